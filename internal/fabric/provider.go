@@ -159,9 +159,12 @@ func (p provider) discover(at network.Interface, setting string) (info ofi.Info,
 		free()
 		return ofi.Info{}, nil, fmt.Errorf("it has no endpoint on %v; set WEFT_INTERFACE to another interface", at)
 	}
-	wanted, _ := network.Named(setting) // with none, the provider's own order stands
+	if p.overTCP() {
+		return infos[0], free, nil
+	}
+	wanted, _ := network.Named(setting) // if it finds none, the provider's own order stands
 	for _, w := range wanted {
-		if i := slices.IndexFunc(infos, func(i ofi.Info) bool { return i.Source == w.Addr }); i >= 0 && !p.overTCP() {
+		if i := slices.IndexFunc(infos, func(i ofi.Info) bool { return i.Source == w.Addr }); i >= 0 {
 			return infos[i], free, nil
 		}
 	}

@@ -91,11 +91,8 @@ func converse(conn io.ReadWriter, message []byte, n int) ([]byte, error) {
 // expect writes a message and reads one byte, which must be want.
 func expect(conn io.ReadWriter, message []byte, want byte) error {
 	got, err := converse(conn, message, 1)
-	switch {
-	case err != nil || got[0] == want:
+	if err != nil || got[0] == want {
 		return err
-	case got[0] == byeDropped:
-		return ErrDropped
 	}
 	return fmt.Errorf("bad handshake: got %q, want %q", got[0], want)
 }

@@ -92,10 +92,10 @@ func addressesOf(setting string) []netip.Addr {
 	if strings.TrimSpace(setting) == "" {
 		return nil
 	}
-	named, _ := network.Named(setting) // a job on one host may name what is not there
+	named, _ := network.Named(setting) // open has checked the setting
 	addrs := make([]netip.Addr, len(named))
 	for i, at := range named {
-		addrs[i] = at.Addr.WithZone("")
+		addrs[i] = at.Addr
 	}
 	return addrs
 }

@@ -4,7 +4,7 @@
 
 #if !__has_include(<rdma/fabric.h>)
 
-int weft_ofi_load(const char **why) { return 1; }
+int weft_ofi_load(const char **why) { return WEFT_OFI_NO_HEADERS; }
 
 #else
 
@@ -38,7 +38,7 @@ int weft_ofi_load(const char **why) {
 		return 0;
 	const char *text = dlerror();
 	*why = strdup(text ? text : "a symbol is missing");
-	return 2;
+	return WEFT_OFI_NO_LIBRARY;
 }
 
 uint32_t weft_ofi_version(void) { return lib.version(); }
@@ -103,7 +103,6 @@ void weft_ofi_describe(struct fi_info *info, struct weft_info *out) {
 		.max_message = info->ep_attr->max_msg_size,
 		.tag_format = info->ep_attr->mem_tag_format,
 		.inject = info->tx_attr->inject_size,
-		.tx_size = info->tx_attr->size,
 		.rx_size = info->rx_attr->size,
 		.key_size = info->domain_attr->mr_key_size,
 	};

@@ -69,10 +69,10 @@ func Load(env map[string]string) error {
 		}
 		var why *C.char
 		switch C.weft_ofi_load(&why) {
-		case 1:
+		case C.WEFT_OFI_NO_HEADERS:
 			return errors.New("this program was built without libfabric's headers: " +
 				"install libfabric-dev (or libfabric-devel), run `go clean -cache`, and build it again")
-		case 2:
+		case C.WEFT_OFI_NO_LIBRARY:
 			defer C.free(unsafe.Pointer(why))
 			return fmt.Errorf("cannot load libfabric: %s; install libfabric1 (or libfabric), or set LD_LIBRARY_PATH", C.GoString(why))
 		}
@@ -118,8 +118,7 @@ type Info struct {
 	MaxMessage uint64
 	TagFormat  uint64
 	Inject     int // the longest message for [Endpoint.Inject]
-	Sends      int // the depths of the queues
-	Receives   int
+	Receives   int // the depth of the receive queue
 	KeyBytes   int
 
 	c *C.struct_fi_info
@@ -157,7 +156,7 @@ func Discover(q Query) (infos []Info, free func(), err error) {
 		infos = append(infos, Info{
 			Provider: C.GoString(d.provider), Domain: C.GoString(d.domain), Source: source, Needs: Needs(d.needs),
 			MaxMessage: uint64(d.max_message), TagFormat: uint64(d.tag_format), Inject: int(d.inject),
-			Sends: int(d.tx_size), Receives: int(d.rx_size), KeyBytes: int(d.key_size), c: c,
+			Receives: int(d.rx_size), KeyBytes: int(d.key_size), c: c,
 		})
 	}
 	return infos, free, nil

@@ -24,7 +24,7 @@ struct weft_info {
 	char source[48]; // the IP address, as text, if it has one
 	unsigned needs;
 	uint64_t max_message, tag_format;
-	size_t inject, tx_size, rx_size, key_size;
+	size_t inject, rx_size, key_size;
 };
 
 struct weft_op {
@@ -64,7 +64,9 @@ void weft_ofi_save_signals(void);
 void weft_ofi_restore_signals(void);
 void weft_ofi_close_on_exec(void);
 
-// library.c. weft_ofi_load returns 0, 1 if built without headers, or 2 with *why set.
+// library.c. weft_ofi_load returns zero or one of these. With the second it sets *why,
+// which the caller frees.
+enum { WEFT_OFI_NO_HEADERS = 1, WEFT_OFI_NO_LIBRARY };
 int weft_ofi_load(const char **why);
 WEFT_OPTIONAL uint32_t weft_ofi_version(void);
 WEFT_OPTIONAL const char *weft_ofi_strerror(int code);
