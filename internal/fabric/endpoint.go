@@ -180,10 +180,14 @@ func (e *endpoint) pollDevice() int {
 	return moved
 }
 
+// breakDown loses every peer, now and to come. The provider is not polled again.
 func (e *endpoint) breakDown(why error) {
 	e.broken = e.explain(why)
 	for _, p := range e.ports {
 		p.way.Fail(e.broken)
+	}
+	if e.sink != nil {
+		e.sink.Wake()
 	}
 }
 
@@ -203,10 +207,10 @@ func (e *endpoint) Close() error {
 		}
 		return sending
 	})
-	err := e.dev.close()
-	e.memory.unpinAll()
-	if err != nil {
+	if err := e.dev.close(); err != nil {
+		e.memory.pinForGood()
 		return e.explain(err)
 	}
+	e.memory.unpinAll()
 	return nil
 }

@@ -4,15 +4,19 @@ package fabric
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"syscall"
 	"testing"
 	"time"
+	"weak"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
@@ -120,6 +124,33 @@ func TestMemoryIsReadOnlyWithItsKey(t *testing.T) {
 		p.until(func() bool { return p.a.lost != nil || p.a.reads > 0 })
 		require.ErrorContains(t, p.a.lost, "reading its memory")
 		require.Equal(t, make([]byte, 6), dst)
+	})
+}
+
+// A provider that has begun to answer a read goes on, though the region is closed.
+func TestAReadOfARankThatHasGivenUpNeverYieldsOtherData(t *testing.T) {
+	eachProvider(t, func(t *testing.T, provider string) {
+		if provider == "shm" {
+			return
+		}
+		p := newPair(t, 0, linkOn(provider, nil))
+		ab, ba := p.meet()
+		src, dst := bytes.Repeat([]byte{1}, network.MaxRead), make([]byte, network.MaxRead)
+		key, err := ba.(mtl.Remote).Expose(src)
+		require.NoError(t, err)
+		require.NoError(t, ab.(mtl.Remote).Read(dst, key, 1))
+		p.until(func() bool { return dst[0] == 1 })
+
+		ba.Drop(errors.New("on purpose"))
+		p.until(func() bool { return p.b.lost != nil }, p.b)
+		clear(src)
+		lent := weak.Make(&src[0])
+		runtime.GC()
+		assert.NotNil(t, lent.Value(), "the buffer is freed while the provider may be sending it")
+
+		p.until(ab.(remote).Dropped, p.b)
+		p.until(func() bool { return p.a.lost != nil })
+		require.False(t, p.a.reads > 0 && bytes.Contains(dst, []byte{0}), "a read of an overwritten buffer succeeded")
 	})
 }
 

@@ -5,6 +5,7 @@ package fabric
 import (
 	"errors"
 	"runtime"
+	"sync"
 
 	"github.com/weft-hpc/weft/internal/cgo/ofi"
 	"github.com/weft-hpc/weft/internal/network"
@@ -16,7 +17,8 @@ type memory struct {
 	registered []*ofi.Region // by Register, until Close
 	exposures  map[uint64]*exposure
 	lastID     uint64
-	reads      []*read // all that were ever made
+	stranded   []*exposure // revoked, but pinned until Close
+	reads      []*read     // all that were ever made
 	freeReads  []*read
 }
 
@@ -81,9 +83,12 @@ func (e *endpoint) lend(l *loan, b []byte, access ofi.Access) (err error) {
 	return nil
 }
 
-// end reports false if the provider will not let go. The loan then lasts until Close.
+// closeRegion reports false if the provider will not let go.
+func (l *loan) closeRegion() bool { return !l.own || l.region.Close() == nil }
+
+// end reports false if the loan must last until Close.
 func (l *loan) end() bool {
-	if l.own && l.region.Close() != nil {
+	if !l.closeRegion() {
 		return false
 	}
 	l.pin.Unpin()
@@ -110,22 +115,51 @@ func (r remote) Expose(b []byte) (mtl.Key, error) {
 
 // Revoke implements [mtl.Remote].
 func (r remote) Revoke(k mtl.Key) {
-	if x := r.e.memory.exposures[k[keyExposure]]; x != nil && x.end() {
-		delete(r.e.memory.exposures, k[keyExposure])
+	r.e.memory.revoke(k[keyExposure], false)
+}
+
+// revoke ends an exposure, if there is one. Closing a region refuses new reads, but does
+// not stop the answer to one that has begun. So if inUse, the buffer stays pinned.
+func (m *memory) revoke(id uint64, inUse bool) {
+	x := m.exposures[id]
+	if x == nil {
+		return
+	}
+	delete(m.exposures, id)
+	if inUse {
+		x.closeRegion()
+	} else if x.end() {
+		return
+	}
+	m.stranded = append(m.stranded, x)
+}
+
+func (m *memory) revokeAll(to *network.Way) {
+	for id, x := range m.exposures {
+		if x.to == to {
+			m.revoke(id, to.Dropped())
+		}
 	}
 }
 
-func (e *endpoint) revokeAll(to *network.Way) {
-	for id, x := range e.memory.exposures {
-		if x.to == to && !e.closing && x.end() {
-			delete(e.memory.exposures, id)
-		}
-	}
+// unreturned keeps the loans to providers that failed to close, and so may yet use them.
+var unreturned struct {
+	sync.Mutex
+	all []memory
+}
+
+func (m *memory) pinForGood() {
+	unreturned.Lock()
+	defer unreturned.Unlock()
+	unreturned.all = append(unreturned.all, *m)
 }
 
 // unpinAll follows the closing of the endpoint, which takes the regions with it.
 func (m *memory) unpinAll() {
 	for _, x := range m.exposures {
+		x.pin.Unpin()
+	}
+	for _, x := range m.stranded {
 		x.pin.Unpin()
 	}
 	for _, r := range m.reads {

@@ -221,5 +221,7 @@ func (p *port) Close() {
 	}
 	p.lent, p.queue = nil, nil
 	p.dropQueuedReads()
-	p.e.revokeAll(p.way)
+	if !p.e.closing { // else the regions go after the endpoint, which may be using them
+		p.e.memory.revokeAll(p.way)
+	}
 }

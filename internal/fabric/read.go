@@ -108,7 +108,8 @@ func (p *port) startReads() (started int, refused bool) {
 }
 
 // A read that fails costs the peer. Most providers drop the connection with it, and
-// with that any frames on their way.
+// with that any frames on their way. One from a peer that has given this rank up does not
+// count either: its provider goes on answering from a buffer that its caller has back.
 func (r *read) complete(c ofi.Completion) bool {
 	p, id, n := r.port, r.id, len(r.piece())
 	p.reads.busy--
@@ -117,7 +118,7 @@ func (r *read) complete(c ofi.Completion) bool {
 		p.fail(&ofi.Error{Call: "reading its memory", Code: c.Code})
 	}
 	switch {
-	case c.Code != 0 || !p.reads.abandonAt.IsZero() || p.e.closing:
+	case c.Code != 0 || p.way.Dropped() || !p.reads.abandonAt.IsZero() || p.e.closing:
 		r.free()
 		return true
 	case n < len(r.rest):

@@ -30,6 +30,7 @@ type line struct {
 	attached chan struct{} // closed by Poll
 	opened   chan struct{}
 	received atomic.Uint32 // frames delivered
+	dropped  atomic.Bool   // the peer has said that it gave this rank up
 
 	// What the peer's notes have said, for the next audit.
 	claimed atomic.Uint32 // frames sent
@@ -128,6 +129,7 @@ func (l *line) awaitEnd(conn *net.TCPConn) {
 	case bye.kind == byeUnheard:
 		end.why = errUnheard
 	}
+	l.dropped.Store(errors.Is(end.why, ErrDropped))
 	l.all.post(event{line: l, loss: end})
 	// A peer that is closing keeps its device up until this end hangs up.
 	if end.farewell && l.received.Load() != bye.frames {

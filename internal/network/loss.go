@@ -43,8 +43,8 @@ type loss struct {
 func (w *Way) Err() error { return w.loss.why }
 
 // Dropped reports whether either rank gave the other up. The peer's device may
-// then still be at work.
-func (w *Way) Dropped() bool { return w.loss.dropped || errors.Is(w.loss.why, ErrDropped) }
+// then still be at work. It may be true a poll before [Way.Err] is set.
+func (w *Way) Dropped() bool { return w.loss.dropped || w.line.dropped.Load() }
 
 // Fail reports that the device cannot reach the peer. The frames that have arrived
 // from it are still delivered.
