@@ -17,6 +17,7 @@ import (
 type rank struct {
 	mtl.Endpoint
 	packets, reads int
+	missed         []mtl.ID
 	lost           error
 	woken          atomic.Bool
 	matched        map[mtl.ID]mtl.Envelope
@@ -25,7 +26,7 @@ type rank struct {
 func (r *rank) Packet(mtl.Peer, []byte)    { r.packets++ }
 func (r *rank) Done(mtl.ID, error)         { r.reads++ }
 func (r *rank) Lost(_ mtl.Peer, why error) { r.lost = why }
-func (r *rank) Missed(mtl.ID)              {}
+func (r *rank) Missed(id mtl.ID)           { r.missed = append(r.missed, id) }
 func (r *rank) Wake()                      { r.woken.Store(true) }
 
 func (r *rank) Matched(id mtl.ID, _ mtl.Peer, e mtl.Envelope, _ []byte) { r.matched[id] = e }

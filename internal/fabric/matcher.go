@@ -215,10 +215,29 @@ func (m *matcher) advance() (missed int) {
 		m.waiting.Remove(el).(*post).place = nil
 	}
 	if m.e.broken != nil {
-		return m.missBrief(m.fetcher.peeks + 1)
+		return m.takeBack() + m.missBrief(m.fetcher.peeks+1)
 	}
 	m.fetcher.advance(m.looking())
 	return 0
+}
+
+// takeBack has the receives that a broken provider holds wait here, as it will complete
+// none of them, and answers those that were unlinked. Their slots stay with it.
+func (m *matcher) takeBack() (missed int) {
+	for i := 0; m.held > 0; i++ {
+		p := m.posts[i]
+		if p.slot == nil {
+			continue
+		}
+		m.held--
+		if p.slot = nil; p.unlinked {
+			m.handler.Missed(m.finish(p))
+			missed++
+		} else {
+			p.place = m.waiting.PushBack(p)
+		}
+	}
+	return missed
 }
 
 // offer tries a fetched envelope against the posts, and keeps it if none takes it.

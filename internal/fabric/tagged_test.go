@@ -3,6 +3,7 @@
 package fabric
 
 import (
+	"errors"
 	"math"
 	"testing"
 
@@ -78,4 +79,18 @@ func TestAShortEnvelopeDropsItsSender(t *testing.T) {
 	p.until(func() bool { return p.b.lost != nil })
 	require.ErrorContains(t, p.b.lost, "bad envelope")
 	require.Empty(t, p.b.matched)
+}
+
+func TestReceivesCanBeUnlinkedFromAProviderThatHasFailed(t *testing.T) {
+	p := newPair(t, 0, taggedOn("tcp", nil))
+	b, match := p.b.tagged(), mtl.Match{Peer: mtl.AnyPeer}
+	before, after := b.Post(match, receive, 1), b.Post(match, receive, 2)
+	require.Equal(t, 2, b.held)
+	b.Unlink(before)
+	b.breakDown(errors.New("on purpose"))
+	b.Poll()
+	require.Equal(t, []mtl.ID{1}, p.b.missed)
+	b.Unlink(after)
+	b.Poll()
+	require.Equal(t, []mtl.ID{1, 2}, p.b.missed)
 }
