@@ -3,23 +3,12 @@
  *
  *	mpirun -n 2 cg N ITERATIONS
  */
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "example.h"
 
 static const double tolerance = 1e-8;
 
 static size_t n, rows, size;
 static int above, below;
-static double communication;
-
-static double *zeros(size_t count)
-{
-	double *p = calloc(count, sizeof *p);
-	if (!p)
-		MPI_Abort(MPI_COMM_WORLD, 1);
-	return p;
-}
 
 static void laplacian(double *dst, const double *padded)
 {
@@ -93,14 +82,7 @@ static int solve(double *u, int limit)
 
 int main(int argc, char **argv)
 {
-	int rank, ranks;
-	MPI_Init(&argc, &argv);
-	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-	if (argc != 3 || atoi(argv[1]) < ranks) {
-		fputs("usage: cg N ITERATIONS, with N at least the number of ranks\n", stderr);
-		MPI_Abort(MPI_COMM_WORLD, 2);
-	}
+	join(&argc, &argv, "cg N ITERATIONS");
 	n = atoi(argv[1]);
 	rows = (rank + 1) * n / ranks - rank * n / ranks;
 	size = rows * n;
@@ -118,7 +100,7 @@ int main(int argc, char **argv)
 	peak = over_ranks(peak, MPI_MAX);
 	if (rank == 0) {
 		printf("cg: %zux%zu unknowns on %d ranks, %d iterations: peak %.8f\n", n, n, ranks, iterations, peak);
-		printf("time: total %.6f s, communication %.6f s\n", total, communication);
+		print_times(total);
 	}
 	MPI_Finalize();
 	return 0;

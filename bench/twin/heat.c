@@ -3,9 +3,7 @@
  *
  *	mpirun -n 2 heat N STEPS
  */
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "example.h"
 
 #define AT(row, col) ((size_t)(row) * (cols + 2) + (col))
 
@@ -16,15 +14,14 @@ static struct side {
 } sides[4];
 
 static int rows, cols;
-static double *now, *next, communication;
+static double *now, *next;
 
-static void make_tile(int n, int ranks)
+static void make_tile(int n)
 {
-	int dims[2] = {0, 0}, at[2], rank, above, below, left, right;
+	int dims[2] = {0, 0}, at[2], above, below, left, right;
 	MPI_Comm grid;
 	MPI_Dims_create(ranks, 2, dims);
 	MPI_Cart_create(MPI_COMM_WORLD, 2, dims, (int[]){0, 0}, 0, &grid);
-	MPI_Comm_rank(grid, &rank);
 	MPI_Cart_coords(grid, rank, 2, at);
 	MPI_Cart_shift(grid, 0, 1, &above, &below);
 	MPI_Cart_shift(grid, 1, 1, &left, &right);
@@ -42,10 +39,8 @@ static void make_tile(int n, int ranks)
 	sides[2] = (struct side){left, AT(1, 1), AT(1, 0), column};
 	sides[3] = (struct side){right, AT(1, cols), AT(1, cols + 1), column};
 
-	now = calloc(AT(rows + 2, 0), sizeof *now);
-	next = calloc(AT(rows + 2, 0), sizeof *next);
-	if (!now || !next)
-		MPI_Abort(MPI_COMM_WORLD, 1);
+	now = zeros(AT(rows + 2, 0));
+	next = zeros(AT(rows + 2, 0));
 	for (int i = 0; above == MPI_PROC_NULL && i < cols + 2; i++)
 		now[i] = next[i] = 1;
 }
@@ -88,16 +83,9 @@ static void step(void)
 
 int main(int argc, char **argv)
 {
-	int rank, ranks;
-	MPI_Init(&argc, &argv);
-	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-	if (argc != 3 || atoi(argv[1]) < ranks) {
-		fputs("usage: heat N STEPS, with N at least the number of ranks\n", stderr);
-		MPI_Abort(MPI_COMM_WORLD, 2);
-	}
+	join(&argc, &argv, "heat N STEPS");
 	int n = atoi(argv[1]), steps = atoi(argv[2]);
-	make_tile(n, ranks);
+	make_tile(n);
 
 	MPI_Barrier(MPI_COMM_WORLD);
 	double start = MPI_Wtime();
@@ -111,7 +99,7 @@ int main(int argc, char **argv)
 	MPI_Reduce(&mine, &sum, 1, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD);
 	if (rank == 0) {
 		printf("heat: %dx%d cells, %d steps: mean temperature %.9f\n", n, n, steps, sum / n / n);
-		printf("time: total %.6f s, communication %.6f s\n", total, communication);
+		print_times(total);
 	}
 	MPI_Finalize();
 	return 0;
