@@ -14,11 +14,11 @@ type Option struct {
 
 // WithTransport names the transport, as WEFT_TRANSPORT does: "auto", "shm",
 // "fabric", "fabric:PROVIDER", "fabric-tagged:PROVIDER", "verbs" or "verbs:DEVICE".
-// One that cannot be had is an error; there is no fallback.
+// One that cannot be had is an error; there is no fallback. An empty name does nothing.
 func WithTransport(name string) Option { return WithSetting("WEFT_TRANSPORT", name) }
 
 // WithSetting gives a value to one of the settings that "weft info" lists, such as
-// WithSetting("WEFT_BSEND_POOL", "256MiB").
+// WithSetting("WEFT_BSEND_POOL", "256MiB"). An empty value leaves the setting as it is.
 func WithSetting(name, value string) Option {
 	return Option{settings: []settings.Override{{Name: name, Value: value}}}
 }

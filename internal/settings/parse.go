@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -11,14 +12,20 @@ import (
 )
 
 var (
-	sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?(?:b|bytes?)?$`)
-	spaceAtUnit = regexp.MustCompile(`\s*([a-z]+)\s*`)
+	sizePattern = regexp.MustCompile(`^(\d*\.?\d+)\s*(?:([kmgt])i?)?(?:b|bytes?)?$`)
+	timeUnit    = regexp.MustCompile(`\s*([a-z]+)\s*`)
 )
+
+// timeWords gives Go's spelling of each unit that may be written out, with or
+// without a plural s.
+var timeWords = map[string]string{
+	"msec": "ms", "millisecond": "ms", "sec": "s", "second": "s", "min": "m", "minute": "m", "hr": "h", "hour": "h",
+}
 
 const maxSize = 1 << 50
 
 // ParseSize reads a number of bytes, such as 8192, 8k, 8 KiB or 1.5GB. Every unit
-// is a power of 1024.
+// is a power of 1024, and a fraction of one is rounded down to whole bytes.
 func ParseSize(text string) (int64, error) {
 	parts := sizePattern.FindStringSubmatch(clean(text))
 	if parts == nil {
@@ -26,7 +33,7 @@ func ParseSize(text string) (int64, error) {
 	}
 	n, _ := strconv.ParseFloat(parts[1], 64) // too many digits give infinity
 	if parts[2] != "" {
-		n = math.Ldexp(n, 10*(1+strings.Index("kmgt", parts[2])))
+		n = math.Floor(math.Ldexp(n, 10*(1+strings.Index("kmgt", parts[2]))))
 	}
 	switch {
 	case n > maxSize:
@@ -49,9 +56,13 @@ func FormatSize(n int64) string {
 	return strconv.FormatInt(n, 10) + unit
 }
 
-// ParseDuration reads a time such as 30s, 500 ms or 1m30s. A bare number is seconds.
+// ParseDuration reads a time such as 30s, 500 ms, 1m30s or 5 minutes. A bare number
+// is seconds.
 func ParseDuration(text string) (time.Duration, error) {
-	compact := spaceAtUnit.ReplaceAllString(clean(text), "$1")
+	compact := timeUnit.ReplaceAllStringFunc(clean(text), func(unit string) string {
+		unit = strings.TrimSpace(unit)
+		return cmp.Or(timeWords[strings.TrimSuffix(unit, "s")], unit)
+	})
 	if _, err := strconv.ParseFloat(clean(text), 64); err == nil {
 		compact += "s"
 	}
@@ -60,6 +71,30 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("%q is not a length of time: write one such as 30s, 500ms or 5m", text)
 	}
 	return d, nil
+}
+
+// A parser reads a number and checks its range.
+type parser func(text string) (int64, error)
+
+func sizes(least, most int64) parser {
+	return func(text string) (int64, error) {
+		n, err := ParseSize(text)
+		if err == nil && (n < least || n > most) {
+			err = fmt.Errorf("%q is not between %s and %s", text, FormatSize(least), FormatSize(most))
+		}
+		return n, err
+	}
+}
+
+// counts takes the units of sizes too, but its error does not speak of bytes.
+func counts(least, most int64) parser {
+	return func(text string) (int64, error) {
+		n, err := sizes(least, most)(text)
+		if err != nil {
+			err = fmt.Errorf("%q is not a whole number from %d to %d", text, least, most)
+		}
+		return n, err
+	}
 }
 
 func parseSwitch(text string) (bool, error) {

@@ -5,6 +5,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -52,26 +53,26 @@ var All = []Setting{
 	{"WEFT_INIT_TIMEOUT", "5m", "how long Init waits for the other ranks",
 		duration(func(s *Settings) *time.Duration { return &s.InitTimeout })},
 	{"WEFT_BSEND_POOL", "64MiB", "most bytes that buffered sends may hold",
-		number(0, maxSize, func(s *Settings) *int64 { return &s.BsendPool })},
+		number(sizes(0, maxSize), func(s *Settings) *int64 { return &s.BsendPool })},
 	{"WEFT_MAX_ALLOC", "16GiB", "most that RecvSlice, RecvAppend or a collective allocates for its result",
-		number(0, maxSize, func(s *Settings) *int64 { return &s.MaxAlloc })},
+		number(sizes(0, maxSize), func(s *Settings) *int64 { return &s.MaxAlloc })},
 	{"WEFT_MAX_PENDING", "4194304", "most sends pending to one peer",
-		number(1, 1<<30, func(s *Settings) *int64 { return &s.MaxPending })},
+		number(counts(1, 1<<30), func(s *Settings) *int64 { return &s.MaxPending })},
 	{"WEFT_CREDIT", "1MiB", "most bytes of eager messages from one peer that may wait for their receives",
-		number(0, 1<<40, func(s *Settings) *int64 { return &s.Credit })},
+		number(sizes(0, 1<<40), func(s *Settings) *int64 { return &s.Credit })},
 	{"WEFT_PROTOCOL", Auto, "auto, or force eager, stream or read",
 		func(s *Settings, value string) (err error) {
 			s.Protocol, err = parseChoice(value, []string{Auto, Eager, Stream, Read})
 			return err
 		}},
 	{"WEFT_EAGER_LIMIT", Auto, "longest message sent before its receive is posted",
-		optional(0, maxSize, func(s *Settings) *int64 { return &s.EagerLimit })},
+		optional(sizes(0, maxSize), func(s *Settings) *int64 { return &s.EagerLimit })},
 	{"WEFT_FRAGMENT", Auto, "most bytes of a message in one packet",
-		optional(1, maxSize, func(s *Settings) *int64 { return &s.Fragment })},
+		optional(sizes(1, maxSize), func(s *Settings) *int64 { return &s.Fragment })},
 	{"WEFT_VERBS_PORT", Auto, "port of the verbs device, from 1",
-		optional(1, 255, func(s *Settings) *int64 { return &s.VerbsPort })},
+		optional(counts(1, 255), func(s *Settings) *int64 { return &s.VerbsPort })},
 	{"WEFT_VERBS_GID", Auto, "index in the port's GID table",
-		optional(0, 255, func(s *Settings) *int64 { return &s.VerbsGID })},
+		optional(counts(0, 255), func(s *Settings) *int64 { return &s.VerbsGID })},
 	{"WEFT_TRACE", "0", "1 logs every packet through log/slog",
 		func(s *Settings, value string) (err error) {
 			s.Trace, err = parseSwitch(value)
@@ -86,7 +87,7 @@ func FromEnv() (Settings, error) { return Load(nil) }
 type Override struct{ Name, Value string }
 
 // Load returns the settings given by the overrides, or else by the environment, or
-// else by default. A blank value stands for the default.
+// else by default. A blank value, in either, counts as not given.
 func Load(overrides []Override) (s Settings, err error) {
 	values := map[string]string{}
 	for _, setting := range All {
@@ -97,7 +98,7 @@ func Load(overrides []Override) (s Settings, err error) {
 		if _, known := values[name]; !known {
 			return s, errs.Invalid("there is no setting %q; the settings are %s", o.Name, strings.Join(names(), ", "))
 		}
-		values[name] = o.Value
+		values[name] = cmp.Or(strings.TrimSpace(o.Value), values[name])
 	}
 	for _, setting := range All {
 		if err := setting.set(&s, setting.Effective(values[setting.Name])); err != nil {
@@ -141,21 +142,20 @@ func duration(field func(*Settings) *time.Duration) func(*Settings, string) erro
 	}
 }
 
-func number(least, most int64, field func(*Settings) *int64) func(*Settings, string) error {
+func number(parse parser, field func(*Settings) *int64) func(*Settings, string) error {
 	return func(s *Settings, value string) (err error) {
-		if *field(s), err = ParseSize(value); err == nil && (*field(s) < least || *field(s) > most) {
-			return fmt.Errorf("%q is not between %d and %d", value, least, most)
-		}
+		*field(s), err = parse(value)
 		return err
 	}
 }
 
-func optional(least, most int64, field func(*Settings) *int64) func(*Settings, string) error {
+// optional is a number that may be "auto", which gives -1.
+func optional(parse parser, field func(*Settings) *int64) func(*Settings, string) error {
 	return func(s *Settings, value string) error {
 		if clean(value) == Auto {
 			*field(s) = -1
 			return nil
 		}
-		return number(least, most, field)(s, value)
+		return number(parse, field)(s, value)
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestSizesAsPeopleTypeThem(t *testing.T) {
-	for _, text := range []string{"8192", "8k", "8K", "8KB", "8KiB", " 8 kib\r\n", "8Ki", "8192B", "8192 bytes", "8.0k", "0.0078125M"} {
+	for _, text := range []string{"8192", "8k", "8K", "8KB", "8KiB", " 8 kib\r\n", "8Ki", "8192B", "8192 bytes", "8.0k", "0.0078125M", ".0078125M", "8.0001k"} {
 		n, err := ParseSize(text)
 		require.NoError(t, err, text)
 		require.EqualValues(t, 8192, n, text)
@@ -22,12 +22,12 @@ func TestSizesAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestDurationsAsPeopleTypeThem(t *testing.T) {
-	for _, text := range []string{"90", "90s", " 90 S ", "1m30s", "1m 30s", "1.5m", "90000ms"} {
+	for _, text := range []string{"90", "90s", " 90 S ", "1m30s", "1m 30s", "1.5m", "90000ms", "90 seconds", "90sec", "1.5 Mins", "1 minute 30 secs", "0.025 hours"} {
 		d, err := ParseDuration(text)
 		require.NoError(t, err, text)
 		require.Equal(t, 90*time.Second, d, text)
 	}
-	for _, text := range []string{"", "soon", "-1", "1:30", "nan", "1 30", "1 30s"} {
+	for _, text := range []string{"", "soon", "-1", "1:30", "nan", "1 30", "1 30s", "90 ss", "2 days", "minutes"} {
 		_, err := ParseDuration(text)
 		require.Error(t, err, text)
 	}
@@ -45,6 +45,14 @@ func TestOverrideBeatsEnvironmentBeatsDefault(t *testing.T) {
 	require.True(t, s.Trace)
 }
 
+// A program passes its own flag on, whether or not that was given.
+func TestBlankOverrideHidesNothing(t *testing.T) {
+	t.Setenv("WEFT_TRANSPORT", "fabric:tcp")
+	s, err := Load([]Override{{"transport", ""}, {"protocol", "read"}, {"protocol", " "}})
+	require.NoError(t, err)
+	require.Equal(t, []string{"fabric:tcp", Read}, []string{s.Transport, s.Protocol})
+}
+
 func TestBadSettingIsNamedWithItsCure(t *testing.T) {
 	for o, want := range map[Override]string{
 		{"credits", "1"}:      `no setting "credits"; the settings are WEFT_TRANSPORT,`,
@@ -52,6 +60,8 @@ func TestBadSettingIsNamedWithItsCure(t *testing.T) {
 		{"fragment", "0"}:     `WEFT_FRAGMENT: "0" is not between 1 and`,
 		{"credit", "lots"}:    `WEFT_CREDIT: "lots" is not a size: write`,
 		{"peer_timeout", "0"}: `WEFT_PEER_TIMEOUT: "0" is no time`,
+		{"verbs_port", "one"}: `WEFT_VERBS_PORT: "one" is not a whole number from 1 to 255`,
+		{"credit", "2T"}:      `WEFT_CREDIT: "2T" is not between 0 and 1TiB`,
 		{"trace", "2"}:        `WEFT_TRACE: "2" is neither`,
 	} {
 		_, err := Load([]Override{o})

@@ -44,7 +44,8 @@ func parse(name string) (choice, error) {
 		valid = c.detail != ""
 	}
 	if !valid {
-		return c, errs.Invalid("transport %q is not one of auto, shm, fabric, fabric:PROVIDER, fabric-tagged:PROVIDER, verbs, verbs:DEVICE", name)
+		return c, errs.Invalid("transport %q is not one of auto, shm, fabric, fabric:PROVIDER, fabric-tagged:PROVIDER, verbs, verbs:DEVICE; "+
+			"TCP is fabric:tcp, and \"weft info\" lists this host's providers and devices", name)
 	}
 	return c, nil
 }

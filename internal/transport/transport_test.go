@@ -25,6 +25,7 @@ func TestNamesAsPeopleTypeThem(t *testing.T) {
 	for _, name := range []string{"tcp", "shm:x", "fabric:", ":tcp", "fabric-tagged"} {
 		require.ErrorIs(t, Check(name), errs.ErrInvalid)
 		require.ErrorContains(t, Check(name), "auto, shm, fabric")
+		require.ErrorContains(t, Check(name), "TCP is fabric:tcp")
 	}
 }
 
