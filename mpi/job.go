@@ -86,11 +86,7 @@ func launcher(ctx context.Context) (boot.Client, error) {
 	if client := boot.FromContext(ctx); client != nil {
 		return client, nil
 	}
-	client, err := boot.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return client, nil
+	return boot.Connect(ctx)
 }
 
 var errNoJob = errs.Invalid("the job is nil, or did not come from Init")

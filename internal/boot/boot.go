@@ -4,12 +4,16 @@
 // spoken to is an error, never a job of one rank.
 package boot
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
+
+// MaxCard is the longest card, in bytes.
+const MaxCard = 4096
 
 // Client is one rank's connection to its launcher. It is safe for concurrent use.
 type Client interface {
-	// Name names the protocol, for messages.
-	Name() string
 	Rank() int
 	Size() int
 	// Host returns a number that the ranks of one host share. It never blocks.
@@ -25,4 +29,34 @@ type Client interface {
 	Abort(code int, why string)
 	// Close tells the launcher that this rank ended well.
 	Close() error
+}
+
+type clientKey struct{}
+
+// NewContext returns a context with which a rank joins c's job, whatever
+// launcher started the process.
+func NewContext(ctx context.Context, c Client) context.Context {
+	return context.WithValue(ctx, clientKey{}, c)
+}
+
+// FromContext returns the client given to [NewContext], or nil.
+func FromContext(ctx context.Context) Client {
+	c, _ := ctx.Value(clientKey{}).(Client)
+	return c
+}
+
+// FailureStatus returns the exit status for a job aborted with code. Only eight
+// bits of a status reach the shell, and an aborted job must not look successful.
+func FailureStatus(code int) int {
+	if status := code & 0xff; status != 0 {
+		return status
+	}
+	return 1
+}
+
+func checkCard(card []byte) error {
+	if len(card) > MaxCard {
+		return fmt.Errorf("a card of %d bytes is over the limit of %d", len(card), MaxCard)
+	}
+	return nil
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/weft-hpc/weft/internal/pmi"
 )
 
-// MaxCard is the longest card, in bytes.
-const MaxCard = 4096
-
 // envJoinedStep names the Slurm step in which an ancestor of this process is a
 // rank. Slurm's own variables cannot be cleared: children may need them.
 const envJoinedStep = "_WEFT_JOINED_STEP"
@@ -63,6 +60,10 @@ func Connect(ctx context.Context) (Client, error) {
 }
 
 func join() { process.joined, process.namespace = true, offeredNamespace() }
+
+// Offered reports whether a launcher has a place for this process that [Connect]
+// has yet to take.
+func Offered() bool { return os.Getenv(pmi.EnvFD) != "" || offeredNamespace() != "" }
 
 // Namespace returns the name of this process's job if its launcher speaks PMIx, and
 // otherwise "". It is the same on all ranks, and before and after [Connect].
@@ -120,20 +121,4 @@ func envCount(name string) int {
 		return -1
 	}
 	return int(n)
-}
-
-// FailureStatus returns the exit status for a job aborted with code. Only eight
-// bits of a status reach the shell, and an aborted job must not look successful.
-func FailureStatus(code int) int {
-	if status := code & 0xff; status != 0 {
-		return status
-	}
-	return 1
-}
-
-func checkCard(card []byte) error {
-	if len(card) > MaxCard {
-		return fmt.Errorf("a card of %d bytes is over the limit of %d", len(card), MaxCard)
-	}
-	return nil
 }

@@ -39,9 +39,6 @@ type LocalClient struct {
 // Network returns the in-memory network of the job.
 func (c *LocalClient) Network() *memlink.Network { return c.job.network }
 
-// Name implements [Client].
-func (*LocalClient) Name() string { return "none" }
-
 // Rank implements [Client].
 func (c *LocalClient) Rank() int { return c.rank }
 
@@ -97,22 +94,8 @@ func (c *LocalClient) Abort(code int, why string) {
 	}
 }
 
-// Close implements [Client].
-func (*LocalClient) Close() error { return nil }
-
-type clientKey struct{}
-
-// NewContext returns a context with which a rank joins c's job, whatever
-// launcher started the process.
-func NewContext(ctx context.Context, c Client) context.Context {
-	return context.WithValue(ctx, clientKey{}, c)
-}
-
-// FromContext returns the client given to [NewContext], or nil.
-func FromContext(ctx context.Context) Client {
-	c, _ := ctx.Value(clientKey{}).(Client)
-	return c
-}
-
 // CatchesAbort reports whether the process goes on after a rank aborts.
 func (c *LocalClient) CatchesAbort() bool { return c.job.OnAbort != nil }
+
+// Close implements [Client].
+func (*LocalClient) Close() error { return nil }

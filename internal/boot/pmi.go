@@ -103,8 +103,6 @@ func (c *pmiClient) fetchLayout(ctx context.Context) (layout, error) {
 	return parseLayout(mapping)
 }
 
-func (*pmiClient) Name() string { return "PMI-1" }
-
 func (c *pmiClient) Exchange(ctx context.Context, card []byte) error {
 	if err := checkCard(card); err != nil {
 		return err

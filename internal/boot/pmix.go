@@ -63,8 +63,6 @@ func (c *pmixClient) surveyHosts() (err error) {
 	return err
 }
 
-func (*pmixClient) Name() string { return "PMIx" }
-
 func (c *pmixClient) Exchange(ctx context.Context, card []byte) error {
 	if err := checkCard(card); err != nil {
 		return err
