@@ -11,7 +11,6 @@ import (
 	"github.com/weft-hpc/weft/internal/bench"
 	"github.com/weft-hpc/weft/internal/boot"
 	"github.com/weft-hpc/weft/internal/launch"
-	"github.com/weft-hpc/weft/internal/pmi"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -47,10 +46,12 @@ func benchCommand() *cobra.Command {
 			if err != nil {
 				return usageError(cmd, err)
 			}
-			if os.Getenv(pmi.EnvFD) == "" && os.Getenv("PMIX_NAMESPACE") == "" {
-				return launchBench(cmd, b, transport)
+			if !boot.Offered() {
+				return launchBench(cmd, b)
 			}
-			joinBench(cmd, b, transport)
+			mpi.Main(func(ctx context.Context, world *mpi.Comm) error {
+				return b.Run(ctx, world, cmd.OutOrStdout())
+			}, mpi.WithTransport(transport))
 			return nil
 		},
 	}
@@ -65,14 +66,13 @@ func benchCommand() *cobra.Command {
 	flags.BoolVarP(&o.Full, "full", "f", false, "collectives: add the fastest and the slowest rank")
 	flags.BoolVarP(&o.Tails, "tail-lat", "z", false, "add the 50th, 90th and 99th percentile")
 	flags.BoolVar(&o.JSON, "json", false, "write JSON instead of OSU's table")
-	flags.StringVar(&transport, "transport", "", "as for weft run (default $WEFT_TRANSPORT, or auto)")
-	complete(cmd, "transport", "auto", "shm", "fabric", "fabric:tcp", "fabric:verbs", "verbs")
+	addTransportFlag(cmd, &transport)
 	complete(cmd, "buffer-num", "single", "multiple")
 	return cmd
 }
 
 // launchBench runs this same command line on two ranks.
-func launchBench(cmd *cobra.Command, b *bench.Benchmark, transport string) error {
+func launchBench(cmd *cobra.Command, b *bench.Benchmark) error {
 	const ranks = 2
 	// This fails under a launcher that we cannot speak to, each of whose tasks
 	// would otherwise start a job of its own.
@@ -84,16 +84,5 @@ func launchBench(cmd *cobra.Command, b *bench.Benchmark, transport string) error
 	if err := b.Check(ranks, ranks); err != nil {
 		return usageError(cmd, err)
 	}
-	return runJob(cmd, launch.Options{Ranks: ranks, Transport: transport, Argv: append([]string{"weft"}, os.Args[1:]...)})
-}
-
-// joinBench is one rank of a launcher's job. It returns only if all went well.
-func joinBench(cmd *cobra.Command, b *bench.Benchmark, transport string) {
-	var options []mpi.Option
-	if transport != "" {
-		options = append(options, mpi.WithTransport(transport))
-	}
-	mpi.Main(func(ctx context.Context, world *mpi.Comm) error {
-		return b.Run(ctx, world, cmd.OutOrStdout())
-	}, options...)
+	return runJob(cmd, launch.Options{Ranks: ranks, Argv: append([]string{"weft"}, os.Args[1:]...)})
 }

@@ -81,7 +81,7 @@ func TestBenchRefusesBadInput(t *testing.T) {
 		{"bench bw -m 32T", 2, "too large for memory"},
 		{"bench bw -Q", 2, "unknown shorthand flag"},
 		{"bench latency D D", 2, "only from host memory"},
-		{"bench latency --transport pigeon", 1, `"pigeon" is not one of`},
+		{"bench latency --transport pigeon", 2, `"pigeon" is not one of`},
 		{"run -n 1 weft bench latency", 1, "needs exactly 2 ranks, and this job has 1"},
 		{"run -n 3 weft bench multi_lat", 1, "needs an even number of ranks, and this job has 3"},
 	} {

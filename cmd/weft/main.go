@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +14,7 @@ import (
 )
 
 func main() {
-	root := rootCommand()
-	root.SetArgs(spellOutNP(root, os.Args[1:]))
-	err := root.Execute()
+	err := execute(rootCommand(), os.Args[1:])
 	if err == nil {
 		return
 	}
@@ -24,6 +23,38 @@ func main() {
 		os.Exit(exit.status)
 	}
 	os.Exit(launch.StatusFailure)
+}
+
+// execute runs a command line. Whatever is refused before a command starts is a
+// usage error.
+func execute(root *cobra.Command, args []string) error {
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.SetArgs(spellOutNP(root, args))
+	checkBuiltins(root)
+	cmd, err := root.ExecuteC()
+	if err != nil && !started {
+		return usageError(cmd, err)
+	}
+	return err
+}
+
+// checkBuiltins makes cobra's own commands refuse a word that they do not know. They
+// would print help and succeed.
+func checkBuiltins(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		case "completion": // its arguments are checked only if it can run
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 }
 
 func rootCommand() *cobra.Command {
@@ -36,7 +67,6 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(runCommand())
 	root.AddCommand(benchCommand())
 	root.AddCommand(infoCommand())
@@ -52,9 +82,7 @@ type exitError struct {
 	error
 }
 
-func (e *exitError) Unwrap() error { return e.error }
-
 // usageError is for a command line that cannot be followed.
 func usageError(cmd *cobra.Command, err error) error {
-	return &exitError{launch.StatusUsage, fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())}
+	return &exitError{launch.StatusUsage, fmt.Errorf("%s\nSee '%s --help'", strings.TrimSpace(err.Error()), cmd.CommandPath())}
 }

@@ -128,6 +128,17 @@ func TestEveryCommandsHelpHasExamples(t *testing.T) {
 	}
 }
 
+func TestAWordThatNoCommandKnowsIsAUsageError(t *testing.T) {
+	for _, args := range []string{"oops", "help oops", "info oops", "info --oops", "version oops", "completion oops", "completion bash oops"} {
+		p := weft(t, strings.Fields(args)...).ends(t, 2)
+		require.Regexp(t, `(?s)oops.*\nSee 'weft.* --help'\n$`, p.stderr.String(), args)
+		require.Empty(t, p.stdout.String(), args)
+	}
+	for _, args := range []string{"help", "help run", "completion"} {
+		require.Contains(t, weft(t, strings.Fields(args)...).ends(t, 0).stdout.String(), "Usage:", args)
+	}
+}
+
 func TestShellsCompleteCommandsAndChoices(t *testing.T) {
 	require.Contains(t, weft(t, "completion", "bash").ends(t, 0).stdout.String(), "__start_weft")
 	require.Contains(t, weft(t, "__complete", "r").ends(t, 0).stdout.String(), "run\t")

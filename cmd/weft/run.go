@@ -4,15 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weft-hpc/weft/internal/launch"
-	"github.com/weft-hpc/weft/internal/settings"
-	"github.com/weft-hpc/weft/internal/transport"
 )
 
 const runHelp = `Run starts N ranks of a program on this host. To use several hosts, start the
@@ -45,28 +40,20 @@ func runCommand() *cobra.Command {
 			if !cmd.Flags().Changed("np") {
 				return usageError(cmd, errors.New("how many ranks? Put -n N before the program"))
 			}
-			if err := transport.Check(o.Transport); err != nil {
-				return usageError(cmd, err)
-			}
 			return runJob(cmd, o)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.VarP((*rankCount)(&o.Ranks), "np", "n", fmt.Sprintf("number of ranks, from 1 to %d; -np works too", launch.MaxRanks))
-	flags.StringVar(&o.Transport, "transport", "", "auto, shm, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE] (default $WEFT_TRANSPORT, or auto)")
+	addTransportFlag(cmd, &o.Transport)
 	flags.StringVar(&o.Bind, "bind", "auto", "auto shares out the cores if each rank can have one, core gives each rank one, none binds nothing")
 	flags.Var((*timeout)(&o.Timeout), "timeout", "after this long, as 90 or 5m, print what each rank waits for and end the job")
 	flags.BoolVar(&o.TagOutput, "tag-output", false, "start each line of output with its rank")
-	complete(cmd, "transport", "auto", "shm", "fabric", "fabric:tcp", "fabric:verbs", "verbs")
 	complete(cmd, "bind", "auto", "core", "none")
 	complete(cmd, "np")
 	complete(cmd, "timeout")
 	return cmd
-}
-
-func complete(cmd *cobra.Command, flag string, choices ...string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 func runJob(cmd *cobra.Command, o launch.Options) error {
@@ -85,55 +72,4 @@ func runJob(cmd *cobra.Command, o launch.Options) error {
 		return &exitError{status, err}
 	}
 	return nil
-}
-
-// spellOutNP rewrites mpirun's -np as --np, which would otherwise be -n with the
-// value "p". It stops at the program, whose flags are its own.
-func spellOutNP(root *cobra.Command, args []string) []string {
-	if len(args) == 0 || args[0] != "run" {
-		return args
-	}
-	run, _, _ := root.Find(args[:1])
-	for i := 1; i < len(args) && strings.HasPrefix(args[i], "-") && args[i] != "--"; i++ {
-		if args[i] == "-np" || strings.HasPrefix(args[i], "-np=") {
-			args[i] = "-" + args[i]
-		}
-		if flag := run.Flag(strings.TrimPrefix(args[i], "--")); args[i] == "-n" || flag != nil && flag.NoOptDefVal == "" {
-			i++ // its value
-		}
-	}
-	return args
-}
-
-// rankCount is a decimal number. pflag's own would read 010 as 8.
-type rankCount int
-
-func (n *rankCount) Type() string   { return "N" }
-func (n *rankCount) String() string { return strconv.Itoa(int(*n)) }
-
-func (n *rankCount) Set(text string) error {
-	count, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil {
-		return fmt.Errorf("want a whole number from 1 to %d", launch.MaxRanks)
-	}
-	*n = rankCount(count)
-	return nil
-}
-
-// timeout is a time, spelled as in the settings.
-type timeout time.Duration
-
-func (t *timeout) Type() string { return "time" }
-
-func (t *timeout) String() string {
-	if *t == 0 {
-		return ""
-	}
-	return time.Duration(*t).String()
-}
-
-func (t *timeout) Set(text string) error {
-	d, err := settings.ParseDuration(text)
-	*t = timeout(d)
-	return err
 }

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/transport"
+)
+
+// addTransportFlag adds --transport, and checks its value before cmd runs.
+func addTransportFlag(cmd *cobra.Command, name *string) {
+	cmd.Flags().StringVar(name, "transport", "",
+		"auto, shm, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE] (default $WEFT_TRANSPORT, or auto)")
+	complete(cmd, "transport", "auto", "shm", "fabric", "fabric:tcp", "fabric:verbs", "verbs")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := transport.Check(*name); err != nil {
+			return usageError(cmd, err)
+		}
+		return nil
+	}
+}
+
+func complete(cmd *cobra.Command, flag string, choices ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// spellOutNP rewrites mpirun's -np as --np, which would otherwise be -n with the
+// value "p". It stops at the program, whose flags are its own.
+func spellOutNP(root *cobra.Command, args []string) []string {
+	if len(args) == 0 || args[0] != "run" {
+		return args
+	}
+	run, _, _ := root.Find(args[:1])
+	for i := 1; i < len(args) && strings.HasPrefix(args[i], "-") && args[i] != "--"; i++ {
+		if args[i] == "-np" || strings.HasPrefix(args[i], "-np=") {
+			args[i] = "-" + args[i]
+		}
+		if flag := run.Flag(strings.TrimPrefix(args[i], "--")); args[i] == "-n" || flag != nil && flag.NoOptDefVal == "" {
+			i++ // its value
+		}
+	}
+	return args
+}
+
+// rankCount is a decimal number. pflag's own would read 010 as 8.
+type rankCount int
+
+func (n *rankCount) Type() string   { return "N" }
+func (n *rankCount) String() string { return strconv.Itoa(int(*n)) }
+
+func (n *rankCount) Set(text string) error {
+	count, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil {
+		return fmt.Errorf("want a whole number from 1 to %d", launch.MaxRanks)
+	}
+	*n = rankCount(count)
+	return nil
+}
+
+// timeout is a time, spelled as in the settings.
+type timeout time.Duration
+
+func (t *timeout) Type() string { return "time" }
+
+func (t *timeout) String() string {
+	if *t == 0 {
+		return ""
+	}
+	return time.Duration(*t).String()
+}
+
+func (t *timeout) Set(text string) error {
+	d, err := settings.ParseDuration(text)
+	*t = timeout(d)
+	return err
+}
