@@ -9,6 +9,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -112,7 +113,7 @@ func (o *Options) check() error {
 		return fmt.Errorf("cannot start %d ranks: a job on one host has from 1 to %d", o.Ranks, MaxRanks)
 	}
 	if len(o.Argv) == 0 {
-		return fmt.Errorf("no program to run")
+		return errors.New("no program to run")
 	}
 	const spare = 32
 	var files unix.Rlimit

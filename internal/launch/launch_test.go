@@ -213,6 +213,25 @@ func TestBindingIsInForceFromTheStart(t *testing.T) {
 	require.Equal(t, b, after, "our own affinity")
 }
 
+func TestAScriptThatCannotStartIsToldItsCure(t *testing.T) {
+	for _, c := range []struct {
+		text string
+		mode os.FileMode
+		want string
+	}{
+		{"#!/bin/sh\ntrue\n", 0o600, "chmod +x"},
+		{"true\n", 0o700, "lacks its #! line"},
+		{"#!/bin/sh\r\ntrue\r\n", 0o700, "dos2unix"},
+		{"#! /no/such/shell -e\ntrue\n", 0o700, "names /no/such/shell, which"},
+	} {
+		script := t.TempDir() + "/script"
+		require.NoError(t, os.WriteFile(script, []byte(c.text), c.mode))
+		got := runJob(t, Options{Ranks: 2, Argv: []string{script}})
+		require.ErrorContains(t, got.err, c.want)
+		require.Equal(t, StatusCannotRun, got.status)
+	}
+}
+
 func TestRunLeavesNoDescriptorOpen(t *testing.T) {
 	open := func() int {
 		entries, err := os.ReadDir("/proc/self/fd")

@@ -79,7 +79,7 @@ func (j *job) spawn(r *rank, program string, env []string, files []uintptr) (err
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL, PidFD: &r.pidfd},
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", program, err)
+		return execError(program, err)
 	}
 	if err := j.exits.add(r); err != nil {
 		_ = unix.Kill(-r.pid, unix.SIGKILL)
