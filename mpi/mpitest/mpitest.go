@@ -27,7 +27,7 @@ import (
 // Run fails the test, as t.Fatal does and naming the rank, if a body returns an
 // error, panics, calls t.FailNow or aborts the job, or if closing the job gives an
 // error, such as for a message that nobody received. It first ends ctx, to release
-// the other ranks.
+// the other ranks. A body that calls t.Skip ends the job too, and skips the test.
 //
 // Run also fails the test on a deadlock, and says what each rank is waiting for.
 // That is 3 seconds in which no message moves, and every goroutine that the bodies
@@ -36,7 +36,10 @@ import (
 // computes, sleeps or does I/O is never taken for a deadlock.
 func Run(t testing.TB, ranks int, body func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) {
 	t.Helper()
-	if err := run(ranks, body, opts, defaultPatience); err != nil {
+	switch err := run(ranks, body, opts, defaultPatience); {
+	case errors.Is(err, errExited) && t.Skipped():
+		t.SkipNow()
+	case err != nil:
 		t.Fatalf("mpitest: %v", err)
 	}
 }

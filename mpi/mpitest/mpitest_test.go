@@ -86,6 +86,21 @@ func TestBadJobsAndErrorsFromCloseFailTheTest(t *testing.T) {
 	assert.ErrorContains(t, run(2, unreceived, []mpi.Option{mpi.WithTransport("pigeon")}, defaultPatience), "pigeon")
 }
 
+func TestBodyMaySkipTheTest(t *testing.T) {
+	var inner *testing.T
+	t.Run("", func(t *testing.T) {
+		inner = t
+		Run(t, 3, func(ctx context.Context, world *mpi.Comm) error {
+			if world.Rank() == 1 {
+				t.Skip("as planned")
+			}
+			return world.Barrier(ctx)
+		})
+		t.Error("the test went on")
+	})
+	assert.True(t, inner.Skipped())
+}
+
 func TestBodyMayCloseTheJob(t *testing.T) {
 	Run(t, 2, func(ctx context.Context, world *mpi.Comm) error { return world.Job().Close(ctx) })
 }
