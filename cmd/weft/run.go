@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weft-hpc/weft/internal/inherit"
 	"github.com/weft-hpc/weft/internal/launch"
 )
 
@@ -65,6 +66,7 @@ func runJob(cmd *cobra.Command, o launch.Options) error {
 		}
 		o.Argv[0] = self
 	}
+	o.Inherited = inherit.Inheritable()
 	signals, stop := launch.NotifySignals()
 	defer stop()
 	o.Signals, o.Stdin, o.Stdout, o.Stderr = signals, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()

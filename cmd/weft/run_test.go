@@ -68,6 +68,21 @@ func TestInputArrivesOnceAndThenEnds(t *testing.T) {
 	})
 }
 
+// Shells pass "3<file" and "<(command)" as descriptors: zsh from 11, bash from 63.
+func TestEveryRankGetsTheShellsDescriptors(t *testing.T) {
+	const ranks = 2
+	null, err := os.Open(os.DevNull)
+	require.NoError(t, err)
+	defer null.Close()
+	const script = `for fd in 3 10 11 63; do [ /dev/fd/$fd -ef /dev/null ] || exit $fd; done; exec "$@"`
+	p := weft(t, append([]string{"run", "-n", strconv.Itoa(ranks), "bash", "-c", script, "bash"}, scenario.Argv("hello")...)...)
+	p.ExtraFiles = make([]*os.File, 64-3)
+	for _, fd := range []int{3, 10, 11, 63} {
+		p.ExtraFiles[fd-3] = null
+	}
+	require.Equal(t, ranks, strings.Count(p.ends(t, 0).stdout.String(), "\n"))
+}
+
 func TestNoLineIsLostToASlowReader(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, transport string) {
 		p := play(t, "print", 4, transport, "--tag-output")

@@ -34,16 +34,17 @@ func Socket(name string) (*os.File, error) {
 // Withhold calls open, and keeps from child processes the descriptors that it
 // leaves open. It is for C libraries that do not ask for close-on-exec.
 func Withhold(open func()) {
-	before := inheritable()
+	before := Inheritable()
 	open()
-	for _, fd := range inheritable() {
+	for _, fd := range Inheritable() {
 		if !slices.Contains(before, fd) {
 			unix.CloseOnExec(fd)
 		}
 	}
 }
 
-func inheritable() []int {
+// Inheritable lists the descriptors that a child of this process would get.
+func Inheritable() []int {
 	var fds []int
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {

@@ -40,6 +40,9 @@ type Options struct {
 	Argv []string
 	// Env is added to this process's environment.
 	Env []string
+	// Inherited lists descriptors that each rank gets under the same numbers, such as
+	// the shell's for <(command). The standard streams among them are ignored.
+	Inherited []int
 	// Transport, if set, becomes the ranks' WEFT_TRANSPORT.
 	Transport string
 	// Bind is "auto" (the default), "core" or "none".

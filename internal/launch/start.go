@@ -17,11 +17,23 @@ import (
 )
 
 const (
-	// A rank's sockets lie above the descriptors that wrapper scripts redirect.
-	pmiFD, reportFD = 10, 11
+	// firstSocketFD lies above the descriptors that wrapper scripts redirect.
+	firstSocketFD = 10
 	// filesPerRank counts what we hold: two sockets, two pipes and a pidfd.
 	filesPerRank = 5
 )
+
+// socketFDs returns the numbers under which a rank gets its two sockets.
+func (j *job) socketFDs() (pmiFD, reportFD int) {
+	free := func(fd int) int {
+		for slices.Contains(j.Inherited, fd) {
+			fd++
+		}
+		return fd
+	}
+	pmiFD = free(firstSocketFD)
+	return pmiFD, free(pmiFD + 1)
+}
 
 // start starts every rank, or stops the job.
 func (j *job) start(program string, b binding) {
@@ -54,10 +66,11 @@ func (j *job) startRank(id int, program string, env []string) error {
 	defer func() { closeAll(p.theirs...) }()
 	r := &rank{id: id, replies: make(chan reply, 1), answers: make(chan stuck.Report, 1)}
 	stdout, stderr := p.pipe(1), p.pipe(2)
+	pmiFD, reportFD := j.socketFDs()
 	r.pmi, r.reports = p.socket(pmiFD), p.socket(reportFD)
 	p.give(0, func() (*os.File, error) { return j.input(id) })
 	if p.err == nil {
-		p.err = j.spawn(r, program, env, p.table())
+		p.err = j.spawn(r, program, env, p.table(j.Inherited))
 	}
 	if p.err != nil {
 		closeAll(stdout, stderr, r.pmi, r.reports)
@@ -133,10 +146,15 @@ func (p *plumbing) socket(number int) (ours *os.File) {
 	return ours
 }
 
-// table returns the rank's descriptor table, as ForkExec takes it.
-func (p *plumbing) table() []uintptr {
+// table returns the rank's descriptor table, as ForkExec takes it. ForkExec closes
+// the gaps in it and uses the numbers above it as scratch, so an inherited descriptor
+// is safe only if it is listed.
+func (p *plumbing) table(inherited []int) []uintptr {
 	const closed = ^uintptr(0)
-	table := slices.Repeat([]uintptr{closed}, slices.Max(p.numbers)+1)
+	table := slices.Repeat([]uintptr{closed}, slices.Max(slices.Concat(p.numbers, inherited))+1)
+	for _, fd := range inherited {
+		table[fd] = uintptr(fd)
+	}
 	for i, f := range p.theirs {
 		table[p.numbers[i]] = f.Fd()
 	}
@@ -150,6 +168,7 @@ func (j *job) environment() map[string]string {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
+	pmiFD, reportFD := j.socketFDs()
 	env[pmi.EnvSize] = strconv.Itoa(j.Ranks)
 	env[pmi.EnvFD] = strconv.Itoa(pmiFD)
 	env[stuck.EnvFD] = strconv.Itoa(reportFD)
