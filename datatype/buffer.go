@@ -19,13 +19,13 @@ type Buffer struct {
 
 // Slice returns the buffer of all of s. T must hold no pointers; see [Of].
 func Slice[T any](s []T) Buffer {
-	var t *Type // Of[T](), spelled out because it does not inline
-	if goType := reflect.TypeFor[T](); goType.Kind() <= reflect.Complex128 {
-		t = basics[goType.Kind()]
-	} else {
-		t = typeOf(goType)
+	first, goType := unsafe.SliceData(s), reflect.TypeFor[T]()
+	if kind := goType.Kind(); kind <= reflect.Complex128 {
+		// The type is six loads away, so the size does not wait for it.
+		return Buffer{unsafe.Pointer(first), len(s) * int(unsafe.Sizeof(*first)), basics[kind]}
 	}
-	return Buffer{unsafe.Pointer(unsafe.SliceData(s)), len(s) * t.size, t}
+	t := typeOf(goType)
+	return Buffer{unsafe.Pointer(first), len(s) * t.size, t}
 }
 
 // Value returns the buffer of *p. T must hold no pointers; see [Of].

@@ -33,6 +33,9 @@ type Route interface {
 	// ReserveControl returns room for what arrives as [Sink.Packet], or nil.
 	ReserveControl(n int) []byte
 	Commit(more bool)
+	// Inject is ReserveEnvelope, a copy and Commit in one call, for a whole
+	// message whose envelope has no Send.
+	Inject(bits uint64, kind uint8, message []byte, more bool) bool
 	// Withdraw deletes the unmatched envelope that came from the peer with this
 	// Send, and reports whether it did. A transport that cannot returns false.
 	Withdraw(send ID) bool
@@ -85,10 +88,20 @@ const (
 )
 
 // Ticket names a Post until it is answered.
-type Ticket uint32
+type Ticket uint64
 
 // Inspector is implemented by a [Transport] that can list what nobody received.
 type Inspector interface {
 	// Unmatched yields the waiting envelopes, oldest first.
 	Unmatched(yield func(from Peer, e Envelope) bool)
+}
+
+// InjectByReserving is [Route.Inject] for a route that has no shorter way.
+func InjectByReserving(r Route, bits uint64, kind uint8, message []byte, more bool) bool {
+	room, ok := r.ReserveEnvelope(Envelope{Bits: bits, Len: int64(len(message)), Kind: kind}, len(message))
+	if ok {
+		copy(room, message)
+		r.Commit(more)
+	}
+	return ok
 }

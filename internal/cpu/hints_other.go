@@ -7,8 +7,5 @@ import "sync/atomic"
 // Pause tells the processor that this is a wait loop.
 func Pause() {}
 
-// PrefetchForWrite starts to take ownership of the cache line at p.
-func PrefetchForWrite(*uint64) {}
-
-// StoreRelease stores v after all earlier stores.
-func StoreRelease(p *uint64, v uint64) { atomic.StoreUint64(p, v) }
+// StoreReleaseAndPrefetch stores v after all earlier stores.
+func StoreReleaseAndPrefetch(p *uint64, v uint64, _ *uint64) { atomic.StoreUint64(p, v) }

@@ -138,6 +138,11 @@ func (r *route) Commit(more bool) {
 	r.Way.Commit(more)
 }
 
+// Inject implements [mtl.Route].
+func (r *route) Inject(bits uint64, kind uint8, message []byte, more bool) bool {
+	return mtl.InjectByReserving(r, bits, kind, message, more)
+}
+
 // Withdraw implements [mtl.Route]. A provider cannot be searched by send.
 func (*route) Withdraw(mtl.ID) bool { return false }
 

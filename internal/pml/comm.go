@@ -52,17 +52,28 @@ type Comm struct {
 	engine     *Engine
 	bits       uint64
 	library    *Comm
-	recent     *peer
-	recentRank int
-	givenUp    bool // a wildcard was, because all other ranks are in Close
-	lossesTold int  // how many of the engine's losses its wildcard receives have reported
+	recent     [recentPeers]recentPeer // by rank, modulo their number
+	givenUp    bool                    // a wildcard was, because all other ranks are in Close
+	lossesTold int                     // how many of the engine's losses its wildcard receives have reported
+}
+
+// recentPeers is enough for the neighbours in a three-dimensional grid, mostly.
+const recentPeers = 8
+
+type recentPeer struct {
+	rank int
+	peer *peer
 }
 
 func newComm(e *Engine, context uint32, g *group) *Comm {
-	bits := uint64(context) << 32
-	library := &Comm{group: g, engine: e, bits: bits | libraryBit, recentRank: ProcNull}
+	library := &Comm{group: g, engine: e, bits: uint64(context)<<32 | libraryBit}
 	library.library = library
-	return &Comm{group: g, engine: e, bits: bits, library: library, recentRank: ProcNull}
+	for i := range library.recent {
+		library.recent[i].rank = i + 1 // which is never looked for there
+	}
+	c := *library
+	c.bits &^= libraryBit
+	return &c
 }
 
 // Rank returns this rank's place in c.
@@ -113,10 +124,10 @@ func (c *Comm) mayBlock(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// plain reports whether an operation may start and has no wildcard, ProcNull or fault to
-// look into. It is small enough to inline.
+// plain reports whether an operation with a recent peer may start, having no wildcard,
+// ProcNull or fault to look into. It is small enough to inline.
 func (c *Comm) plain(buf datatype.Buffer, rank, tag int) bool {
-	return uint(rank) < uint(c.size) && uint(tag) <= MaxTag && !c.engine.closing && buf.Err() == nil
+	return c.recent[uint(rank)%recentPeers].rank == rank && uint(tag) <= MaxTag && !c.engine.closing && buf.Err() == nil
 }
 
 // unlessAny lets a receive with AnyTag, as every step of a collective is, count as plain.
@@ -127,15 +138,13 @@ func unlessAny(tag int) int {
 	return tag
 }
 
-// peer returns the peer that is c's rank, and remembers it for the next call.
-func (c *Comm) peer(rank int) *peer {
-	if c.recentRank != rank {
-		c.recall(rank)
-	}
-	return c.recent
+// recall makes one of c's ranks a recent peer. From now on its death is noticed.
+func (c *Comm) recall(rank int) {
+	c.recent[uint(rank)%recentPeers] = recentPeer{rank, c.engine.peer(c.worldRank(rank))}
 }
 
-func (c *Comm) recall(rank int) { c.recent, c.recentRank = c.engine.peer(c.worldRank(rank)), rank }
+// peer returns a recent peer.
+func (c *Comm) peer(rank int) *peer { return c.recent[uint(rank)%recentPeers].peer }
 
 func (c *Comm) checkSend(buf datatype.Buffer, dst, tag int) error {
 	switch {

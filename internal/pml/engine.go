@@ -55,7 +55,7 @@ type Engine struct {
 
 	slots      slots
 	spareOp    *op // the first of a chain
-	spareOps   int
+	spareRoom  int // for more in that chain
 	assemblies pool.Records[assembly]
 	transfers  pool.Records[transfer]
 	bytes      pool.Bytes
@@ -71,7 +71,7 @@ type Engine struct {
 
 // New starts an engine, which from now on owns the transport.
 func New(t mtl.Transport, cfg Config) *Engine {
-	e := &Engine{cfg: cfg, transport: t}
+	e := &Engine{cfg: cfg, transport: t, spareRoom: maxSpareOps}
 	if cfg.Settings.Trace {
 		e.transport = trace(t, cfg.Log)
 	}

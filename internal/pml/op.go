@@ -89,13 +89,30 @@ type transfer struct {
 const maxSpareOps = 1 << 15
 
 func (e *Engine) newOp(c *Comm, r role, status Status) *op {
-	o := e.spareOp
-	if o == nil {
-		o = &op{engine: e}
-	} else {
-		e.spareOp = o.nextSpare
-		e.spareOps--
+	e.stock()
+	return e.takeOp(c, r, status)
+}
+
+// stocked reports whether an operation can start with no allocation. The paths of
+// short messages ask this along with their other rare cases: Go keeps a function's
+// values in registers only if they have just one call to survive.
+func (e *Engine) stocked() bool { return e.spareOp != nil && !e.slots.full() }
+
+func (e *Engine) stock() {
+	if e.spareOp == nil {
+		e.spareOp = &op{engine: e}
+		e.spareRoom--
 	}
+	if e.slots.full() {
+		e.slots.grow()
+	}
+}
+
+// takeOp is newOp for an engine that is stocked.
+func (e *Engine) takeOp(c *Comm, r role, status Status) *op {
+	o := e.spareOp
+	e.spareOp = o.nextSpare
+	e.spareRoom++
 	o.nextSpare, o.comm, o.role, o.status = nil, c, r, status
 	return o
 }
@@ -166,11 +183,19 @@ func (e *Engine) recycle(o *op) {
 		*o.transfer = transfer{}
 		e.transfers.Put(o.transfer)
 	}
+	e.putOp(o)
+}
+
+// bare reports whether a complete operation succeeded and holds nothing, so that putOp
+// is all of its recycling.
+func (o *op) bare() bool { return o.err == nil && o.transfer == nil }
+
+func (e *Engine) putOp(o *op) {
 	o.gen++
 	o.use = use{}
-	if e.spareOps < maxSpareOps && !e.closed {
+	if e.spareRoom > 0 {
 		o.nextSpare, e.spareOp = e.spareOp, o
-		e.spareOps++
+		e.spareRoom--
 	}
 }
 
@@ -187,11 +212,13 @@ type slot struct {
 	gen, next uint32
 }
 
+func (s *slots) full() bool { return int(s.free) >= len(s.all) }
+
+func (s *slots) grow() { s.all = append(s.all, slot{next: s.free + 1}) }
+
+// assign needs a free slot, which newOp leaves.
 func (s *slots) assign(o *op, st state) {
 	index := s.free
-	if int(index) == len(s.all) {
-		s.all = append(s.all, slot{next: index + 1})
-	}
 	at := &s.all[index]
 	at.op, at.gen, s.free = o, (at.gen+1)|1, at.next // odd, so no id is zero
 	o.id, o.state = mtl.ID(at.gen)<<32|mtl.ID(index), st

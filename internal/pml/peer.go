@@ -38,6 +38,7 @@ type peer struct {
 type thresholds struct {
 	packet int // payload bytes in one packet
 	eager  int // the longest eager message; negative if there is none
+	whole  int // the longest that is eager and one packet
 	read   int // the shortest that is exposed for the receiver to read
 }
 
@@ -60,6 +61,7 @@ func newThresholds(l mtl.Limits, s settings.Settings) thresholds {
 	case settings.Read:
 		t.eager, t.read = -1, 1
 	}
+	t.whole = min(t.eager, t.packet)
 	return t
 }
 

@@ -162,6 +162,7 @@ func (m Message) start(buf datatype.Buffer) *op {
 	e.claims.Remove(&o.node)
 	payload := o.copied
 	o.role, o.buf, o.stays, o.copied = receiving, buf, false, nil
+	e.stock()
 	e.slots.assign(o, posted)
 	o.peer.receive(o, o.envelope, payload)
 	e.bytes.Put(payload)

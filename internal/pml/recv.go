@@ -97,46 +97,72 @@ func (e *Engine) finishBoth(ctx context.Context, send, recv *op) (Status, error)
 
 // post starts a receive or a probe.
 func (c *Comm) post(r role, mode mtl.Mode, buf datatype.Buffer, src, tag int) *op {
-	e := c.engine
-	m := mtl.Match{Bits: c.bits, Ignore: MaxTag, Peer: mtl.AnyPeer}
-	if tag != AnyTag {
-		m.Bits, m.Ignore = c.bits|uint64(tag), 0
-	}
-	if !c.plain(buf, src, unlessAny(tag)) {
-		if o := e.turnAway(c.checkRecv(buf, src, tag), src); o != nil {
+	if !c.plain(buf, src, unlessAny(tag)) || !c.engine.stocked() {
+		if o := c.preparePost(buf, src, tag); o != nil {
 			return o
 		}
 	}
-	var p *peer
-	if src == AnySource {
-		c.watchLater()
-	} else {
-		p = c.peer(src) // from now on its death is noticed
-		m.Peer = mtl.Peer(p.rank)
+	e := c.engine
+	o := e.takeOp(c, r, Status{Source: src, Tag: tag})
+	o.buf, o.stays = buf, mode&mtl.Stay != 0
+	m := mtl.Match{Bits: c.bits | uint64(tag), Peer: mtl.AnyPeer}
+	if tag == AnyTag {
+		m.Bits, m.Ignore = c.bits, MaxTag
 	}
-	o := e.newOp(c, r, Status{Source: src, Tag: tag})
-	o.peer, o.buf, o.stays = p, buf, mode&mtl.Stay != 0
+	if src != AnySource {
+		o.peer = c.peer(src)
+		m.Peer = mtl.Peer(o.peer.rank)
+	}
 	e.slots.assign(o, posted)
 	o.ticket = e.transport.Post(m, mode, o.id)
-	if len(e.losses) > 0 && o.state == posted && o.stays {
-		if err := c.lostSender(src); err != nil {
-			e.withdraw(o, err)
-		}
+	if len(o.engine.losses) > 0 {
+		o.failIfLost()
 	}
 	return o
 }
 
+// preparePost returns the operation for a post that cannot or need not start, or else nil.
+func (c *Comm) preparePost(buf datatype.Buffer, src, tag int) *op {
+	if o := c.engine.turnAway(c.checkRecv(buf, src, tag), src); o != nil {
+		return o
+	}
+	if src == AnySource {
+		c.watchLater()
+	} else {
+		c.recall(src)
+	}
+	c.engine.stock()
+	return nil
+}
+
+func (o *op) failIfLost() {
+	if o.state == posted && o.stays {
+		if err := o.comm.lostSender(o.status.Source); err != nil {
+			o.engine.withdraw(o, err)
+		}
+	}
+}
+
 // Matched implements [mtl.Handler].
 func (u *upcalls) Matched(id mtl.ID, from mtl.Peer, env mtl.Envelope, payload []byte) {
-	e := (*Engine)(u)
-	o := e.slots.all[uint32(id)].op
-	o.status.Tag, o.status.Bytes, o.status.Stored = tagOf(env.Bits), int(env.Len), int(env.Len)
+	o := u.slots.all[uint32(id)].op
+	o.status.Tag, o.status.Bytes = tagOf(env.Bits), int(env.Len)
+	if p := o.peer; p != nil && o.role == receiving && env.Kind == kindEager && env.Len == int64(len(payload)) {
+		p.envelopesIn++
+		o.receiveWhole(payload)
+	} else {
+		o.matched(from, env, payload)
+	}
+}
+
+func (o *op) matched(from mtl.Peer, env mtl.Envelope, payload []byte) {
+	o.status.Stored = o.status.Bytes
 	if o.peer == nil && !o.bind(int(from)) {
 		return
 	}
 	switch p := o.peer; {
 	case o.role == peeking && env.Len >= 0:
-		e.complete(o, nil)
+		o.engine.complete(o, nil)
 	case !wellFormed(env, len(payload), p.window):
 		p.reject(o, badEnvelope(env, len(payload)))
 	case o.role == receiving:
@@ -144,7 +170,7 @@ func (u *upcalls) Matched(id mtl.ID, from mtl.Peer, env mtl.Envelope, payload []
 		p.receive(o, env, payload)
 	default:
 		p.envelopesIn++
-		e.claim(o, env, payload)
+		o.engine.claim(o, env, payload)
 	}
 }
 
@@ -179,24 +205,29 @@ func (p *peer) reject(o *op, why error) {
 // receive starts to move a matched message into o's buffer.
 func (p *peer) receive(o *op, env mtl.Envelope, payload []byte) {
 	o.status.Stored = min(o.status.Bytes, o.buf.Size())
-	if env.Kind >= kindReady {
+	switch {
+	case env.Kind >= kindReady:
 		p.acceptReady(o, env, payload)
-		return
-	}
-	if b, contiguous := o.buf.Bytes(); contiguous {
-		copy(b, payload) // saves small messages a call
-	} else {
+	case len(payload) < o.status.Bytes:
 		o.buf.UnpackAt(payload, 0)
-	}
-	if len(payload) < o.status.Bytes {
 		p.assemble(o, env.Send, len(payload))
-		return
-	}
-	if env.Kind == kindSync {
+	case env.Kind == kindSync:
+		o.receiveWhole(payload)
 		p.tell(control{kind: finish, send: env.Send})
+	default:
+		o.receiveWhole(payload)
 	}
-	p.repay(len(payload))
-	p.engine.endRecv(o)
+}
+
+// receiveWhole takes a message that came with its envelope.
+func (o *op) receiveWhole(message []byte) {
+	if b, contiguous := o.buf.Bytes(); contiguous {
+		o.status.Stored = copy(b, message) // saves short messages a call
+	} else {
+		o.status.Stored = o.buf.UnpackAt(message, 0)
+	}
+	o.peer.repay(o.status.Bytes)
+	o.engine.endRecv(o)
 }
 
 // endRecv completes a receive that has all it can hold.

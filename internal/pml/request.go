@@ -163,21 +163,19 @@ func WaitEach[R ~handle](ctx context.Context, reqs []R, each func(int, Status)) 
 	e.enter()
 	defer e.leave()
 	e.flush()
-	for i := range reqs {
-		if r := Request(reqs[i]); r.pending() {
-			if err := e.await(ctx, r.op); err != nil {
-				return err
-			}
+	for rest := skipComplete(reqs); len(rest) > 0; rest = skipComplete(rest[1:]) {
+		if err := e.await(ctx, Request(rest[0]).op); err != nil {
+			return err
 		}
 	}
 	var failures []error
-	for i := range reqs {
-		r := Request(reqs[i])
-		if each == nil && r.live() && r.op.err == nil {
-			e.recycle(r.op)
-			continue
+	for i := 0; i < len(reqs); i++ {
+		if each == nil {
+			if i += collectBare(e, reqs[i:]); i == len(reqs) {
+				break
+			}
 		}
-		status, err := r.collect()
+		status, err := Request(reqs[i]).collect()
 		if err != nil {
 			failures = append(failures, fmt.Errorf("request %d: %w", i, err))
 		}
@@ -186,6 +184,32 @@ func WaitEach[R ~handle](ctx context.Context, reqs []R, each func(int, Status)) 
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// These two are apart so that their loops make no call, and keep their registers.
+
+//go:noinline
+func skipComplete[R ~handle](reqs []R) []R {
+	for i, r := range reqs {
+		if Request(r).pending() {
+			return reqs[i:]
+		}
+	}
+	return nil
+}
+
+// collectBare collects the leading requests that have nothing to report, and counts them.
+//
+//go:noinline
+func collectBare[R ~handle](e *Engine, reqs []R) int {
+	for i := range reqs {
+		r := Request(reqs[i])
+		if !r.live() || !r.op.bare() {
+			return i
+		}
+		e.putOp(r.op)
+	}
+	return len(reqs)
 }
 
 // WaitAny collects the first request that is complete, or returns -1 if none is left.

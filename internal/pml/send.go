@@ -50,7 +50,10 @@ func (c *Comm) Isend(buf datatype.Buffer, dst, tag int, mode SendMode) Request {
 	e.enter()
 	o := c.startSend(buf, dst, tag, mode, nonblocking)
 	if o == nil {
-		o = e.settled(c.sendStatus(buf, tag), nil)
+		if e.spareOp == nil {
+			e.stock()
+		}
+		o = e.takeOp(c, sending, c.sendStatus(buf, tag))
 	}
 	r := Request{o, o.gen}
 	e.leave()
@@ -63,9 +66,11 @@ func (c *Comm) sendStatus(buf datatype.Buffer, tag int) Status {
 
 // startSend returns nil if the send is complete and all went well.
 func (c *Comm) startSend(buf datatype.Buffer, dst, tag int, mode SendMode, how manner) *op {
-	e := c.engine
 	if !c.plain(buf, dst, tag) {
-		return e.turnAway(c.checkSend(buf, dst, tag), dst)
+		if o := c.engine.turnAway(c.checkSend(buf, dst, tag), dst); o != nil {
+			return o
+		}
+		c.recall(dst)
 	}
 	p := c.peer(dst)
 	if mode == Buffered {
@@ -86,8 +91,18 @@ func (c *Comm) startSend(buf datatype.Buffer, dst, tag int, mode SendMode, how m
 // ahead of it.
 func (p *peer) sendAtOnce(bits uint64, buf datatype.Buffer, more bool) bool {
 	size := buf.Size()
-	return size <= p.packet && size <= p.eager && p.affords(size) && !p.backlogged() && p.lost == nil &&
-		p.sendEager(mtl.Envelope{Bits: bits, Len: int64(size), Kind: kindEager}, buf, more)
+	if size > p.whole || !p.affords(size) || p.backlogged() || p.lost != nil {
+		return false
+	}
+	b, contiguous := buf.Bytes()
+	if !contiguous {
+		return p.sendEager(mtl.Envelope{Bits: bits, Len: int64(size), Kind: kindEager}, buf, more)
+	}
+	if !p.route.Inject(bits, kindEager, b, more) {
+		return false
+	}
+	p.pay(size, byEager, more)
+	return true
 }
 
 // newSend puts a send at the end of the peer's queue, or returns it failed.
@@ -150,21 +165,24 @@ func (p *peer) sendEager(env mtl.Envelope, buf datatype.Buffer, more bool) bool 
 	if !ok {
 		return false
 	}
-	if b, contiguous := buf.Bytes(); contiguous {
-		copy(room, b) // saves small messages a call
-	} else {
-		buf.PackAt(room, 0)
-	}
+	buf.PackAt(room, 0)
 	p.route.Commit(more)
-	p.engine.held = p.engine.held || more
-	p.credit -= p.cost(size)
-	p.envelopesOut++
 	if size > p.packet {
-		p.sent[byFragments].add(size)
+		p.pay(size, byFragments, more)
 	} else {
-		p.sent[byEager].add(size)
+		p.pay(size, byEager, more)
 	}
 	return true
+}
+
+// pay accounts for an eager message whose envelope has left.
+func (p *peer) pay(size, protocol int, held bool) {
+	if held {
+		p.engine.held = true
+	}
+	p.credit -= p.cost(size)
+	p.envelopesOut++
+	p.sent[protocol].add(size)
 }
 
 // sendPiece sends the next part of a long message after a control header.

@@ -44,6 +44,10 @@ func (r *tracedRoute) ReserveEnvelope(env mtl.Envelope, n int) ([]byte, bool) {
 	return room, ok
 }
 
+func (r *tracedRoute) Inject(bits uint64, kind uint8, message []byte, more bool) bool {
+	return mtl.InjectByReserving(r, bits, kind, message, more)
+}
+
 func (r *tracedRoute) ReserveControl(n int) []byte {
 	r.control = r.Route.ReserveControl(n)
 	return r.control

@@ -6,23 +6,30 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
+// A ticket is a post's age, and a bit that says which list it is on.
+const probeTicket = 1 << 63
+
 // Post implements [mtl.Transport]. It searches the overflow list, then appends.
 func (t *transport) Post(m mtl.Match, mode mtl.Mode, id mtl.ID) mtl.Ticket {
-	if !t.unexpected.arrivals.Empty() && t.search(m, mode, id) {
-		return 0
+	if mode == mtl.Stay|mtl.Consume && t.unexpected.arrivals.Empty() && t.receives.hasRoom() {
+		return t.receives.add(m, id)
 	}
-	if mode&mtl.Stay == 0 {
+	return t.searchOrAdd(m, mode, id)
+}
+
+func (t *transport) searchOrAdd(m mtl.Match, mode mtl.Mode, id mtl.ID) mtl.Ticket {
+	switch {
+	case !t.unexpected.arrivals.Empty() && t.search(m, mode, id):
+		return 0
+	case mode&mtl.Stay == 0:
 		t.handler.Missed(id)
 		return 0
+	case mode&mtl.Consume == 0:
+		t.probes.makeRoom()
+		return t.probes.add(m, id) | probeTicket
 	}
-	p := t.tickets.get()
-	p.match, p.id = m, id
-	if mode&mtl.Consume != 0 {
-		t.receives.add(p)
-	} else {
-		t.probes.add(p)
-	}
-	return p.ticket
+	t.receives.makeRoom()
+	return t.receives.add(m, id)
 }
 
 func (t *transport) search(m mtl.Match, mode mtl.Mode, id mtl.ID) bool {
@@ -50,19 +57,20 @@ func (t *transport) take(m *message) {
 
 // Unlink implements [mtl.Transport].
 func (t *transport) Unlink(ticket mtl.Ticket) {
-	t.handler.Missed(t.tickets.retire(t.tickets.posts[ticket]))
+	list := &t.receives
+	if ticket&probeTicket != 0 {
+		list = &t.probes
+	}
+	t.handler.Missed(list.unlink(ticket &^ probeTicket))
 }
 
 // arrive gives an envelope to the oldest receive that fits, or keeps it.
 func (t *transport) arrive(from mtl.Peer, e mtl.Envelope, payload []byte) {
-	p := t.receives.fresh.First()
-	if p == nil || t.receives.hashed > 0 || !p.match.Fits(from, e.Bits) {
-		if p = t.receives.oldest(from, e.Bits); p == nil {
-			t.keep(from, e, payload)
-			return
-		}
+	if id := t.receives.take(from, e.Bits); id != 0 {
+		t.handler.Matched(id, from, e, payload)
+	} else {
+		t.keep(from, e, payload)
 	}
-	t.handler.Matched(t.tickets.retire(p), from, e, payload)
 }
 
 func (t *transport) keep(from mtl.Peer, e mtl.Envelope, payload []byte) {
@@ -74,8 +82,8 @@ func (t *transport) keep(from mtl.Peer, e mtl.Envelope, payload []byte) {
 	r.heldMessages++
 	r.heldBytes += len(payload)
 	t.unexpected.add(from, e, payload)
-	for p := t.probes.oldest(from, e.Bits); p != nil; p = t.probes.oldest(from, e.Bits) {
-		t.handler.Matched(t.tickets.retire(p), from, e, nil)
+	for id := t.probes.take(from, e.Bits); id != 0; id = t.probes.take(from, e.Bits) {
+		t.handler.Matched(id, from, e, nil)
 	}
 }
 

@@ -1,51 +1,90 @@
 package portals
 
 import (
-	"github.com/weft-hpc/weft/internal/list"
+	"cmp"
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/pool"
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// post is a Post that stays.
-type post struct {
-	place[post]
-	match    mtl.Match
-	id       mtl.ID
-	age      uint64 // lower is older
-	ticket   mtl.Ticket
-	list     *priority
-	nextFree *post
-}
-
-// priority is a list of posts. They start in fresh, and are hashed only when an
+// priority is a list of posts. They start in a queue, and are hashed only when an
 // envelope passes them by, so traffic that arrives in the order posted is never
 // hashed. Every hashed post is older than every fresh one.
 type priority struct {
-	fresh  list.List[post]
+	fresh []freshPost // those from first on still wait
+	first int
+	base  mtl.Ticket // the age of fresh[0]; lower is older
+
 	tables []*table[post]
 	hashed int
-	clock  uint64
+	byAge  []*post // the hashed posts, oldest first, among some that have left
+	spare  pool.Records[post]
 }
 
-func (l *priority) add(p *post) {
-	l.clock++
-	p.age, p.list = l.clock, l
-	l.fresh.Push(&p.node, p)
+// freshPost holds no pointer, so that queueing it takes no write barrier.
+type freshPost struct {
+	match mtl.Match
+	id    mtl.ID
 }
 
-// oldest returns the first post that fits an envelope, or nil.
-func (l *priority) oldest(from mtl.Peer, bits uint64) *post {
-	if l.hashed > 0 {
-		if p := l.oldestHashed(from, bits); p != nil {
-			return p
-		}
+// post is one that has been hashed.
+type post struct {
+	place[post]
+	id  mtl.ID
+	age mtl.Ticket
+}
+
+func (l *priority) hasRoom() bool { return len(l.fresh) < cap(l.fresh) }
+
+// makeRoom moves the waiting posts to the front of a queue that is full, and sees
+// that as many again will fit.
+func (l *priority) makeRoom() {
+	if !l.hasRoom() {
+		l.fresh = slices.Delete(l.fresh, 0, l.first)
+		l.fresh = slices.Grow(l.fresh, max(len(l.fresh), 128))
+		l.base, l.first = l.base+mtl.Ticket(l.first), 0
 	}
-	for {
-		p := l.fresh.First()
-		if p == nil || p.match.Fits(from, bits) {
-			return p
-		}
-		l.hash(p)
+}
+
+// add needs room, and returns the post's age.
+func (l *priority) add(m mtl.Match, id mtl.ID) mtl.Ticket {
+	n := len(l.fresh)
+	l.fresh = l.fresh[:n+1]
+	l.fresh[n] = freshPost{m, id}
+	return l.base + mtl.Ticket(n)
+}
+
+// next returns the oldest post of all, if that is a fresh one.
+func (l *priority) next() *freshPost {
+	if l.hashed > 0 || uint(l.first) >= uint(len(l.fresh)) {
+		return nil
 	}
+	return &l.fresh[l.first]
+}
+
+// take removes the first post that fits an envelope and returns its id, or zero.
+func (l *priority) take(from mtl.Peer, bits uint64) mtl.ID {
+	if p := l.oldestHashed(from, bits); p != nil {
+		return l.remove(p)
+	}
+	for l.first < len(l.fresh) {
+		if p := &l.fresh[l.first]; p.match.Fits(from, bits) {
+			l.first++
+			return p.id
+		}
+		l.hashFirst()
+	}
+	return 0
+}
+
+// unlink removes the post of an age and returns its id.
+func (l *priority) unlink(age mtl.Ticket) mtl.ID {
+	for l.base+mtl.Ticket(l.first) <= age {
+		l.hashFirst()
+	}
+	i, _ := slices.BinarySearchFunc(l.byAge, age, func(p *post, age mtl.Ticket) int { return cmp.Compare(p.age, age) })
+	return l.remove(l.byAge[i])
 }
 
 func (l *priority) oldestHashed(from mtl.Peer, bits uint64) (best *post) {
@@ -57,11 +96,33 @@ func (l *priority) oldestHashed(from mtl.Peer, bits uint64) (best *post) {
 	return best
 }
 
-func (l *priority) hash(p *post) {
-	l.fresh.Remove(&p.node)
-	t := l.table(classOf(p.match))
-	t.add(t.class.key(p.match.Peer, p.match.Bits), &p.place, p)
+func (l *priority) hashFirst() {
+	if len(l.byAge) > 2*l.hashed {
+		l.sweep()
+	}
+	fresh, p := &l.fresh[l.first], l.spare.Get()
+	p.id, p.age = fresh.id, l.base+mtl.Ticket(l.first)
+	t := l.table(classOf(fresh.match))
+	t.add(t.class.key(fresh.match.Peer, fresh.match.Bits), &p.place, p)
+	l.byAge = append(l.byAge, p)
+	l.first++
 	l.hashed++
+}
+
+func (l *priority) remove(p *post) mtl.ID {
+	p.leave()
+	l.hashed--
+	return p.id
+}
+
+// sweep recycles the posts that have left.
+func (l *priority) sweep() {
+	l.byAge = slices.DeleteFunc(l.byAge, func(p *post) bool {
+		if p.queue == nil {
+			l.spare.Put(p)
+		}
+		return p.queue == nil
+	})
 }
 
 func (l *priority) table(c class) *table[post] {
@@ -73,32 +134,4 @@ func (l *priority) table(c class) *table[post] {
 	t := newTable[post](c)
 	l.tables = append(l.tables, t)
 	return t
-}
-
-// tickets holds the posts, numbered. A post keeps its ticket when it is reused.
-type tickets struct {
-	posts []*post
-	free  *post
-}
-
-func (t *tickets) get() *post {
-	if t.free == nil {
-		t.free = &post{ticket: mtl.Ticket(len(t.posts))}
-		t.posts = append(t.posts, t.free)
-	}
-	p := t.free
-	t.free = p.nextFree
-	return p
-}
-
-// retire takes p off its list and returns the operation that it stood for.
-func (t *tickets) retire(p *post) mtl.ID {
-	if p.queue == nil {
-		p.list.fresh.Remove(&p.node)
-	} else {
-		p.leave()
-		p.list.hashed--
-	}
-	p.nextFree, t.free = t.free, p
-	return p.id
 }

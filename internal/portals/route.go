@@ -25,9 +25,16 @@ const (
 
 var le = binary.LittleEndian
 
+// injector is a [mtl.Conn] that can send two little-endian words and a body as one
+// packet, in a single call. It reports false where Reserve would return nil.
+type injector interface {
+	Inject(first, second uint64, body []byte, more bool) bool
+}
+
 // route is the way to one peer, and an account of what the peer has left here.
 type route struct {
 	mtl.Conn
+	injector  injector // the Conn, if it is one
 	transport *transport
 	link      mtl.Link
 	peer      mtl.Peer
@@ -66,6 +73,13 @@ func (r *route) ReserveEnvelope(e mtl.Envelope, n int) ([]byte, bool) {
 	return p[header:], true
 }
 
+func (r *route) Inject(bits uint64, kind uint8, message []byte, more bool) bool {
+	if r.injector == nil {
+		return mtl.InjectByReserving(r, bits, kind, message, more)
+	}
+	return r.injector.Inject(formShort|uint64(kind)<<8, bits, message, more)
+}
+
 func (r *route) ReserveControl(n int) []byte {
 	p := r.Reserve(controlHeader + n)
 	if p == nil {
@@ -77,18 +91,30 @@ func (r *route) ReserveControl(n int) []byte {
 
 // Packet implements [mtl.Sink].
 func (t *transport) Packet(from mtl.Peer, p []byte) {
+	var e mtl.Envelope
 	switch {
 	case len(p) >= shortHeader && p[0] == formShort:
-		e := mtl.Envelope{Bits: le.Uint64(p[8:]), Len: int64(len(p) - shortHeader), Kind: p[1]}
-		t.arrive(from, e, p[shortHeader:])
+		e, p = mtl.Envelope{Bits: le.Uint64(p[8:]), Len: int64(len(p) - shortHeader), Kind: p[1]}, p[shortHeader:]
 	case len(p) >= controlHeader && p[0] == formControl:
 		t.handler.Packet(from, p[controlHeader:])
+		return
 	case len(p) >= longHeader && p[0] == formLong:
-		e := mtl.Envelope{Bits: le.Uint64(p[8:]), Len: int64(le.Uint64(p[16:])), Send: mtl.ID(le.Uint64(p[24:])), Kind: p[1]}
-		t.arrive(from, e, p[longHeader:])
+		e = mtl.Envelope{Bits: le.Uint64(p[8:]), Len: int64(le.Uint64(p[16:])), Send: mtl.ID(le.Uint64(p[24:])), Kind: p[1]}
+		p = p[longHeader:]
 	default:
-		t.route(from).Drop(fmt.Errorf("it sent a packet of %d bytes with a bad header", len(p)))
+		t.dropForHeader(from, len(p))
+		return
 	}
+	if next := t.receives.next(); next != nil && next.match.Fits(from, e.Bits) {
+		t.receives.first++
+		t.handler.Matched(next.id, from, e, p)
+	} else {
+		t.arrive(from, e, p)
+	}
+}
+
+func (t *transport) dropForHeader(from mtl.Peer, length int) {
+	t.route(from).Drop(fmt.Errorf("it sent a packet of %d bytes with a bad header", length))
 }
 
 // Done implements [mtl.Sink].

@@ -33,7 +33,6 @@ type transport struct {
 	handler    mtl.Handler
 	receives   priority
 	probes     priority
-	tickets    tickets
 	unexpected overflow
 	routes     peers.Table[route]
 	bound      Bound
@@ -89,6 +88,7 @@ func (t *transport) route(to mtl.Peer) *route {
 		link = t.far
 	}
 	r := &route{Conn: link.Connect(to), transport: t, link: link, peer: to}
+	r.injector, _ = r.Conn.(injector)
 	t.routes.Add(int(to), r)
 	return r
 }

@@ -1,6 +1,10 @@
 package shm
 
-import "github.com/weft-hpc/weft/mtl"
+import (
+	"encoding/binary"
+
+	"github.com/weft-hpc/weft/mtl"
+)
 
 // conn is the pair of segments shared with one peer. Each rank makes the one that
 // it writes, so there is nothing to settle when both begin at once.
@@ -10,10 +14,9 @@ type conn struct {
 	out  *writer // nil until it is open, and once the peer is given up
 	in   *reader
 
-	unsettled bool  // in the link's list for Flush
-	why       error // it is being given up, or has been
-	deaf      bool  // and its packets no longer count
-	retired   *writer
+	why     error // it is being given up, or has been
+	deaf    bool  // and its packets no longer count
+	retired *writer
 
 	exposures
 	copies
@@ -28,11 +31,26 @@ func (c *conn) Reserve(n int) []byte {
 	return c.out.reserve(n)
 }
 
-func (c *conn) Commit(more bool) {
-	if c.out.publish(more); more && !c.unsettled {
-		c.unsettled = true
-		c.link.unsettled = append(c.link.unsettled, c)
+func (c *conn) Commit(more bool) { c.out.publish(more) }
+
+// Inject sends two words and a body as one packet.
+func (c *conn) Inject(first, second uint64, body []byte, more bool) bool {
+	w, n := c.out, 16+len(body)
+	if w == nil {
+		return false
 	}
+	packet := w.reserveInline(n)
+	if packet == nil {
+		if packet = w.reserve(n); packet == nil {
+			return false
+		}
+	}
+	words := (*[16]byte)(packet)
+	binary.LittleEndian.PutUint64(words[:], first)
+	binary.LittleEndian.PutUint64(words[8:], second)
+	copy(packet[16:], body)
+	w.publish(more)
+	return true
 }
 
 func (c *conn) Drop(why error) {
@@ -49,6 +67,7 @@ func (c *conn) giveUp(why error) {
 	c.why = why
 	if c.out != nil {
 		c.out.writerGone.Store(1)
+		c.out.settle() // as Flush may come after it is unmapped
 	}
 	c.retired, c.out = c.out, nil
 	c.link.ending = append(c.link.ending, c)

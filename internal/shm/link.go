@@ -28,8 +28,8 @@ type link struct {
 	conns  peers.Table[conn]
 
 	readers   []*reader
-	unsettled []*conn // published to without a fence
-	exposing  []*conn // whose peer may want help with a copy
+	unsettled []*writer // published to without a fence
+	exposing  []*conn   // whose peer may want help with a copy
 	copying   []*conn
 	ending    []*conn
 	armed     bool
@@ -97,9 +97,9 @@ func (l *link) takeNews() int {
 		case c.deaf || n.outgoing && c.why != nil || !n.outgoing && c.in != nil:
 			n.discard()
 		case n.outgoing:
-			c.out = &writer{segment: n.segment, wire: n.wire}
+			c.out = &writer{segment: *n.segment, wire: n.wire, link: l}
 		default:
-			c.in = &reader{segment: n.segment, wire: n.wire, conn: c}
+			c.in = &reader{segment: *n.segment, wire: n.wire, conn: c}
 			l.readers = append(l.readers, c.in)
 		}
 	}
@@ -122,9 +122,9 @@ func (l *link) reportLosses() (events int) {
 }
 
 func (l *link) Flush() {
-	for _, c := range l.unsettled {
-		if c.unsettled = false; c.out != nil {
-			c.out.settle()
+	for _, w := range l.unsettled {
+		if w.unsettled {
+			w.settle()
 		}
 	}
 	l.unsettled = l.unsettled[:0]

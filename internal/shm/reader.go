@@ -12,7 +12,7 @@ const batch = 32
 
 // reader is the receiving end of a segment.
 type reader struct {
-	*segment
+	segment
 	wire wire
 	conn *conn
 

@@ -106,10 +106,17 @@ func (s *segment) unmap() { _ = unix.Munmap(s.mapping) } // fails only if it was
 // it, and the count after it. Both ends compute it, so no offset is exchanged.
 // Packets start on a cache line and never wrap.
 func (s *segment) place(used uint64, n int) (packet []byte, after uint64) {
-	size, length := uint64(len(s.data)), uint64(n+line-1)&^(line-1)
-	at := used & (size - 1)
-	if at+length > size {
-		used, at = used+size-at, 0
-	}
-	return s.data[at : at+uint64(n) : at+uint64(n)], used + length
+	after = s.after(used, n)
+	at := (after - wholeLines(n)) & uint64(len(s.data)-1)
+	return s.data[at : at+uint64(n) : at+uint64(n)], after
 }
+
+func (s *segment) after(used uint64, n int) uint64 {
+	size := uint64(len(s.data))
+	if left := size - used&(size-1); wholeLines(n) > left {
+		used += left
+	}
+	return used + wholeLines(n)
+}
+
+func wholeLines(n int) uint64 { return uint64(n+line-1) &^ (line - 1) }
