@@ -19,13 +19,15 @@ type Buffer struct {
 
 // Slice returns the buffer of all of s. T must hold no pointers; see [Of].
 func Slice[T any](s []T) Buffer {
-	first, goType := unsafe.SliceData(s), reflect.TypeFor[T]()
-	if kind := goType.Kind(); kind <= reflect.Complex128 {
-		// The type is six loads away, so the size does not wait for it.
-		return Buffer{unsafe.Pointer(first), len(s) * int(unsafe.Sizeof(*first)), basics[kind]}
+	// For a number, this is Of[T]() in half the loads, and the size waits for none.
+	if size := int(unsafe.Sizeof(s[0])); size <= 8 {
+		var zero T
+		if kind := reflect.TypeOf(zero).Kind(); kind <= reflect.Complex128 {
+			return Buffer{unsafe.Pointer(unsafe.SliceData(s)), len(s) * size, basics[kind]}
+		}
 	}
-	t := typeOf(goType)
-	return Buffer{unsafe.Pointer(first), len(s) * t.size, t}
+	t := Of[T]()
+	return Buffer{unsafe.Pointer(unsafe.SliceData(s)), len(s) * t.size, t}
 }
 
 // Value returns the buffer of *p. T must hold no pointers; see [Of].

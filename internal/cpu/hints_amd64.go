@@ -3,9 +3,11 @@ package cpu
 // Pause tells the processor that this is a wait loop.
 func Pause()
 
-// StoreReleaseAndPrefetch stores v after all earlier stores, and starts to take
-// ownership of the cache line at next. Unlike sync/atomic's store, it does not hold
-// back later loads, and so does not wait for p's cache line.
+// PrefetchForWrite starts to take ownership of [PrefetchLines] cache lines from p on.
 //
 //go:noescape
-func StoreReleaseAndPrefetch(p *uint64, v uint64, next *uint64)
+func PrefetchForWrite(p *uint64)
+
+// StoreRelease stores v after all earlier stores, as any store does here. Unlike
+// sync/atomic's, it does not hold back later loads, and so does not wait for the cache line.
+func StoreRelease(p *uint64, v uint64) { *p = v }

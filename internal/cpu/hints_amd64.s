@@ -5,11 +5,14 @@ TEXT ·Pause(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
 
-// func StoreReleaseAndPrefetch(p *uint64, v uint64, next *uint64)
-TEXT ·StoreReleaseAndPrefetch(SB), NOSPLIT, $0-24
+// The assembler lacks PREFETCHW offset(AX).
+#define PREFETCHW(offset) BYTE $0x0f; BYTE $0x0d; BYTE $0x88; LONG $offset
+
+// func PrefetchForWrite(p *uint64)
+TEXT ·PrefetchForWrite(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ v+8(FP), CX
-	MOVQ CX, (AX)
-	MOVQ next+16(FP), AX
-	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
+	PREFETCHW(0)
+	PREFETCHW(64)
+	PREFETCHW(128)
+	PREFETCHW(192)
 	RET

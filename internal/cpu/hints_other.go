@@ -7,5 +7,8 @@ import "sync/atomic"
 // Pause tells the processor that this is a wait loop.
 func Pause() {}
 
-// StoreReleaseAndPrefetch stores v after all earlier stores.
-func StoreReleaseAndPrefetch(p *uint64, v uint64, _ *uint64) { atomic.StoreUint64(p, v) }
+// PrefetchForWrite starts to take ownership of [PrefetchLines] cache lines from p on.
+func PrefetchForWrite(*uint64) {}
+
+// StoreRelease stores v after all earlier stores.
+func StoreRelease(p *uint64, v uint64) { atomic.StoreUint64(p, v) }

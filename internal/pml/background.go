@@ -54,13 +54,6 @@ func (p *progress) ring() {
 	}
 }
 
-func (p *progress) stir() {
-	p.stirred = true
-	if p.resting {
-		p.resume()
-	}
-}
-
 func (p *progress) resume() {
 	p.resting, p.tick = false, shortTick
 	p.timer.Reset(p.tick)

@@ -3,12 +3,12 @@ package pml
 import "github.com/weft-hpc/weft/datatype"
 
 // startBuffered sends a message, or a copy of it that nobody has to wait for.
-func (c *Comm) startBuffered(p *peer, buf datatype.Buffer, tag int) *op {
-	e := c.engine
+func (c *Comm) startBuffered(buf datatype.Buffer, dst, tag int) *op {
+	e, p := c.engine, c.peer(dst)
 	if !e.poolHolds(buf.Size()) {
 		return e.settled(noStatus, poolFull(buf.Size(), e.buffered, e.cfg.Settings.BsendPool))
 	}
-	if p.sendAtOnce(c.bits|uint64(tag), buf, false) {
+	if c.sendAtOnce(buf, dst, tag, false) {
 		return nil
 	}
 	copied := e.copyToPool(buf)

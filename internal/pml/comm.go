@@ -130,6 +130,12 @@ func (c *Comm) plain(buf datatype.Buffer, rank, tag int) bool {
 	return c.recent[uint(rank)%recentPeers].rank == rank && uint(tag) <= MaxTag && !c.engine.closing && buf.Err() == nil
 }
 
+// valid reports whether arguments are in order and hold no wildcard or ProcNull. It
+// needs no lock.
+func (c *Comm) valid(buf datatype.Buffer, rank, tag int) bool {
+	return uint(rank) < uint(c.size) && uint(tag) <= MaxTag && buf.Err() == nil
+}
+
 // unlessAny lets a receive with AnyTag, as every step of a collective is, count as plain.
 func unlessAny(tag int) int {
 	if tag == AnyTag {
@@ -139,8 +145,10 @@ func unlessAny(tag int) int {
 }
 
 // recall makes one of c's ranks a recent peer. From now on its death is noticed.
-func (c *Comm) recall(rank int) {
-	c.recent[uint(rank)%recentPeers] = recentPeer{rank, c.engine.peer(c.worldRank(rank))}
+func (c *Comm) recall(rank int) *peer {
+	p := c.engine.peer(c.worldRank(rank))
+	c.recent[uint(rank)%recentPeers] = recentPeer{rank, p}
+	return p
 }
 
 // peer returns a recent peer.

@@ -109,10 +109,40 @@ func (e *Engine) lock() {
 
 // enter and leave bracket every call that may touch the transport.
 func (e *Engine) enter() {
+	if at := e.tryEnter(); at != inside {
+		e.enterFrom(at)
+	}
+}
+
+// entry is how far tryEnter came.
+type entry uint8
+
+const (
+	outside entry = iota
+	locked
+	inside
+)
+
+// tryEnter is the part of enter that is small enough to inline. The calls for short
+// messages spell enter out, which keeps their arguments in registers.
+func (e *Engine) tryEnter() entry {
 	if !e.mu.TryLock() {
+		return outside
+	}
+	if e.resting {
+		return locked
+	}
+	e.stirred = true
+	return inside
+}
+
+func (e *Engine) enterFrom(at entry) {
+	if at == outside {
 		e.lock()
 	}
-	e.stir()
+	if e.stirred = true; e.resting {
+		e.resume()
+	}
 }
 
 func (e *Engine) leave() {

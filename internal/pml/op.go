@@ -220,8 +220,9 @@ func (s *slots) grow() { s.all = append(s.all, slot{next: s.free + 1}) }
 func (s *slots) assign(o *op, st state) {
 	index := s.free
 	at := &s.all[index]
-	at.op, at.gen, s.free = o, (at.gen+1)|1, at.next // odd, so no id is zero
-	o.id, o.state = mtl.ID(at.gen)<<32|mtl.ID(index), st
+	gen := (at.gen + 1) | 1 // odd, so no id is zero
+	at.op, at.gen, s.free = o, gen, at.next
+	o.id, o.state = mtl.ID(gen)<<32|mtl.ID(index), st
 	s.used++
 }
 

@@ -27,7 +27,9 @@ func (c *Comm) Irecv(buf datatype.Buffer, src, tag int) Request {
 		return Failed(errNilComm)
 	}
 	e := c.engine
-	e.enter()
+	if at := e.tryEnter(); at != inside {
+		e.enterFrom(at)
+	}
 	o := c.post(receiving, mtl.Stay|mtl.Consume, buf, src, tag)
 	r := Request{o, o.gen}
 	e.leave()
@@ -36,20 +38,31 @@ func (c *Comm) Irecv(buf datatype.Buffer, src, tag int) Request {
 
 // Sendrecv sends and receives at once. If either half's arguments are bad,
 // neither starts.
-func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (Status, error) {
+func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (status Status, err error) {
 	if err := c.mayBlock(ctx); err != nil {
 		return noStatus, err
 	}
-	if err := c.checkRecv(in, src, recvTag); err != nil {
-		return noStatus, err
-	}
-	how := blocking
-	if dst == src {
-		how = exchanging
+	if !c.valid(in, src, unlessAny(recvTag)) {
+		if err := c.checkRecv(in, src, recvTag); err != nil {
+			return noStatus, err
+		}
 	}
 	e := c.engine
 	e.enter()
-	defer e.leave()
+	if c.sendAtOnce(out, dst, sendTag, false) {
+		status, err = e.finish(ctx, c.post(receiving, mtl.Stay|mtl.Consume, in, src, recvTag))
+	} else {
+		status, err = c.swap(ctx, out, dst, sendTag, in, src, recvTag)
+	}
+	e.leave()
+	return status, err
+}
+
+func (c *Comm) swap(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (Status, error) {
+	e, how := c.engine, blocking
+	if dst == src {
+		how = exchanging
+	}
 	send := c.startSend(out, dst, sendTag, Standard, how)
 	if send != nil && send.state == complete && send.err != nil {
 		return e.collect(send)
@@ -232,9 +245,9 @@ func (o *op) receiveWhole(message []byte) {
 
 // endRecv completes a receive that has all it can hold.
 func (e *Engine) endRecv(o *op) {
-	var err error
 	if e.received.add(o.status.Bytes); o.status.Stored < o.status.Bytes {
-		err = truncated(o.status)
+		e.complete(o, truncated(o.status))
+	} else {
+		e.complete(o, nil)
 	}
-	e.complete(o, err)
 }

@@ -33,9 +33,13 @@ func (c *Comm) Send(ctx context.Context, buf datatype.Buffer, dst, tag int, mode
 		return err
 	}
 	e := c.engine
-	e.enter()
-	if o := c.startSend(buf, dst, tag, mode, blocking); o != nil {
-		_, err = e.finish(ctx, o)
+	if at := e.tryEnter(); at != inside {
+		e.enterFrom(at)
+	}
+	if mode != Standard || !c.sendAtOnce(buf, dst, tag, false) {
+		if o := c.startSend(buf, dst, tag, mode, blocking); o != nil {
+			_, err = e.finish(ctx, o)
+		}
 	}
 	e.leave()
 	return err
@@ -47,13 +51,14 @@ func (c *Comm) Isend(buf datatype.Buffer, dst, tag int, mode SendMode) Request {
 		return Failed(errNilComm)
 	}
 	e := c.engine
-	e.enter()
-	o := c.startSend(buf, dst, tag, mode, nonblocking)
-	if o == nil {
-		if e.spareOp == nil {
-			e.stock()
-		}
+	if at := e.tryEnter(); at != inside {
+		e.enterFrom(at)
+	}
+	var o *op
+	if mode == Standard && e.spareOp != nil && c.sendAtOnce(buf, dst, tag, true) {
 		o = e.takeOp(c, sending, c.sendStatus(buf, tag))
+	} else if o = c.startSend(buf, dst, tag, mode, nonblocking); o == nil {
+		o = e.settled(c.sendStatus(buf, tag), nil)
 	}
 	r := Request{o, o.gen}
 	e.leave()
@@ -66,17 +71,14 @@ func (c *Comm) sendStatus(buf datatype.Buffer, tag int) Status {
 
 // startSend returns nil if the send is complete and all went well.
 func (c *Comm) startSend(buf datatype.Buffer, dst, tag int, mode SendMode, how manner) *op {
-	if !c.plain(buf, dst, tag) {
-		if o := c.engine.turnAway(c.checkSend(buf, dst, tag), dst); o != nil {
-			return o
-		}
-		c.recall(dst)
+	if o := c.engine.turnAway(c.checkSend(buf, dst, tag), dst); o != nil {
+		return o
 	}
-	p := c.peer(dst)
+	p := c.recall(dst)
 	if mode == Buffered {
-		return c.startBuffered(p, buf, tag)
+		return c.startBuffered(buf, dst, tag)
 	}
-	if mode == Standard && p.sendAtOnce(c.bits|uint64(tag), buf, how == nonblocking) {
+	if mode == Standard && c.sendAtOnce(buf, dst, tag, how == nonblocking) {
 		return nil
 	}
 	o := c.newSend(p, buf, tag)
@@ -87,10 +89,13 @@ func (c *Comm) startSend(buf datatype.Buffer, dst, tag int, mode SendMode, how m
 	return o
 }
 
-// sendAtOnce sends a message that needs no record: one eager packet, with nothing
-// ahead of it.
-func (p *peer) sendAtOnce(bits uint64, buf datatype.Buffer, more bool) bool {
-	size := buf.Size()
+// sendAtOnce sends a message that needs no record: one eager packet to a recent peer,
+// with nothing ahead of it.
+func (c *Comm) sendAtOnce(buf datatype.Buffer, dst, tag int, more bool) bool {
+	if !c.plain(buf, dst, tag) {
+		return false
+	}
+	p, bits, size := c.peer(dst), c.bits|uint64(tag), buf.Size()
 	if size > p.whole || !p.affords(size) || p.backlogged() || p.lost != nil {
 		return false
 	}

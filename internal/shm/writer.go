@@ -67,16 +67,24 @@ func (w *writer) publish(burst bool) {
 	flag := &w.slots[w.slotsUsed%slotCount].flag
 	w.slotsUsed++
 	if value := w.slotsUsed<<32 | uint64(w.reserved); burst {
-		ahead := &w.slots[(w.slotsUsed+2)%slotCount].flag // past the one that the reader watches
-		cpu.StoreReleaseAndPrefetch(flag, value, ahead)
-		if !w.unsettled {
-			w.unsettled = true
-			w.link.unsettled = append(w.link.unsettled, w)
+		cpu.StoreRelease(flag, value)
+		if !w.unsettled || w.slotsUsed%cpu.PrefetchLines == 0 {
+			w.stride()
 		}
 	} else {
 		atomic.StoreUint64(flag, value)
 	}
 	w.wire.ringIfAsleep(&w.readerAsleep)
+}
+
+// stride keeps a burst going: it asks for slots well past the one that the reader watches.
+func (w *writer) stride() {
+	if !w.unsettled {
+		w.unsettled = true
+		w.link.unsettled = append(w.link.unsettled, w)
+	}
+	ahead := (w.slotsUsed/cpu.PrefetchLines + 2) * cpu.PrefetchLines
+	cpu.PrefetchForWrite(&w.slots[ahead%slotCount].flag)
 }
 
 // settle is the fence that publish left out, and the look at the flag after it.
