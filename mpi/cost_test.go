@@ -64,3 +64,19 @@ func BenchmarkWindowOf64(b *testing.B) {
 		require.NoError(b, mpi.WaitAll(ctx, receives[:]...))
 	}
 }
+
+// The ranks wait for each other here, so only the functions above pml's spin count.
+func BenchmarkAllreduceOfOne(b *testing.B) {
+	first, second := pair(b)
+	sum := func(c *mpi.Comm) (err error) {
+		dst, src := make([]float64, 1), []float64{1}
+		for i := 0; i < b.N && err == nil; i++ {
+			err = mpi.Allreduce(b.Context(), c, dst, src, mpi.Sum)
+		}
+		return err
+	}
+	done := make(chan error)
+	go func() { done <- sum(second) }()
+	require.NoError(b, sum(first))
+	require.NoError(b, <-done)
+}

@@ -3,41 +3,55 @@ package coll
 import (
 	"context"
 	"math/bits"
+
+	"github.com/weft-hpc/weft/datatype"
 )
 
 // Allreduce combines every rank's src into every rank's dst.
 func Allreduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
-	return g.run(ctx, allreduce, func() error {
-		if err := checkReduction(dst, src, op); err != nil {
-			return err
-		}
-		allreduceVector(g, dst, src, op)
-		return nil
-	})
+	// This is run and checkReduction, spelled out: solvers wait for a short Allreduce in
+	// every iteration, and those calls would be a tenth of its time.
+	if err := g.begin(ctx, allreduce); err != nil {
+		return err
+	}
+	defer g.release()
+	if op == nil || !twins(dst, src) || datatype.Slice(src).Err() != nil {
+		return g.end(allreduce, checkReduction(dst, src, op))
+	}
+	allreduceVector(g, dst, src, op)
+	return g.end(allreduce, nil)
 }
 
 // AllreduceValue is [Allreduce] of one element.
 func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in []T)) (result T, err error) {
-	err = g.run(ctx, allreduce, func() error {
-		if err := checkOp(op); err != nil {
-			return err
-		}
-		one := borrow[T](g, whole, 1) // v itself would escape to the heap
-		one[0] = v
-		if allreduceVector(g, one, one, op); g.ok() {
-			result = one[0]
-		}
-		return nil
-	})
-	return result, err
+	if err := g.begin(ctx, allreduce); err != nil {
+		return result, err
+	}
+	defer g.release()
+	if err := checkOp(op); err != nil {
+		return result, g.end(allreduce, err)
+	}
+	one := borrow[T](g, whole, 1) // v itself would escape to the heap
+	one[0] = v
+	if allreduceVector(g, one, one, op); g.ok() {
+		result = one[0]
+	}
+	return result, g.end(allreduce, nil)
 }
 
 func allreduceVector[T any](g *Group, dst, src []T, op func(acc, in []T)) {
 	agreeOnVector[T](g, len(src))
-	if !g.long {
+	switch l := g.place.ordered; {
+	case g.long:
+		allreduceLong(g, dst, src, op)
+	case l.local.size == 1 && l.butterfly.twin == nobody:
+		double(g, l.butterfly.partners, dst, src, op)
+	default:
 		allreducePiece(g, dst, src, op, doubling)
-		return
 	}
+}
+
+func allreduceLong[T any](g *Group, dst, src []T, op func(acc, in []T)) {
 	allreducePiece(g, nil, nil, op, doubling)
 	// Folding to a power of two moves the whole vector twice more, which pairwise
 	// exchange avoids at the price of a message to every rank.
@@ -65,76 +79,68 @@ const (
 func allreducePiece[T any](g *Group, dst, src []T, op func(acc, in []T), m method) {
 	l := g.place.ordered
 	if l.local.size == 1 {
-		allreduceAmong(g, &l.leaders, dst, src, op, m)
+		allreduceAmong(g, &l.butterfly, dst, src, op, m)
 		return
 	}
 	mine, _ := reduceUp(g, &l.home, dst, src, op)
 	if l.leads() {
-		allreduceAmong(g, &l.leaders, dst, mine, op, m)
+		allreduceAmong(g, &l.butterfly, dst, mine, op, m)
 	}
 	g.spread(&l.home, bytesOf(dst))
 }
 
-// butterfly is a team cut down to a power of two: its first members form pairs,
-// and the lower of each pair acts for both.
-type butterfly struct {
-	team            *team
-	size, pairs, me int
-}
-
-func newButterfly(t *team) butterfly {
-	size := 1 << (bits.Len(uint(t.size)) - 1)
-	pairs := t.size - size
-	return butterfly{team: t, size: size, pairs: pairs, me: max(t.me/2, t.me-pairs)}
-}
-
-// partner returns the rank whose index differs from this one's in bit.
-func (b *butterfly) partner(bit int) int {
-	i := b.me ^ bit
-	return b.team.rank(i + min(i, b.pairs))
-}
-
-func allreduceAmong[T any](g *Group, t *team, dst, mine []T, op func(acc, in []T), m method) {
-	b, twin := newButterfly(t), nobody
-	if t.me < 2*b.pairs {
-		twin = t.rank(t.me ^ 1)
-		if twin < g.rank {
-			g.send(twin, bytesOf(mine))
-			g.recv(twin, bytesOf(dst))
+func allreduceAmong[T any](g *Group, b *butterfly, dst, mine []T, op func(acc, in []T), m method) {
+	if b.twin != nobody {
+		if b.twin < g.rank {
+			g.send(b.twin, bytesOf(mine))
+			g.recv(b.twin, bytesOf(dst))
 			return
 		}
-		combine(g, nobody, nil, &operands[T]{dst, mine, twin, false}, op)
+		combine(g, nobody, nil, &operands[T]{dst, mine, b.twin, false}, op)
 		mine = dst
 	}
 	if m == halving {
-		halve(g, &b, 1, dst, mine, op)
+		halve(g, b.partners, dst, mine, op)
 	} else {
-		for bit := 1; bit < b.size; bit *= 2 {
-			peer := b.partner(bit)
-			combine(g, peer, mine, &operands[T]{dst, mine, peer, peer < g.rank}, op)
-			mine = dst
-		}
-		settle(dst, mine)
+		double(g, b.partners, dst, mine, op)
 	}
-	if twin != nobody {
-		g.send(twin, bytesOf(dst))
+	if b.twin != nobody {
+		g.send(b.twin, bytesOf(dst))
+	}
+}
+
+// double swaps and combines a short vector with each partner in turn. At this length
+// a copy costs less than combine's ways of avoiding one.
+func double[T any](g *Group, partners []int, dst, mine []T, op func(acc, in []T)) {
+	settle(dst, mine)
+	theirs := borrow[T](g, incoming, len(dst))
+	out, in := datatype.Slice(dst), datatype.Slice(theirs)
+	for _, peer := range partners {
+		switch g.step(peer, out, peer, in); {
+		case !g.ok() || len(dst) == 0:
+		case peer > g.rank:
+			op(dst, theirs)
+		default:
+			op(theirs, dst)
+			copy(dst, theirs)
+		}
 	}
 }
 
 // halve gives a partner half of the vector to finish, finishes the other half
 // with the partners that remain, and swaps the results.
-func halve[T any](g *Group, b *butterfly, bit int, dst, mine []T, op func(acc, in []T)) {
-	if bit == b.size {
+func halve[T any](g *Group, partners []int, dst, mine []T, op func(acc, in []T)) {
+	if len(partners) == 0 {
 		settle(dst, mine)
 		return
 	}
-	peer, halves := b.partner(bit), blocks{each: len(dst) / 2, rest: len(dst) % 2}
+	peer, halves := partners[0], blocks{each: len(dst) / 2, rest: len(dst) % 2}
 	keep, give := 0, 1
 	if peer < g.rank {
 		keep, give = give, keep
 	}
 	kept := block(dst, halves, keep)
 	combine(g, peer, block(mine, halves, give), &operands[T]{kept, block(mine, halves, keep), peer, peer < g.rank}, op)
-	halve(g, b, 2*bit, kept, kept, op)
+	halve(g, partners[1:], kept, kept, op)
 	g.exchange(peer, bytesOf(kept), peer, bytesOf(block(dst, halves, give)))
 }

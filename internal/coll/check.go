@@ -2,6 +2,7 @@ package coll
 
 import (
 	"fmt"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
@@ -28,15 +29,20 @@ func checkRooted[T any](g *Group, root int) error {
 	return checkType[T]()
 }
 
-// checkTwins accepts slices of one length that are the same memory or share none.
+// twins reports whether two slices have one length, and are the same memory or share none.
+func twins[T any](a, b []T) bool {
+	apart := uintptr(unsafe.Pointer(unsafe.SliceData(a))) - uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	return len(a) == len(b) && (apart == 0 || min(apart, -apart) >= uintptr(len(a))*unsafe.Sizeof(a[0]))
+}
+
 func checkTwins[T any](dst, src []T) error {
-	if len(dst) != len(src) {
+	switch {
+	case twins(dst, src):
+		return nil
+	case len(dst) != len(src):
 		return errs.Invalid("dst has %d elements and src has %d; they must be equally long", len(dst), len(src))
 	}
-	if !same(dst, src) && overlap(dst, src) {
-		return errs.Invalid("dst and src overlap in part; they must be the same slice or share nothing")
-	}
-	return nil
+	return errs.Invalid("dst and src overlap in part; they must be the same slice or share nothing")
 }
 
 func checkReduction[T any](dst, src []T, op func(acc, in []T)) error {

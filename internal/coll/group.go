@@ -17,6 +17,7 @@
 package coll
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,6 +70,7 @@ type Group struct {
 	place   *placement // found on first use, and shared with duplicates
 	calls   int        // collectives begun, refused ones included
 	derived int        // communicators made from this one and its ancestors
+	ready   bool       // the last one left the group usable
 	broken  error      // why no more collectives can run
 	call
 	scratch
@@ -90,46 +92,73 @@ var errAbandoned = errors.New("its operation panicked or ended its goroutine")
 // A refusal leaves the group usable, but counts as a call: if the other ranks
 // went ahead, their messages cannot pass for those of this rank's next one.
 func (g *Group) run(ctx context.Context, k kind, body func() error) error {
-	switch {
-	case g == nil:
-		return k.wrap(errs.Invalid("the communicator is nil"))
-	case ctx == nil:
-		return k.wrap(errs.Invalid("ctx is nil"))
-	case !g.busy.CompareAndSwap(false, true):
-		return k.wrap(errs.Invalid("another collective is in progress on this communicator; give each goroutine its own Dup"))
+	if err := g.begin(ctx, k); err != nil {
+		return err
 	}
 	defer g.release()
-	if g.broken != nil {
-		return k.wrap(fmt.Errorf("an earlier collective on this communicator failed: %w", g.broken))
+	return g.end(k, body())
+}
+
+// begin, release and end are the parts of run. After a nil from begin, the other two must follow.
+func (g *Group) begin(ctx context.Context, k kind) error {
+	if g == nil || ctx == nil || !g.busy.CompareAndSwap(false, true) {
+		return k.wrap(g.whyNotFree(ctx))
 	}
-	if g.place == nil {
-		g.place = locate(g.rank, g.size, g.host)
+	g.ctx = ctx
+	if !g.ready {
+		if err := g.prepare(); err != nil {
+			g.release()
+			return k.wrap(err)
+		}
 	}
 	g.calls++
-	g.ctx, g.digest, g.long, g.err = ctx, uint64(k)<<32, false, g.mayStart(ctx)
+	g.digest, g.long, g.ready = uint64(k)<<32, false, false // stays so if the body never returns
 	g.agreeOn(g.calls)
-	var refusal error
-	if g.err == nil {
-		g.broken = errAbandoned // stands if body never returns
-		refusal = body()
+	if g.err = g.ctx.Err(); g.err == nil && g.size == 1 {
+		_, g.err = g.wire.Recv(g.ctx, datatype.Buffer{}, pml.ProcNull, 0) // no step would find a closed job
 	}
 	if g.err != nil {
-		g.broken = k.wrap(g.err)
-		return g.broken
-	}
-	if g.broken = nil; refusal != nil {
-		return k.wrap(refusal)
+		err := g.failure(k, nil)
+		g.release()
+		return err
 	}
 	return nil
 }
 
-// mayStart reports an ended context, and a closed job where no step would.
-func (g *Group) mayStart(ctx context.Context) error {
-	if g.size > 1 {
-		return ctx.Err()
+func (g *Group) whyNotFree(ctx context.Context) error {
+	switch {
+	case g == nil:
+		return errs.Invalid("the communicator is nil")
+	case ctx == nil:
+		return errs.Invalid("ctx is nil")
 	}
-	_, err := g.wire.Recv(ctx, datatype.Buffer{}, pml.ProcNull, 0)
-	return err
+	return errs.Invalid("another collective is in progress on this communicator; give each goroutine its own Dup")
+}
+
+// prepare comes before the first collective, and after one that did not end well.
+func (g *Group) prepare() error {
+	if g.calls > 0 {
+		return fmt.Errorf("an earlier collective on this communicator failed: %w", cmp.Or(g.broken, errAbandoned))
+	}
+	if g.place == nil {
+		g.place = locate(g.rank, g.size, g.host)
+	}
+	return nil
+}
+
+func (g *Group) end(k kind, refusal error) error {
+	if g.ready = g.err == nil; g.ready && refusal == nil {
+		return nil
+	}
+	return g.failure(k, refusal)
+}
+
+func (g *Group) failure(k kind, refusal error) error {
+	if g.err == nil {
+		return k.wrap(refusal)
+	}
+	g.broken = k.wrap(g.err)
+	return g.broken
 }
 
 func (g *Group) release() {

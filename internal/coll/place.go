@@ -1,6 +1,9 @@
 package coll
 
-import "sort"
+import (
+	"math/bits"
+	"sort"
+)
 
 // team is an ascending list of ranks. Launchers place ranks at even strides, and
 // such a list takes no memory.
@@ -54,11 +57,32 @@ func (t *team) add(rank int) {
 	t.end = rank + 1
 }
 
+// butterfly is a member's part in a team that is cut down to a power of two: the first
+// members form pairs, and the lower of each pair acts for both.
+type butterfly struct {
+	twin     int   // the other rank of its pair, or nobody
+	partners []int // the ranks whose indexes differ from its own in one bit, lowest bit first
+}
+
+func newButterfly(t *team) butterfly {
+	size := 1 << (bits.Len(uint(t.size)) - 1)
+	pairs := t.size - size
+	b, me := butterfly{twin: nobody}, max(t.me/2, t.me-pairs)
+	if t.me < 2*pairs {
+		b.twin = t.rank(t.me ^ 1)
+	}
+	for bit := 1; bit < size; bit *= 2 {
+		b.partners = append(b.partners, t.rank(me^bit+min(me^bit, pairs)))
+	}
+	return b
+}
+
 // levels divides the ranks into local teams, each led by its lowest rank.
 type levels struct {
-	local   team // this rank's
-	leaders team
-	home    tree // over local, from its leader
+	local     team // this rank's
+	leaders   team
+	home      tree      // over local, from its leader
+	butterfly butterfly // over leaders
 }
 
 func (l *levels) leads() bool { return l.local.me == 0 }
@@ -81,6 +105,7 @@ func locate(rank, size int, host func(rank int) int) *placement {
 		home:    leaf(rank, nil),
 	}
 	hosts, runs := byHost(rank, size, host)
+	flat.butterfly, hosts.butterfly = newButterfly(&flat.leaders), newButterfly(&hosts.leaders)
 	switch n := hosts.leaders.size; {
 	case n == 1 || n == size:
 		return &placement{flat: flat, hosts: flat, ordered: flat}

@@ -84,15 +84,18 @@ func (g *Group) step(to int, out datatype.Buffer, from int, in datatype.Buffer) 
 	default:
 		status, err = g.wire.Sendrecv(g.ctx, out, to, tag, in, from, pml.AnyTag)
 	}
-	if err != nil && !errors.Is(err, errs.ErrTruncated) {
-		g.fail(err)
-		g.halted = true
-		return false
+	if err != nil || from != nobody && (status.Tag != tag || status.Bytes != in.Size()) {
+		g.misstep(err, from, status, tag, in.Size())
 	}
-	if from != nobody && g.ok() && (status.Tag != tag || status.Bytes != in.Size()) {
-		g.fail(disagreement(from, status, tag, in.Size()))
+	return !g.halted && status.Tag&flagLong != 0
+}
+
+func (c *call) misstep(err error, from int, got pml.Status, tag, size int) {
+	if c.halted = err != nil && !errors.Is(err, errs.ErrTruncated); c.halted {
+		c.fail(err)
+	} else if c.ok() {
+		c.fail(disagreement(from, got, tag, size))
 	}
-	return status.Tag&flagLong != 0
 }
 
 // disagreement explains a message that is not the one expected.

@@ -66,6 +66,10 @@ func (e *Engine) dismiss(w *waiter) {
 // finish is the end of a blocking call.
 func (e *Engine) finish(ctx context.Context, o *op) (Status, error) {
 	e.conclude(ctx, o)
+	if status := o.status; o.bare() {
+		e.putOp(o)
+		return status, nil
+	}
 	return e.collect(o)
 }
 

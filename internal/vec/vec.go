@@ -39,6 +39,9 @@ const (
 
 // Sum adds in to acc.
 func Sum[T number](acc, in []T) {
+	if single(acc, in) && store(acc, acc[0]+in[0]) {
+		return
+	}
 	if !floats(sum, acc, in) {
 		for i := range min(len(acc), len(in)) {
 			acc[i] += in[i]
@@ -48,6 +51,9 @@ func Sum[T number](acc, in []T) {
 
 // Prod multiplies acc by in.
 func Prod[T number](acc, in []T) {
+	if single(acc, in) && store(acc, acc[0]*in[0]) {
+		return
+	}
 	if !floats(prod, acc, in) {
 		for i := range min(len(acc), len(in)) {
 			acc[i] *= in[i]
@@ -57,6 +63,9 @@ func Prod[T number](acc, in []T) {
 
 // Min lowers acc to in.
 func Min[T ordered](acc, in []T) {
+	if single(acc, in) && store(acc, min(acc[0], in[0])) {
+		return
+	}
 	if !floats(least, acc, in) {
 		for i := range min(len(acc), len(in)) {
 			acc[i] = min(acc[i], in[i])
@@ -66,11 +75,25 @@ func Min[T ordered](acc, in []T) {
 
 // Max raises acc to in.
 func Max[T ordered](acc, in []T) {
+	if single(acc, in) && store(acc, max(acc[0], in[0])) {
+		return
+	}
 	if !floats(greatest, acc, in) {
 		for i := range min(len(acc), len(in)) {
 			acc[i] = max(acc[i], in[i])
 		}
 	}
+}
+
+// A reduction of one number is the commonest, and needs none of what follows unless it gives a NaN.
+
+func single[T number](acc, in []T) bool { return len(acc) == 1 && len(in) > 0 }
+
+func store[T number](acc []T, v T) bool {
+	if v == v {
+		acc[0] = v
+	}
+	return v == v
 }
 
 // floats applies op and returns true if that is an operation on floats, as the
