@@ -22,7 +22,7 @@ func Slice[T any](s []T) Buffer {
 	// For a number, this is Of[T]() in half the loads, and the size waits for none.
 	if size := int(unsafe.Sizeof(s[0])); size <= 8 {
 		var zero T
-		if kind := reflect.ValueOf(zero).Kind(); kind <= reflect.Complex128 {
+		if kind := reflect.TypeOf(zero).Kind(); kind <= reflect.Complex128 {
 			return Buffer{unsafe.Pointer(unsafe.SliceData(s)), len(s) * size, basics[kind]}
 		}
 	}

@@ -3,50 +3,53 @@ package coll
 import (
 	"context"
 	"math/bits"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/datatype"
 )
 
 // Allreduce combines every rank's src into every rank's dst.
 func Allreduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
-	// This is run and checkReduction, spelled out: solvers wait for a short Allreduce in
-	// every iteration, and those calls would be a tenth of its time.
-	if err := g.begin(ctx, allreduce); err != nil {
-		return err
+	n, width := len(src), sizeOf[T]()
+	if op != nil && twins(dst, src) && datatype.Slice(src).Err() == nil && g.onlyDoubles(n*width) {
+		return g.allreduceByDoubling(ctx, bytesOf(dst), bytesOf(src), n, width, untyped(op, n))
 	}
-	defer g.release()
-	if op == nil || !twins(dst, src) || datatype.Slice(src).Err() != nil {
-		return g.end(allreduce, checkReduction(dst, src, op))
-	}
-	allreduceVector(g, dst, src, op)
-	return g.end(allreduce, nil)
+	return g.run(ctx, allreduce, func() error {
+		if err := checkReduction(dst, src, op); err != nil {
+			return err
+		}
+		allreduceVector(g, dst, src, op)
+		return nil
+	})
 }
 
 // AllreduceValue is [Allreduce] of one element.
 func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in []T)) (result T, err error) {
-	if err := g.begin(ctx, allreduce); err != nil {
+	if op != nil && datatype.Of[T]().Err() == nil && g.onlyDoubles(sizeOf[T]()) {
+		one := bytesOf(unsafe.Slice(&v, 1))
+		if err = g.allreduceByDoubling(ctx, one, one, 1, len(one), untyped(op, 1)); err == nil {
+			result = v
+		}
 		return result, err
 	}
-	defer g.release()
-	if err := checkOp(op); err != nil {
-		return result, g.end(allreduce, err)
-	}
-	one := borrow[T](g, whole, 1) // v itself would escape to the heap
-	one[0] = v
-	if allreduceVector(g, one, one, op); g.ok() {
-		result = one[0]
-	}
-	return result, g.end(allreduce, nil)
+	err = g.run(ctx, allreduce, func() error {
+		if err := checkOp(op); err != nil {
+			return err
+		}
+		one := borrow[T](g, whole, 1) // v itself would escape to the heap
+		one[0] = v
+		if allreduceVector(g, one, one, op); g.ok() {
+			result = one[0]
+		}
+		return nil
+	})
+	return result, err
 }
 
 func allreduceVector[T any](g *Group, dst, src []T, op func(acc, in []T)) {
-	agreeOnVector[T](g, len(src))
-	switch l := g.place.ordered; {
-	case g.long:
+	if g.agreeOnVector(len(src), sizeOf[T]()); g.long {
 		allreduceLong(g, dst, src, op)
-	case l.local.size == 1 && l.butterfly.twin == nobody:
-		double(g, l.butterfly.partners, dst, src, op)
-	default:
+	} else {
 		allreducePiece(g, dst, src, op, doubling)
 	}
 }
@@ -102,28 +105,10 @@ func allreduceAmong[T any](g *Group, b *butterfly, dst, mine []T, op func(acc, i
 	if m == halving {
 		halve(g, b.partners, dst, mine, op)
 	} else {
-		double(g, b.partners, dst, mine, op)
+		g.double(bytesOf(dst), bytesOf(mine), untyped(op, len(dst)))
 	}
 	if b.twin != nobody {
 		g.send(b.twin, bytesOf(dst))
-	}
-}
-
-// double swaps and combines a short vector with each partner in turn. At this length
-// a copy costs less than combine's ways of avoiding one.
-func double[T any](g *Group, partners []int, dst, mine []T, op func(acc, in []T)) {
-	settle(dst, mine)
-	theirs := borrow[T](g, incoming, len(dst))
-	out, in := datatype.Slice(dst), datatype.Slice(theirs)
-	for _, peer := range partners {
-		switch g.step(peer, out, peer, in); {
-		case !g.ok() || len(dst) == 0:
-		case peer > g.rank:
-			op(dst, theirs)
-		default:
-			op(theirs, dst)
-			copy(dst, theirs)
-		}
 	}
 }
 

@@ -65,7 +65,8 @@ type Group struct {
 	rank, size int
 	limits     limits
 
-	busy atomic.Bool // guards the rest
+	pairedOff atomic.Bool // this rank is known to be in a butterfly, and to act for no other
+	busy      atomic.Bool // guards the rest
 
 	place   *placement // found on first use, and shared with duplicates
 	calls   int        // collectives begun, refused ones included
@@ -143,6 +144,7 @@ func (g *Group) prepare() error {
 	if g.place == nil {
 		g.place = locate(g.rank, g.size, g.host)
 	}
+	g.pairedOff.Store(g.place.ordered.local.size == 1 && g.place.ordered.butterfly.twin == nobody)
 	return nil
 }
 

@@ -18,8 +18,9 @@ const (
 // scratch is the memory that a group reuses from call to call.
 type scratch struct {
 	words           [slots][]uint64 // words, so that any element is aligned
-	inward, outward tally           // for dst and src
-	branches        []branch        // behind the tree of a call with a root
+	registers       [2]register
+	inward, outward tally    // for dst and src
+	branches        []branch // behind the tree of a call with a root
 }
 
 // borrow returns n elements of a slot, with any contents. T holds no pointers.

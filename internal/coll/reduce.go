@@ -3,10 +3,10 @@ package coll
 import "context"
 
 // agreeOnVector has the ranks agree on n elements of T, and chooses by their size.
-func agreeOnVector[T any](g *Group, n int) {
+func (g *Group) agreeOnVector(n, width int) {
 	g.agreeOn(n)
-	g.agreeOn(sizeOf[T]())
-	g.long = n*sizeOf[T]() > g.limits.short
+	g.agreeOn(width)
+	g.long = n*width > g.limits.short
 }
 
 // reduceUp combines mine with the results of t's children and passes that to its
@@ -38,7 +38,7 @@ func Reduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in 
 			return err
 		}
 		g.agreeOn(root)
-		agreeOnVector[T](g, len(src))
+		g.agreeOnVector(len(src), sizeOf[T]())
 		t := g.tree(binomialTree, g.place.ordered, root)
 		if !g.long {
 			g.answer(&t, reducePiece(g, &t, dst, src, op))
@@ -94,7 +94,7 @@ func ReduceScatterv[T any](ctx context.Context, g *Group, dst, src []T, counts [
 
 func reduceBlocks[T any](g *Group, dst, src []T, b blocks, op func(acc, in []T)) {
 	g.agreeOnBlocks(b)
-	agreeOnVector[T](g, len(src))
+	g.agreeOnVector(len(src), sizeOf[T]())
 	if g.long {
 		allreducePiece(g, nil, nil, op, doubling)
 		reducePairwise(g, dst, src, b, op)

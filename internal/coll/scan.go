@@ -17,7 +17,7 @@ func prefix[T any](ctx context.Context, g *Group, k kind, dst, src []T, op func(
 		if err := checkReduction(dst, src, op); err != nil {
 			return err
 		}
-		agreeOnVector[T](g, len(src))
+		g.agreeOnVector(len(src), sizeOf[T]())
 		if !g.long {
 			prefixPiece(g, k, dst, src, op, false)
 			return nil
