@@ -49,7 +49,7 @@ func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag i
 	}
 	e := c.engine
 	e.enter()
-	if c.sendAtOnce(out, dst, sendTag, true) {
+	if c.sendAtOnce(out, dst, sendTag, false) {
 		status, err = e.finish(ctx, c.post(receiving, mtl.Stay|mtl.Consume, in, src, recvTag))
 	} else {
 		status, err = c.swap(ctx, out, dst, sendTag, in, src, recvTag)
