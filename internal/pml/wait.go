@@ -92,7 +92,7 @@ func (e *Engine) await(ctx context.Context, o *op) error {
 		return nil
 	}
 	before := o.ends
-	spun := !e.polling && e.spin(ctx, &o.ends)
+	spun := e.relieved() || e.spin(ctx, &o.ends)
 	if o.ends != before {
 		return nil
 	}
@@ -108,7 +108,7 @@ func (e *Engine) block(ctx context.Context, w *waiter, spun bool) (err error) {
 		if err = ctx.Err(); err != nil {
 			break
 		}
-		if spun || e.polling || e.spin(ctx, &w.ends) {
+		if spun || e.relieved() || e.spin(ctx, &w.ends) {
 			e.park(ctx, w)
 		}
 	}
@@ -170,6 +170,10 @@ func (e *Engine) unpark(w *waiter) {
 	e.relief++
 	w.signal <- struct{}{}
 }
+
+// relieved reports whether a waiter can leave the polling to another. While satisfied
+// ones have yet to run, it is left to the last of them, which then finds a batch.
+func (e *Engine) relieved() bool { return e.polling || e.woken > 0 }
 
 // attended reports whether a waiter polls, or is about to.
 func (e *Engine) attended() bool { return e.polling || e.woken+e.relief > 0 }
