@@ -56,13 +56,14 @@ var epoch = time.Now()
 
 func (p *pacer) restart() { p.spins, p.quietSince = 0, 0 }
 
-// pause is one idle turn, and reports whether it is time to yield.
-func (p *pacer) pause() bool {
+// pause is one idle turn, and reports whether it is time to yield. In company the
+// first time comes early.
+func (p *pacer) pause(company bool) bool {
 	if p.spins++; p.spins > tightSpins {
 		cpu.Pause()
 	}
 	p.untilGosched--
-	return p.spins >= spinsPerYield || p.untilGosched <= 0 || p.crowded
+	return p.spins >= spinsPerYield || p.untilGosched <= 0 || p.crowded || company && p.spins == tightSpins-1
 }
 
 // yield reports whether to spin on. In the company of other goroutines, one that has
@@ -74,6 +75,9 @@ func (p *pacer) yield(company, singleP bool) bool {
 	if p.untilGosched <= 0 || company && p.quietSince == 0 {
 		p.untilGosched = p.goschedPeriod(singleP)
 		runtime.Gosched()
+	}
+	if company && p.spins < tightSpins && !p.crowded && p.waiting == Spin {
+		return true // too soon to trouble the kernel
 	}
 	now := time.Since(epoch)
 	if p.spins = tightSpins; p.quietSince == 0 {

@@ -22,7 +22,7 @@ func (e *Engine) spin(ctx context.Context, count *ends) (park bool) {
 		if park = e.woken > 0; park || *count != before {
 			break
 		}
-		if !e.pacer.pause() && e.lockers.Load() == 0 {
+		if !e.pacer.pause(e.company > 0) && e.lockers.Load() == 0 {
 			continue
 		}
 		patient := e.stepAside()

@@ -9,7 +9,7 @@ import (
 )
 
 // priority is a list of posts. They start in a queue, and are hashed only when an
-// envelope passes them by, so traffic that arrives in the order posted is never
+// envelope passes many by, so traffic that arrives about in the order posted is never
 // hashed. Every hashed post is older than every fresh one.
 type priority struct {
 	fresh []freshPost // those from first on still wait
@@ -27,6 +27,13 @@ type freshPost struct {
 	match mtl.Match
 	id    mtl.ID
 }
+
+// taken fits no envelope. It stands where a post was matched out of turn.
+var taken = freshPost{match: mtl.Match{Peer: mtl.AnyPeer - 1}}
+
+// lookAhead is how many fresh posts an envelope may pass by before the first is hashed.
+// The messages of a halo exchange come in any order, and a short scan costs less.
+const lookAhead = 16
 
 // post is one that has been hashed.
 type post struct {
@@ -68,14 +75,29 @@ func (l *priority) take(from mtl.Peer, bits uint64) mtl.ID {
 	if p := l.oldestHashed(from, bits); p != nil {
 		return l.remove(p)
 	}
-	for l.first < len(l.fresh) {
-		if p := &l.fresh[l.first]; p.match.Fits(from, bits) {
-			l.first++
-			return p.id
+	for i := l.first; i < len(l.fresh); i++ {
+		if p := &l.fresh[i]; p.match.Fits(from, bits) {
+			return l.strikeOut(p)
 		}
-		l.hashFirst()
+		if i-l.first >= lookAhead {
+			l.hashFirst()
+		}
 	}
 	return 0
+}
+
+// strikeOut removes a fresh post and returns its id.
+func (l *priority) strikeOut(p *freshPost) mtl.ID {
+	id := p.id
+	*p = taken
+	l.skipTaken()
+	return id
+}
+
+func (l *priority) skipTaken() {
+	for l.first < len(l.fresh) && l.fresh[l.first].id == 0 {
+		l.first++
+	}
 }
 
 // unlink removes the post of an age and returns its id.
@@ -97,6 +119,10 @@ func (l *priority) oldestHashed(from mtl.Peer, bits uint64) (best *post) {
 }
 
 func (l *priority) hashFirst() {
+	if l.fresh[l.first].id == 0 {
+		l.first++
+		return
+	}
 	if len(l.byAge) > 2*l.hashed {
 		l.sweep()
 	}
