@@ -1,14 +1,11 @@
-// Package mtl holds the two contracts between weft's messaging rules and the
-// things that move bytes. A [Link] carries packets to peers, reliably and in
-// order. A [Transport] delivers a message to the receive whose bits match.
-//
-// Both obey the same rules:
+// Package mtl is the contract between weft's messaging rules and the things that
+// move bytes. A [Link] carries packets to peers, reliably and in order, by these rules:
 //
 //   - The caller serialises every call, and no call blocks. "No room" is a
 //     result; the caller tries again after a later Poll. Work that must block,
 //     such as connecting, runs on the implementation's own goroutines.
 //   - Upcalls are made inside such a call, [Sink.Wake] alone excepted. An upcall
-//     may use any method but Poll, Arm, Post and Close. A slice that it is given
+//     may use any method but Poll, Arm and Close. A slice that it is given
 //     is valid until it returns.
 //   - Every failure of a peer, or of the way to it, is one [Sink.Lost].
 //   - Nothing that comes from a peer is trusted.
@@ -28,7 +25,7 @@ type Peer int32
 // ID names an operation of the caller's. It is opaque below, and never zero.
 type ID uint64
 
-// Config is what a link or transport is told about its job when it is opened.
+// Config is what a link is told about its job when it is opened.
 type Config struct {
 	Self Peer
 	Size int
@@ -45,7 +42,7 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// Endpoint is what links and transports share: one rank's end, and its progress.
+// Endpoint is one rank's end of a link, and its progress.
 type Endpoint interface {
 	// Name says what carries the bytes, as "shm" or "fabric:tcp". It is the
 	// same on all ranks that can reach each other.

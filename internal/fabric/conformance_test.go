@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/internal/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/conformance"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/portals"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
@@ -58,8 +60,8 @@ func linkOn(provider string, adjust func(*ofi.Info)) func(mtl.Config) (mtl.Link,
 	}
 }
 
-func taggedOn(provider string, adjust func(*ofi.Info)) func(mtl.Config) (mtl.Transport, error) {
-	return func(cfg mtl.Config) (mtl.Transport, error) {
+func taggedOn(provider string, adjust func(*ofi.Info)) func(mtl.Config) (matching.Transport, error) {
+	return func(cfg mtl.Config) (matching.Transport, error) {
 		e, err := open(cfg, Options{Provider: provider}, true, adjust)
 		if err != nil {
 			return nil, err
@@ -78,7 +80,7 @@ func TestLink(t *testing.T) {
 func TestLinkHonoursEveryDemand(t *testing.T) { mtltest.TestLink(t, linkOn(plainTCP(t), demanding)) }
 
 func TestLinkUnderPortals(t *testing.T) {
-	mtltest.TestTransport(t, func(cfg mtl.Config) (mtl.Transport, error) {
+	conformance.TestTransport(t, func(cfg mtl.Config) (matching.Transport, error) {
 		l, err := Open(cfg, Options{Provider: plainTCP(t)})
 		if err != nil {
 			return nil, err
@@ -89,12 +91,12 @@ func TestLinkUnderPortals(t *testing.T) {
 
 func TestTagged(t *testing.T) {
 	eachTaggedProvider(t, func(t *testing.T, provider string) {
-		mtltest.TestTransport(t, func(cfg mtl.Config) (mtl.Transport, error) { return OpenTagged(cfg, Options{Provider: provider}) })
+		conformance.TestTransport(t, func(cfg mtl.Config) (matching.Transport, error) { return OpenTagged(cfg, Options{Provider: provider}) })
 	})
 }
 
 func TestTaggedHonoursEveryDemand(t *testing.T) {
-	mtltest.TestTransport(t, taggedOn("sockets", func(info *ofi.Info) {
+	conformance.TestTransport(t, taggedOn("sockets", func(info *ofi.Info) {
 		demanding(info)
 		info.Needs &^= ofi.EnabledRegions // sockets refuses the call
 	}))

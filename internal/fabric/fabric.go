@@ -1,5 +1,5 @@
 // Package fabric carries weft's messages over libfabric: as an [mtl.Link] on its
-// untagged messages ([Open]), or as an [mtl.Transport] in which the provider matches
+// untagged messages ([Open]), or as an [matching.Transport] in which the provider matches
 // ([OpenTagged]). libfabric is loaded by the first call that needs it.
 //
 // These hold for both:
@@ -14,7 +14,10 @@
 //     slow peer holds up no other.
 package fabric
 
-import "github.com/weft-hpc/weft/mtl"
+import (
+	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/mtl"
+)
 
 // Options choose the provider and the network.
 type Options struct {
@@ -35,7 +38,7 @@ func Open(cfg mtl.Config, o Options) (mtl.Link, error) { return openLink(cfg, o)
 // OpenTagged returns a transport in which the provider matches envelopes. It cannot
 // withdraw one. A provider that cannot peek, match a source or take 64-bit tags, or that
 // stalls behind unmatched messages, is refused.
-func OpenTagged(cfg mtl.Config, o Options) (mtl.Transport, error) { return openTagged(cfg, o) }
+func OpenTagged(cfg mtl.Config, o Options) (matching.Transport, error) { return openTagged(cfg, o) }
 
 // Providers returns libfabric's version and the providers that [Open] can use on this
 // host, best first.

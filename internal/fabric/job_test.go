@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -20,7 +21,7 @@ type rank struct {
 	missed         []mtl.ID
 	lost           error
 	woken          atomic.Bool
-	matched        map[mtl.ID]mtl.Envelope
+	matched        map[mtl.ID]matching.Envelope
 }
 
 func (r *rank) Packet(mtl.Peer, []byte)    { r.packets++ }
@@ -29,7 +30,7 @@ func (r *rank) Lost(_ mtl.Peer, why error) { r.lost = why }
 func (r *rank) Missed(id mtl.ID)           { r.missed = append(r.missed, id) }
 func (r *rank) Wake()                      { r.woken.Store(true) }
 
-func (r *rank) Matched(id mtl.ID, _ mtl.Peer, e mtl.Envelope, _ []byte) { r.matched[id] = e }
+func (r *rank) Matched(id mtl.ID, _ mtl.Peer, e matching.Envelope, _ []byte) { r.matched[id] = e }
 
 func (r *rank) link() link      { return r.Endpoint.(link) }
 func (r *rank) tagged() *tagged { return r.Endpoint.(*tagged) }
@@ -46,13 +47,13 @@ func newPair[E mtl.Endpoint](t testing.TB, timeout time.Duration, open func(mtl.
 		end, err := open(mtl.Config{Self: self, Size: 2, Neighbors: 2, Timeout: timeout,
 			Lookup: func(p mtl.Peer) ([]byte, error) { return ranks[p].Address(), nil }})
 		require.NoError(t, err)
-		r := &rank{Endpoint: end, matched: map[mtl.ID]mtl.Envelope{}}
+		r := &rank{Endpoint: end, matched: map[mtl.ID]matching.Envelope{}}
 		ranks[self] = r
 		t.Cleanup(func() { require.NoError(t, r.Close()) })
 		switch end := r.Endpoint.(type) {
 		case mtl.Link:
 			end.Start(r)
-		case mtl.Transport:
+		case matching.Transport:
 			end.Start(r)
 		}
 	}
@@ -103,7 +104,7 @@ func (p pair) meet() (ab, ba mtl.Conn) {
 	return ab, ba
 }
 
-func (p pair) sendEnvelope(route mtl.Route, e mtl.Envelope) {
+func (p pair) sendEnvelope(route matching.Route, e matching.Envelope) {
 	p.until(func() bool { _, ok := route.ReserveEnvelope(e, 0); return ok })
 	route.Commit(false)
 }

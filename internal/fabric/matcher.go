@@ -7,12 +7,13 @@ import (
 	"container/list"
 
 	"github.com/weft-hpc/weft/internal/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
 const (
 	maxSlots = 256
-	receive  = mtl.Stay | mtl.Consume
+	receive  = matching.Stay | matching.Consume
 )
 
 // matcher hands receives to the provider, each with a slot to land in.
@@ -28,7 +29,7 @@ const (
 //     and fit no post. A new post tries them first.
 type matcher struct {
 	e       *endpoint
-	handler mtl.Handler
+	handler matching.Handler
 	fetcher fetcher
 
 	posts     []*post // by ticket
@@ -46,10 +47,10 @@ type matcher struct {
 }
 
 type post struct {
-	mtl.Match
-	mode   mtl.Mode
+	matching.Match
+	mode   matching.Mode
 	id     mtl.ID
-	ticket mtl.Ticket
+	ticket matching.Ticket
 
 	slot          *slot // if the provider has it
 	unlinked      bool
@@ -69,11 +70,11 @@ func (m *matcher) init(e *endpoint) error {
 	return m.fetcher.init(m)
 }
 
-// Post implements [mtl.Transport].
-func (m *matcher) Post(match mtl.Match, mode mtl.Mode, id mtl.ID) mtl.Ticket {
+// Post implements [matching.Transport].
+func (m *matcher) Post(match matching.Match, mode matching.Mode, id mtl.ID) matching.Ticket {
 	for el := m.fetched.Front(); el != nil; el = el.Next() {
 		if a := el.Value.(*arrival); match.Fits(a.from, a.Bits) {
-			if mode&mtl.Consume != 0 {
+			if mode&matching.Consume != 0 {
 				m.fetched.Remove(el)
 			}
 			m.handler.Matched(id, a.from, a.Envelope, a.payload)
@@ -85,7 +86,7 @@ func (m *matcher) Post(match mtl.Match, mode mtl.Mode, id mtl.ID) mtl.Ticket {
 	if m.waiting.Len() == 0 && m.handOver(p) {
 		return p.ticket
 	}
-	if mode&mtl.Stay == 0 {
+	if mode&matching.Stay == 0 {
 		p.expiry = m.brief.PushBack(p)
 	} else if !m.looking() {
 		m.handler.Wake() // a caller that sleeps must change to naps
@@ -94,8 +95,8 @@ func (m *matcher) Post(match mtl.Match, mode mtl.Mode, id mtl.ID) mtl.Ticket {
 	return p.ticket
 }
 
-// Unlink implements [mtl.Transport].
-func (m *matcher) Unlink(t mtl.Ticket) {
+// Unlink implements [matching.Transport].
+func (m *matcher) Unlink(t matching.Ticket) {
 	switch p := m.posts[t]; {
 	case p.slot == nil:
 		m.handler.Missed(m.finish(p))
@@ -107,7 +108,7 @@ func (m *matcher) Unlink(t mtl.Ticket) {
 }
 
 func (m *matcher) listOf(p *post) *list.List {
-	if p.mode&mtl.Consume != 0 {
+	if p.mode&matching.Consume != 0 {
 		return &m.waiting
 	}
 	return &m.probes
@@ -118,7 +119,7 @@ func (m *matcher) newPost() (p *post) {
 		p, m.freePosts = m.freePosts[n-1], m.freePosts[:n-1]
 		return p
 	}
-	p = &post{ticket: mtl.Ticket(len(m.posts))}
+	p = &post{ticket: matching.Ticket(len(m.posts))}
 	m.posts = append(m.posts, p)
 	return p
 }
@@ -144,11 +145,11 @@ func (m *matcher) handOver(p *post) bool {
 	}
 	// Given receives both with and without a source, libfabric 2's rxm can let a
 	// younger one win. So a provider holds one kind at a time.
-	if m.held > 0 && m.heldFromAny != (p.Peer == mtl.AnyPeer) {
+	if m.held > 0 && m.heldFromAny != (p.Peer == matching.AnyPeer) {
 		return false
 	}
 	from := ofi.AnyAddr
-	if p.Peer != mtl.AnyPeer {
+	if p.Peer != matching.AnyPeer {
 		port := m.e.ports[p.Peer]
 		if port == nil { // the provider does not know the peer yet
 			return false
@@ -165,7 +166,7 @@ func (m *matcher) handOver(p *post) bool {
 	}
 	m.freeSlots = m.freeSlots[:len(m.freeSlots)-1]
 	s.post, p.slot = p, s
-	m.held, m.heldFromAny = m.held+1, p.Peer == mtl.AnyPeer
+	m.held, m.heldFromAny = m.held+1, p.Peer == matching.AnyPeer
 	return true
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/internal/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -25,14 +26,14 @@ const (
 // rxmUnexpected is what rxm holds for each unmatched message, however short.
 const rxmUnexpected = 17 << 10
 
-// tagged is the [mtl.Transport] in which the provider matches. Control packets and
+// tagged is the [matching.Transport] in which the provider matches. Control packets and
 // reads go as on the link.
 type tagged struct {
 	*endpoint
 	matcher
 }
 
-func openTagged(cfg mtl.Config, o Options) (mtl.Transport, error) {
+func openTagged(cfg mtl.Config, o Options) (matching.Transport, error) {
 	e, err := open(cfg, o, true, nil)
 	if err != nil {
 		return nil, err
@@ -40,7 +41,7 @@ func openTagged(cfg mtl.Config, o Options) (mtl.Transport, error) {
 	return newTagged(e)
 }
 
-func newTagged(e *endpoint) (mtl.Transport, error) {
+func newTagged(e *endpoint) (matching.Transport, error) {
 	t := &tagged{endpoint: e}
 	err := t.init(e)
 	if format := e.dev.info.TagFormat; format>>63 == 0 { // leading zeros are bits that it ignores
@@ -56,14 +57,14 @@ func newTagged(e *endpoint) (mtl.Transport, error) {
 // Name implements [mtl.Endpoint].
 func (t *tagged) Name() string { return "fabric-tagged:" + t.provider.name() }
 
-// Start implements [mtl.Transport].
-func (t *tagged) Start(h mtl.Handler) {
+// Start implements [matching.Transport].
+func (t *tagged) Start(h matching.Handler) {
 	t.handler = h
 	t.start(h)
 }
 
-// Connect implements [mtl.Transport].
-func (t *tagged) Connect(to mtl.Peer) mtl.Route { return &route{Way: t.mesh.Connect(to), t: t} }
+// Connect implements [matching.Transport].
+func (t *tagged) Connect(to mtl.Peer) matching.Route { return &route{Way: t.mesh.Connect(to), t: t} }
 
 // Poll implements [mtl.Endpoint].
 func (t *tagged) Poll() int { return t.advance() + t.endpoint.Poll() }
@@ -79,17 +80,17 @@ func (t *tagged) Arm() mtl.Rest {
 	return t.endpoint.Arm()
 }
 
-// route is the [mtl.Route] to one peer.
+// route is the [matching.Route] to one peer.
 type route struct {
 	*network.Way
 	t        *tagged
 	envelope *frame // reserved and not yet committed
 }
 
-// Name implements [mtl.Route].
+// Name implements [matching.Route].
 func (r *route) Name() string { return r.t.Name() }
 
-// Limits implements [mtl.Route].
+// Limits implements [matching.Route].
 func (r *route) Limits() mtl.Limits {
 	l := r.Way.Limits()
 	l.Packet = r.t.dev.bufferSize - envelopeSize
@@ -99,7 +100,7 @@ func (r *route) Limits() mtl.Limits {
 	return l
 }
 
-// Remote implements [mtl.Route].
+// Remote implements [matching.Route].
 func (r *route) Remote() mtl.Remote {
 	if !r.t.provider.Read {
 		return nil
@@ -107,11 +108,11 @@ func (r *route) Remote() mtl.Remote {
 	return remote{r.Way, r.t.endpoint}
 }
 
-// ReserveControl implements [mtl.Route].
+// ReserveControl implements [matching.Route].
 func (r *route) ReserveControl(n int) []byte { return r.Reserve(n) }
 
-// ReserveEnvelope implements [mtl.Route].
-func (r *route) ReserveEnvelope(e mtl.Envelope, n int) ([]byte, bool) {
+// ReserveEnvelope implements [matching.Route].
+func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
 	if !r.Open() {
 		return nil, false
 	}
@@ -127,7 +128,7 @@ func (r *route) ReserveEnvelope(e mtl.Envelope, n int) ([]byte, bool) {
 	return f.bytes[envelopeSize:f.length:f.length], true
 }
 
-// Commit implements [mtl.Route]. The provider matches whole messages, so envelopes are
+// Commit implements [matching.Route]. The provider matches whole messages, so envelopes are
 // never held to share one.
 func (r *route) Commit(more bool) {
 	if f := r.envelope; f != nil {
@@ -138,17 +139,17 @@ func (r *route) Commit(more bool) {
 	r.Way.Commit(more)
 }
 
-// Inject implements [mtl.Route].
+// Inject implements [matching.Route].
 func (r *route) Inject(bits uint64, kind uint8, message []byte, more bool) bool {
-	return mtl.InjectByReserving(r, bits, kind, message, more)
+	return matching.InjectByReserving(r, bits, kind, message, more)
 }
 
-// Withdraw implements [mtl.Route]. A provider cannot be searched by send.
+// Withdraw implements [matching.Route]. A provider cannot be searched by send.
 func (*route) Withdraw(mtl.ID) bool { return false }
 
 // arrival is an envelope that has come out of the provider.
 type arrival struct {
-	mtl.Envelope
+	matching.Envelope
 	from    mtl.Peer
 	payload []byte
 }
@@ -167,7 +168,7 @@ func (e *endpoint) parseArrival(b []byte, c ofi.Completion) (arrival, bool) {
 		way.Drop(fmt.Errorf("bad envelope: %d bytes, short of its header", c.Len))
 		return arrival{}, false
 	}
-	return arrival{mtl.Envelope{
+	return arrival{matching.Envelope{
 		Bits: c.Tag,
 		Len:  int64(binary.LittleEndian.Uint64(b[atLen:])),
 		Send: mtl.ID(binary.LittleEndian.Uint64(b[atSend:])),

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/internal/matching"
 )
 
 // closure is how far this rank has come in Close.
@@ -181,11 +181,11 @@ func (e *Engine) sweep() {
 		o := e.newOp(e.world, sweeping, noStatus)
 		e.sweeper, o.stays = o, true
 		e.slots.assign(o, posted)
-		o.ticket = e.transport.Post(mtl.Match{Ignore: ^uint64(0), Peer: mtl.AnyPeer}, mtl.Stay|mtl.Consume, o.id)
+		o.ticket = e.transport.Post(matching.Match{Ignore: ^uint64(0), Peer: matching.AnyPeer}, matching.Stay|matching.Consume, o.id)
 	}
 }
 
-func (p *peer) refuse(env mtl.Envelope) {
+func (p *peer) refuse(env matching.Envelope) {
 	p.swept.add(env)
 	if env.Kind == kindEager {
 		p.sweptEager.add(env) // its send has succeeded, so the sender hears in the bye

@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/peers"
 	"github.com/weft-hpc/weft/internal/pool"
 	"github.com/weft-hpc/weft/internal/settings"
@@ -46,7 +47,7 @@ type Engine struct {
 	lockers atomic.Int32 // goroutines waiting for mu, which the poller must let in
 
 	cfg       Config
-	transport mtl.Transport
+	transport matching.Transport
 	world     *Comm
 	peers     peers.Table[peer]
 	backlog   list.List[peer] // peers with something waiting for room
@@ -70,7 +71,7 @@ type Engine struct {
 }
 
 // New starts an engine, which from now on owns the transport.
-func New(t mtl.Transport, cfg Config) *Engine {
+func New(t matching.Transport, cfg Config) *Engine {
 	e := &Engine{cfg: cfg, transport: t, spareRoom: maxSpareOps}
 	if cfg.Settings.Trace {
 		e.transport = trace(t, cfg.Log)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -60,7 +61,7 @@ type use struct {
 	synchronous bool
 	stays       bool // a post that waits for its match
 	unreported  bool // it failed, and Close must tell unless a wait does
-	ticket      mtl.Ticket
+	ticket      matching.Ticket
 	id          mtl.ID
 	comm        *Comm
 	peer        *peer // nil while a wildcard is unmatched
@@ -74,8 +75,8 @@ type use struct {
 
 // transfer is what a message needs if it is not received whole as it is matched.
 type transfer struct {
-	envelope     mtl.Envelope // as it came
-	copied       []byte       // a claim's payload, or a buffered send's message
+	envelope     matching.Envelope // as it came
+	copied       []byte            // a claim's payload, or a buffered send's message
 	buffered     bool
 	manner       manner
 	began        time.Duration // since the epoch, if the transfer is being timed

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -11,7 +12,7 @@ import (
 // peer is all that this rank knows of another. It exists from first use.
 type peer struct {
 	engine *Engine
-	route  mtl.Route
+	route  matching.Route
 	remote mtl.Remote
 	rivals *rivalry // nil if reading always wins
 	rank   int

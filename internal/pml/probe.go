@@ -6,7 +6,7 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/internal/matching"
 )
 
 // Message is one that a matched probe has taken out of matching.
@@ -17,13 +17,13 @@ type Message struct {
 
 // Probe waits for a message and describes it.
 func (c *Comm) Probe(ctx context.Context, src, tag int) (Status, error) {
-	m, err := c.search(ctx, mtl.Stay, src, tag)
+	m, err := c.search(ctx, matching.Stay, src, tag)
 	return m.status, err
 }
 
 // Mprobe waits for a message and takes it.
 func (c *Comm) Mprobe(ctx context.Context, src, tag int) (Message, error) {
-	return c.search(ctx, mtl.Stay|mtl.Consume, src, tag)
+	return c.search(ctx, matching.Stay|matching.Consume, src, tag)
 }
 
 // Iprobe describes a message, if there is one.
@@ -33,7 +33,9 @@ func (c *Comm) Iprobe(src, tag int) (Status, bool, error) {
 }
 
 // Improbe takes a message, if there is one.
-func (c *Comm) Improbe(src, tag int) (Message, bool, error) { return c.glance(mtl.Consume, src, tag) }
+func (c *Comm) Improbe(src, tag int) (Message, bool, error) {
+	return c.glance(matching.Consume, src, tag)
+}
 
 // MprobeAtMost is Mprobe for a caller that will allocate the buffer. A message
 // longer than the setting allows is an error, and is left for another receive.
@@ -49,18 +51,18 @@ func (c *Comm) MprobeAtMost(ctx context.Context, src, tag int) (Message, error) 
 			return m, tooLongToAllocate(m.status, limit)
 		}
 		if err == nil {
-			m, err = c.look(ctx, mtl.Consume, src, tag)
+			m, err = c.look(ctx, matching.Consume, src, tag)
 		}
 		if !errors.Is(err, errNothing) {
 			return m, err
 		}
-		if m, err := c.look(ctx, mtl.Stay, src, tag); err != nil {
+		if m, err := c.look(ctx, matching.Stay, src, tag); err != nil {
 			return m, err
 		}
 	}
 }
 
-func (c *Comm) search(ctx context.Context, mode mtl.Mode, src, tag int) (Message, error) {
+func (c *Comm) search(ctx context.Context, mode matching.Mode, src, tag int) (Message, error) {
 	if err := c.mayBlock(ctx); err != nil {
 		return Message{status: noStatus}, err
 	}
@@ -70,7 +72,7 @@ func (c *Comm) search(ctx context.Context, mode mtl.Mode, src, tag int) (Message
 }
 
 // glance makes progress, so that a loop of nothing else comes to see a message.
-func (c *Comm) glance(mode mtl.Mode, src, tag int) (Message, bool, error) {
+func (c *Comm) glance(mode matching.Mode, src, tag int) (Message, bool, error) {
 	if c == nil {
 		return Message{status: noStatus}, false, errNilComm
 	}
@@ -85,9 +87,9 @@ func (c *Comm) glance(mode mtl.Mode, src, tag int) (Message, bool, error) {
 	return m, err == nil, err
 }
 
-func (c *Comm) look(ctx context.Context, mode mtl.Mode, src, tag int) (Message, error) {
+func (c *Comm) look(ctx context.Context, mode matching.Mode, src, tag int) (Message, error) {
 	r := peeking
-	if mode&mtl.Consume != 0 {
+	if mode&matching.Consume != 0 {
 		r = claiming
 	}
 	e := c.engine
@@ -105,7 +107,7 @@ func (c *Comm) look(ctx context.Context, mode mtl.Mode, src, tag int) (Message, 
 
 // claim keeps a matched envelope until its receive comes. Its credit is not
 // repaid, and a synchronous sender not told, before then.
-func (e *Engine) claim(o *op, env mtl.Envelope, payload []byte) {
+func (e *Engine) claim(o *op, env matching.Envelope, payload []byte) {
 	e.extend(o)
 	o.envelope, o.copied = env, e.bytes.Clone(payload)
 	e.complete(o, nil)

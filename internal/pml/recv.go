@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -16,7 +17,7 @@ func (c *Comm) Recv(ctx context.Context, buf datatype.Buffer, src, tag int) (Sta
 	}
 	e := c.engine
 	e.enter()
-	status, err := e.finish(ctx, c.post(receiving, mtl.Stay|mtl.Consume, buf, src, tag))
+	status, err := e.finish(ctx, c.post(receiving, matching.Stay|matching.Consume, buf, src, tag))
 	e.leave()
 	return status, err
 }
@@ -30,7 +31,7 @@ func (c *Comm) Irecv(buf datatype.Buffer, src, tag int) Request {
 	if at := e.tryEnter(); at != inside {
 		e.enterFrom(at)
 	}
-	o := c.post(receiving, mtl.Stay|mtl.Consume, buf, src, tag)
+	o := c.post(receiving, matching.Stay|matching.Consume, buf, src, tag)
 	r := Request{o, o.gen}
 	e.leave()
 	return r
@@ -50,7 +51,7 @@ func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag i
 	e := c.engine
 	e.enter()
 	if c.sendAtOnce(out, dst, sendTag, false) {
-		status, err = e.finish(ctx, c.post(receiving, mtl.Stay|mtl.Consume, in, src, recvTag))
+		status, err = e.finish(ctx, c.post(receiving, matching.Stay|matching.Consume, in, src, recvTag))
 	} else {
 		status, err = c.swap(ctx, out, dst, sendTag, in, src, recvTag)
 	}
@@ -67,7 +68,7 @@ func (c *Comm) swap(ctx context.Context, out datatype.Buffer, dst, sendTag int, 
 	if send != nil && send.state == complete && send.err != nil {
 		return e.collect(send)
 	}
-	recv := c.post(receiving, mtl.Stay|mtl.Consume, in, src, recvTag)
+	recv := c.post(receiving, matching.Stay|matching.Consume, in, src, recvTag)
 	if send == nil {
 		return e.finish(ctx, recv)
 	}
@@ -109,7 +110,7 @@ func (e *Engine) finishBoth(ctx context.Context, send, recv *op) (Status, error)
 }
 
 // post starts a receive or a probe.
-func (c *Comm) post(r role, mode mtl.Mode, buf datatype.Buffer, src, tag int) *op {
+func (c *Comm) post(r role, mode matching.Mode, buf datatype.Buffer, src, tag int) *op {
 	if !c.plain(buf, src, unlessAny(tag)) || !c.engine.stocked() {
 		if o := c.preparePost(buf, src, tag); o != nil {
 			return o
@@ -117,8 +118,8 @@ func (c *Comm) post(r role, mode mtl.Mode, buf datatype.Buffer, src, tag int) *o
 	}
 	e := c.engine
 	o := e.takeOp(c, r, Status{Source: src, Tag: tag})
-	o.buf, o.stays = buf, mode&mtl.Stay != 0
-	m := mtl.Match{Bits: c.bits | uint64(tag), Peer: mtl.AnyPeer}
+	o.buf, o.stays = buf, mode&matching.Stay != 0
+	m := matching.Match{Bits: c.bits | uint64(tag), Peer: matching.AnyPeer}
 	if tag == AnyTag {
 		m.Bits, m.Ignore = c.bits, MaxTag
 	}
@@ -156,8 +157,8 @@ func (o *op) failIfLost() {
 	}
 }
 
-// Matched implements [mtl.Handler].
-func (u *upcalls) Matched(id mtl.ID, from mtl.Peer, env mtl.Envelope, payload []byte) {
+// Matched implements [matching.Handler].
+func (u *upcalls) Matched(id mtl.ID, from mtl.Peer, env matching.Envelope, payload []byte) {
 	o := u.slots.all[uint32(id)].op
 	o.status.Tag, o.status.Bytes = tagOf(env.Bits), int(env.Len)
 	if p := o.peer; p != nil && o.role == receiving && env.Kind == kindEager && env.Len == int64(len(payload)) {
@@ -168,7 +169,7 @@ func (u *upcalls) Matched(id mtl.ID, from mtl.Peer, env mtl.Envelope, payload []
 	}
 }
 
-func (o *op) matched(from mtl.Peer, env mtl.Envelope, payload []byte) {
+func (o *op) matched(from mtl.Peer, env matching.Envelope, payload []byte) {
 	o.status.Stored = o.status.Bytes
 	if o.peer == nil && !o.bind(int(from)) {
 		return
@@ -196,7 +197,7 @@ func (o *op) bind(from int) (member bool) {
 	return member
 }
 
-func badEnvelope(env mtl.Envelope, payload int) error {
+func badEnvelope(env matching.Envelope, payload int) error {
 	return fmt.Errorf("it sent a bad envelope: %+v with %d bytes", env, payload)
 }
 
@@ -216,7 +217,7 @@ func (p *peer) reject(o *op, why error) {
 }
 
 // receive starts to move a matched message into o's buffer.
-func (p *peer) receive(o *op, env mtl.Envelope, payload []byte) {
+func (p *peer) receive(o *op, env matching.Envelope, payload []byte) {
 	o.status.Stored = min(o.status.Bytes, o.buf.Size())
 	switch {
 	case env.Kind >= kindReady:

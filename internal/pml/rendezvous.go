@@ -3,6 +3,7 @@ package pml
 import (
 	"time"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -10,7 +11,7 @@ import (
 // reads the sender's memory and answers finish, or answers clear and the sender
 // streams. Reading needs both buffers contiguous, and may fail; streaming always works.
 
-func (p *peer) sendReady(o *op, env mtl.Envelope) bool {
+func (p *peer) sendReady(o *op, env matching.Envelope) bool {
 	if env.Kind = kindReady; o.manner != nonblocking {
 		env.Kind = kindAwaited
 	}
@@ -98,7 +99,7 @@ func (p *peer) onAnswer(c *control) bool {
 func (p *peer) stream(o *op) bool { return p.sendPiece(o, control{kind: data, recv: o.receiver}) }
 
 // acceptReady fetches as much of a matched rendezvous as the buffer holds.
-func (p *peer) acceptReady(o *op, env mtl.Envelope, key []byte) {
+func (p *peer) acceptReady(o *op, env matching.Envelope, key []byte) {
 	if p.lost != nil {
 		p.engine.complete(o, p.lost)
 		return

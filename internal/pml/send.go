@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/datatype"
-	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/internal/matching"
 )
 
 // SendMode says when a send is complete.
@@ -101,7 +101,7 @@ func (c *Comm) sendAtOnce(buf datatype.Buffer, dst, tag int, more bool) bool {
 	}
 	b, contiguous := buf.Bytes()
 	if !contiguous {
-		return p.sendEager(mtl.Envelope{Bits: bits, Len: int64(size), Kind: kindEager}, buf, more)
+		return p.sendEager(matching.Envelope{Bits: bits, Len: int64(size), Kind: kindEager}, buf, more)
 	}
 	if !p.route.Inject(bits, kindEager, b, more) {
 		return false
@@ -138,7 +138,7 @@ func (p *peer) advance(o *op) bool {
 		return p.sendFragment(o)
 	}
 	size := o.buf.Size()
-	env := mtl.Envelope{Bits: o.comm.bits | uint64(o.status.Tag), Len: int64(size), Send: o.id, Kind: kindEager}
+	env := matching.Envelope{Bits: o.comm.bits | uint64(o.status.Tag), Len: int64(size), Send: o.id, Kind: kindEager}
 	switch {
 	case size > p.eager || !p.affords(size) || o.synchronous && size > p.packet:
 		return p.sendReady(o, env)
@@ -164,7 +164,7 @@ func (p *peer) advance(o *op) bool {
 
 // sendEager sends an envelope with as much of the message as a packet holds, and
 // pays for all of it.
-func (p *peer) sendEager(env mtl.Envelope, buf datatype.Buffer, more bool) bool {
+func (p *peer) sendEager(env matching.Envelope, buf datatype.Buffer, more bool) bool {
 	size := buf.Size()
 	room, ok := p.route.ReserveEnvelope(env, min(size, p.packet))
 	if !ok {

@@ -1,6 +1,9 @@
 package pml
 
-import "github.com/weft-hpc/weft/mtl"
+import (
+	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/mtl"
+)
 
 // Traffic counts messages and their bytes.
 type Traffic struct{ Messages, Bytes int64 }
@@ -76,8 +79,8 @@ func (e *Engine) Moves() uint64 {
 }
 
 // unmatched yields the messages that wait for a receive, if the transport can tell.
-func (e *Engine) unmatched(yield func(mtl.Peer, mtl.Envelope) bool) {
-	if inspector, ok := untraced(e.transport).(mtl.Inspector); ok && !e.closed {
+func (e *Engine) unmatched(yield func(mtl.Peer, matching.Envelope) bool) {
+	if inspector, ok := untraced(e.transport).(matching.Inspector); ok && !e.closed {
 		inspector.Unmatched(yield)
 	}
 }

@@ -3,40 +3,41 @@ package pml
 import (
 	"log/slog"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
 // Tracing wraps the transport, so that it costs nothing when it is off.
 
 type tracedTransport struct {
-	mtl.Transport
+	matching.Transport
 	log *slog.Logger
 }
 
-func trace(t mtl.Transport, log *slog.Logger) mtl.Transport { return tracedTransport{t, log} }
+func trace(t matching.Transport, log *slog.Logger) matching.Transport { return tracedTransport{t, log} }
 
 // untraced returns the transport itself, which may have optional interfaces.
-func untraced(t mtl.Transport) mtl.Transport {
+func untraced(t matching.Transport) matching.Transport {
 	if traced, ok := t.(tracedTransport); ok {
 		return traced.Transport
 	}
 	return t
 }
 
-func (t tracedTransport) Start(h mtl.Handler) { t.Transport.Start(tracedHandler{h, t.log}) }
+func (t tracedTransport) Start(h matching.Handler) { t.Transport.Start(tracedHandler{h, t.log}) }
 
-func (t tracedTransport) Connect(to mtl.Peer) mtl.Route {
+func (t tracedTransport) Connect(to mtl.Peer) matching.Route {
 	return &tracedRoute{Route: t.Transport.Connect(to), log: t.log, peer: to}
 }
 
 type tracedRoute struct {
-	mtl.Route
+	matching.Route
 	log     *slog.Logger
 	peer    mtl.Peer
 	control []byte // reserved, and readable once it is committed
 }
 
-func (r *tracedRoute) ReserveEnvelope(env mtl.Envelope, n int) ([]byte, bool) {
+func (r *tracedRoute) ReserveEnvelope(env matching.Envelope, n int) ([]byte, bool) {
 	room, ok := r.Route.ReserveEnvelope(env, n)
 	if ok {
 		logEnvelope(r.log, "weft send", r.peer, env, n)
@@ -45,7 +46,7 @@ func (r *tracedRoute) ReserveEnvelope(env mtl.Envelope, n int) ([]byte, bool) {
 }
 
 func (r *tracedRoute) Inject(bits uint64, kind uint8, message []byte, more bool) bool {
-	return mtl.InjectByReserving(r, bits, kind, message, more)
+	return matching.InjectByReserving(r, bits, kind, message, more)
 }
 
 func (r *tracedRoute) ReserveControl(n int) []byte {
@@ -62,7 +63,7 @@ func (r *tracedRoute) Commit(more bool) {
 }
 
 type tracedHandler struct {
-	mtl.Handler
+	matching.Handler
 	log *slog.Logger
 }
 
@@ -71,7 +72,7 @@ func (h tracedHandler) Packet(from mtl.Peer, p []byte) {
 	h.Handler.Packet(from, p)
 }
 
-func (h tracedHandler) Matched(id mtl.ID, from mtl.Peer, env mtl.Envelope, p []byte) {
+func (h tracedHandler) Matched(id mtl.ID, from mtl.Peer, env matching.Envelope, p []byte) {
 	logEnvelope(h.log, "weft match", from, env, len(p))
 	h.Handler.Matched(id, from, env, p)
 }
@@ -86,7 +87,7 @@ func (h tracedHandler) Lost(peer mtl.Peer, why error) {
 	h.Handler.Lost(peer, why)
 }
 
-func logEnvelope(log *slog.Logger, event string, peer mtl.Peer, env mtl.Envelope, payload int) {
+func logEnvelope(log *slog.Logger, event string, peer mtl.Peer, env matching.Envelope, payload int) {
 	log.Info(event, "peer", peer, "kind", envelopeKinds[env.Kind], "context", env.Bits>>32, "tag", int32(env.Bits),
 		"length", env.Len, "send", env.Send, "payload", payload)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/internal/list"
-	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/internal/matching"
 )
 
 const (
@@ -42,7 +42,7 @@ type leftovers struct {
 	tag   int
 }
 
-func (l *leftovers) add(env mtl.Envelope) {
+func (l *leftovers) add(env matching.Envelope) {
 	if l.count++; l.count == 1 {
 		l.tag = tagOf(env.Bits)
 	}

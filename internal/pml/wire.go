@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -95,7 +96,7 @@ func decodeKey(p []byte) (k mtl.Key) {
 }
 
 // wellFormed reports whether an envelope and the bytes that came with it agree.
-func wellFormed(env mtl.Envelope, payload int, window int64) bool {
+func wellFormed(env matching.Envelope, payload int, window int64) bool {
 	switch n := int64(payload); env.Kind {
 	case kindEager:
 		return env.Len == n || env.Len > n && env.Len <= window && env.Send != 0

@@ -1,6 +1,9 @@
 package pml
 
-import "github.com/weft-hpc/weft/mtl"
+import (
+	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/mtl"
+)
 
 // withdraw ends an operation with the given error if it is still unmatched, now
 // or once the peer or the transport has answered. A matched one runs to its end.
@@ -41,7 +44,7 @@ func (p *peer) releaseAtClose(send mtl.ID) {
 			return
 		}
 	}
-	if _, withdraws := untraced(e.transport).(mtl.Inspector); !withdraws && !e.sweptAll {
+	if _, withdraws := untraced(e.transport).(matching.Inspector); !withdraws && !e.sweptAll {
 		e.sweeps = true
 	}
 }

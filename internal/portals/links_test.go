@@ -3,6 +3,8 @@ package portals_test
 import (
 	"testing"
 
+	"github.com/weft-hpc/weft/internal/conformance"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/portals"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
@@ -10,7 +12,7 @@ import (
 
 func TestTransportOverOneLink(t *testing.T) {
 	open := mtltest.Memory()
-	mtltest.TestTransport(t, func(cfg mtl.Config) (mtl.Transport, error) {
+	conformance.TestTransport(t, func(cfg mtl.Config) (matching.Transport, error) {
 		link, err := open(cfg)
 		return portals.Over(link, cfg), err
 	})

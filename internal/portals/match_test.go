@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/memlink"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -28,7 +29,7 @@ type recorder struct {
 	lost    []error
 }
 
-func (r *recorder) Matched(id mtl.ID, _ mtl.Peer, e mtl.Envelope, _ []byte) {
+func (r *recorder) Matched(id mtl.ID, _ mtl.Peer, e matching.Envelope, _ []byte) {
 	r.answers = append(r.answers, answer{id, e.Send})
 }
 func (r *recorder) Missed(id mtl.ID)           { r.answers = append(r.answers, answer{post: id}) }
@@ -45,10 +46,10 @@ func newMatcher(bound Bound) (*transport, *recorder) {
 var unbounded = Bound{math.MaxInt, math.MaxInt}
 
 type plainPost struct {
-	mtl.Match
-	mode   mtl.Mode
+	matching.Match
+	mode   matching.Mode
 	id     mtl.ID
-	ticket mtl.Ticket
+	ticket matching.Ticket
 }
 
 type plainMessage struct {
@@ -69,10 +70,10 @@ func (p *plain) post(q plainPost) {
 	switch {
 	case i >= 0:
 		p.answers = append(p.answers, answer{q.id, p.messages[i].send})
-		if q.mode&mtl.Consume != 0 {
+		if q.mode&matching.Consume != 0 {
 			p.messages = slices.Delete(p.messages, i, i+1)
 		}
-	case q.mode&mtl.Stay != 0:
+	case q.mode&matching.Stay != 0:
 		p.posts = append(p.posts, q)
 	default:
 		p.answers = append(p.answers, answer{post: q.id})
@@ -81,7 +82,7 @@ func (p *plain) post(q plainPost) {
 
 func (p *plain) arrive(m plainMessage) {
 	fits := func(q plainPost) bool { return q.Fits(m.from, m.bits) }
-	if i := slices.IndexFunc(p.posts, func(q plainPost) bool { return q.mode&mtl.Consume != 0 && fits(q) }); i >= 0 {
+	if i := slices.IndexFunc(p.posts, func(q plainPost) bool { return q.mode&matching.Consume != 0 && fits(q) }); i >= 0 {
 		p.answers = append(p.answers, answer{p.posts[i].id, m.send})
 		p.posts = slices.Delete(p.posts, i, i+1)
 		return
@@ -102,16 +103,16 @@ func TestMatchesAsPlainListsDo(t *testing.T) {
 		for id := range mtl.ID(400) {
 			switch step := rapid.IntRange(0, 11).Draw(t, "step"); {
 			case step < postShare:
-				q := plainPost{id: id + 1, mode: rapid.SampledFrom([]mtl.Mode{3, 3, 3, 2, 1, 0}).Draw(t, "mode"), Match: mtl.Match{
+				q := plainPost{id: id + 1, mode: rapid.SampledFrom([]matching.Mode{3, 3, 3, 2, 1, 0}).Draw(t, "mode"), Match: matching.Match{
 					Bits:   bits.Draw(t, "bits"),
 					Ignore: rapid.SampledFrom([]uint64{0, 0, 0, 7, math.MaxUint64}).Draw(t, "ignore"),
-					Peer:   mtl.Peer(rapid.OneOf(peers, rapid.Just(int32(mtl.AnyPeer))).Draw(t, "peer")),
+					Peer:   mtl.Peer(rapid.OneOf(peers, rapid.Just(int32(matching.AnyPeer))).Draw(t, "peer")),
 				}}
 				q.ticket = hashed.Post(q.Match, q.mode, q.id)
 				want.post(q)
 			case step < 10:
 				m := plainMessage{mtl.Peer(peers.Draw(t, "from")), bits.Draw(t, "bits"), id + 1}
-				hashed.arrive(m.from, mtl.Envelope{Bits: m.bits, Send: m.send}, nil)
+				hashed.arrive(m.from, matching.Envelope{Bits: m.bits, Send: m.send}, nil)
 				want.arrive(m)
 			case step == 10 && len(want.posts) > 0:
 				i := rapid.IntRange(0, len(want.posts)-1).Draw(t, "unlink")
@@ -135,13 +136,13 @@ func TestPeerPastItsAllowanceIsDropped(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m, got := newMatcher(bound)
 			for range 3 {
-				m.arrive(1, mtl.Envelope{}, make([]byte, 8))
+				m.arrive(1, matching.Envelope{}, make([]byte, 8))
 			}
-			m.Post(mtl.Match{Peer: 1}, mtl.Consume, 1)
-			m.arrive(1, mtl.Envelope{}, make([]byte, 8))
+			m.Post(matching.Match{Peer: 1}, matching.Consume, 1)
+			m.arrive(1, matching.Envelope{}, make([]byte, 8))
 			m.Poll()
 			require.Empty(t, got.lost)
-			m.arrive(1, mtl.Envelope{}, make([]byte, 8))
+			m.arrive(1, matching.Envelope{}, make([]byte, 8))
 			m.Poll()
 			require.Len(t, got.lost, 1)
 			require.ErrorContains(t, got.lost[0], "allowance")

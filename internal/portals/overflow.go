@@ -2,6 +2,7 @@ package portals
 
 import (
 	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/pool"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -9,7 +10,7 @@ import (
 // message is an envelope that no receive has matched, with what came in its packet.
 type message struct {
 	arrival  list.Node[message]
-	envelope mtl.Envelope
+	envelope matching.Envelope
 	payload  []byte
 	listings *listing
 	from     mtl.Peer
@@ -44,7 +45,7 @@ type overflow struct {
 	payloads pool.Bytes
 }
 
-func (o *overflow) add(from mtl.Peer, e mtl.Envelope, payload []byte) {
+func (o *overflow) add(from mtl.Peer, e matching.Envelope, payload []byte) {
 	m := o.messages.Get()
 	m.from, m.envelope, m.payload = from, e, o.payloads.Clone(payload)
 	o.arrivals.Push(&m.arrival, m)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/pool"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -14,7 +15,7 @@ import (
 type priority struct {
 	fresh []freshPost // those from first on still wait
 	first int
-	base  mtl.Ticket // the age of fresh[0]; lower is older
+	base  matching.Ticket // the age of fresh[0]; lower is older
 
 	tables []*table[post]
 	hashed int
@@ -24,12 +25,12 @@ type priority struct {
 
 // freshPost holds no pointer, so that queueing it takes no write barrier.
 type freshPost struct {
-	match mtl.Match
+	match matching.Match
 	id    mtl.ID
 }
 
 // taken fits no envelope. It stands where a post was matched out of turn.
-var taken = freshPost{match: mtl.Match{Peer: mtl.AnyPeer - 1}}
+var taken = freshPost{match: matching.Match{Peer: matching.AnyPeer - 1}}
 
 // lookAhead is how many fresh posts an envelope may pass by before the first is hashed.
 // The messages of a halo exchange come in any order, and a short scan costs less.
@@ -39,7 +40,7 @@ const lookAhead = 16
 type post struct {
 	place[post]
 	id  mtl.ID
-	age mtl.Ticket
+	age matching.Ticket
 }
 
 func (l *priority) hasRoom() bool { return len(l.fresh) < cap(l.fresh) }
@@ -50,16 +51,16 @@ func (l *priority) makeRoom() {
 	if !l.hasRoom() {
 		l.fresh = slices.Delete(l.fresh, 0, l.first)
 		l.fresh = slices.Grow(l.fresh, max(len(l.fresh), 128))
-		l.base, l.first = l.base+mtl.Ticket(l.first), 0
+		l.base, l.first = l.base+matching.Ticket(l.first), 0
 	}
 }
 
 // add needs room, and returns the post's age.
-func (l *priority) add(m mtl.Match, id mtl.ID) mtl.Ticket {
+func (l *priority) add(m matching.Match, id mtl.ID) matching.Ticket {
 	n := len(l.fresh)
 	l.fresh = l.fresh[:n+1]
 	l.fresh[n] = freshPost{m, id}
-	return l.base + mtl.Ticket(n)
+	return l.base + matching.Ticket(n)
 }
 
 // next returns the oldest post of all, if that is a fresh one.
@@ -101,11 +102,11 @@ func (l *priority) skipTaken() {
 }
 
 // unlink removes the post of an age and returns its id.
-func (l *priority) unlink(age mtl.Ticket) mtl.ID {
-	for l.base+mtl.Ticket(l.first) <= age {
+func (l *priority) unlink(age matching.Ticket) mtl.ID {
+	for l.base+matching.Ticket(l.first) <= age {
 		l.hashFirst()
 	}
-	i, _ := slices.BinarySearchFunc(l.byAge, age, func(p *post, age mtl.Ticket) int { return cmp.Compare(p.age, age) })
+	i, _ := slices.BinarySearchFunc(l.byAge, age, func(p *post, age matching.Ticket) int { return cmp.Compare(p.age, age) })
 	return l.remove(l.byAge[i])
 }
 
@@ -127,7 +128,7 @@ func (l *priority) hashFirst() {
 		l.sweep()
 	}
 	fresh, p := &l.fresh[l.first], l.spare.Get()
-	p.id, p.age = fresh.id, l.base+mtl.Ticket(l.first)
+	p.id, p.age = fresh.id, l.base+matching.Ticket(l.first)
 	t := l.table(classOf(fresh.match))
 	t.add(t.class.key(fresh.match.Peer, fresh.match.Bits), &p.place, p)
 	l.byAge = append(l.byAge, p)

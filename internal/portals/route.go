@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -55,7 +56,7 @@ func (r *route) Remote() mtl.Remote {
 	return remote
 }
 
-func (r *route) ReserveEnvelope(e mtl.Envelope, n int) ([]byte, bool) {
+func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
 	form, header := uint64(formShort), shortHeader
 	if e.Send != 0 || e.Len != int64(n) {
 		form, header = formLong, longHeader
@@ -75,7 +76,7 @@ func (r *route) ReserveEnvelope(e mtl.Envelope, n int) ([]byte, bool) {
 
 func (r *route) Inject(bits uint64, kind uint8, message []byte, more bool) bool {
 	if r.injector == nil {
-		return mtl.InjectByReserving(r, bits, kind, message, more)
+		return matching.InjectByReserving(r, bits, kind, message, more)
 	}
 	return r.injector.Inject(formShort|uint64(kind)<<8, bits, message, more)
 }
@@ -91,15 +92,15 @@ func (r *route) ReserveControl(n int) []byte {
 
 // Packet implements [mtl.Sink].
 func (t *transport) Packet(from mtl.Peer, p []byte) {
-	var e mtl.Envelope
+	var e matching.Envelope
 	switch {
 	case len(p) >= shortHeader && p[0] == formShort:
-		e, p = mtl.Envelope{Bits: le.Uint64(p[8:]), Len: int64(len(p) - shortHeader), Kind: p[1]}, p[shortHeader:]
+		e, p = matching.Envelope{Bits: le.Uint64(p[8:]), Len: int64(len(p) - shortHeader), Kind: p[1]}, p[shortHeader:]
 	case len(p) >= controlHeader && p[0] == formControl:
 		t.handler.Packet(from, p[controlHeader:])
 		return
 	case len(p) >= longHeader && p[0] == formLong:
-		e = mtl.Envelope{Bits: le.Uint64(p[8:]), Len: int64(le.Uint64(p[16:])), Send: mtl.ID(le.Uint64(p[24:])), Kind: p[1]}
+		e = matching.Envelope{Bits: le.Uint64(p[8:]), Len: int64(le.Uint64(p[16:])), Send: mtl.ID(le.Uint64(p[24:])), Kind: p[1]}
 		p = p[longHeader:]
 	default:
 		t.dropForHeader(from, len(p))

@@ -2,6 +2,7 @@ package portals
 
 import (
 	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/pool"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -13,7 +14,9 @@ type class struct {
 	bySend  bool // keyed on the sender's operation and not on the bits, for Withdraw
 }
 
-func classOf(m mtl.Match) class { return class{ignore: m.Ignore, anyPeer: m.Peer == mtl.AnyPeer} }
+func classOf(m matching.Match) class {
+	return class{ignore: m.Ignore, anyPeer: m.Peer == matching.AnyPeer}
+}
 
 type key struct {
 	bits uint64
@@ -22,7 +25,7 @@ type key struct {
 
 func (c class) key(from mtl.Peer, bits uint64) key {
 	if c.anyPeer {
-		from = mtl.AnyPeer
+		from = matching.AnyPeer
 	}
 	return key{bits &^ c.ignore, from}
 }

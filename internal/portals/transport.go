@@ -1,4 +1,4 @@
-// Package portals makes an [mtl.Transport] of links, by matching in Go. It
+// Package portals makes an [matching.Transport] of links, by matching in Go. It
 // follows the model of Portals 4: match and ignore bits, a priority list of posted
 // receives, an overflow list of unexpected messages, search and unlink.
 //
@@ -12,6 +12,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/memlink"
 	"github.com/weft-hpc/weft/internal/peers"
 	"github.com/weft-hpc/weft/mtl"
@@ -30,7 +31,7 @@ type Config struct {
 }
 
 type transport struct {
-	handler    mtl.Handler
+	handler    matching.Handler
 	receives   priority
 	probes     priority
 	unexpected overflow
@@ -46,7 +47,7 @@ type transport struct {
 
 // New returns a transport that owns the links. Its Name and Address are those of
 // the first link: with two, the caller publishes their addresses itself.
-func New(cfg Config) mtl.Transport {
+func New(cfg Config) matching.Transport {
 	t := &transport{self: cfg.Self, isNear: cfg.IsNear, bound: cfg.Bound}
 	t.links = append(t.links, cfg.Links...)
 	t.eager = append(t.eager, cfg.Links...)
@@ -59,21 +60,21 @@ func New(cfg Config) mtl.Transport {
 
 // Over returns a transport that reaches every other rank through one link, and
 // holds whatever they send.
-func Over(link mtl.Link, cfg mtl.Config) mtl.Transport {
+func Over(link mtl.Link, cfg mtl.Config) matching.Transport {
 	return New(Config{Self: cfg.Self, Links: []mtl.Link{link}, Bound: Bound{math.MaxInt, math.MaxInt}})
 }
 
 func (t *transport) Name() string    { return t.links[0].Name() }
 func (t *transport) Address() []byte { return t.links[0].Address() }
 
-func (t *transport) Start(h mtl.Handler) {
+func (t *transport) Start(h matching.Handler) {
 	t.handler = h
 	for _, link := range t.links {
 		link.Start(t)
 	}
 }
 
-func (t *transport) Connect(to mtl.Peer) mtl.Route { return t.route(to) }
+func (t *transport) Connect(to mtl.Peer) matching.Route { return t.route(to) }
 
 func (t *transport) route(to mtl.Peer) *route {
 	if r := t.routes.Get(int(to)); r != nil {

@@ -10,32 +10,33 @@ import (
 
 // leaves are the helpers that any package may use. They use only each other and mtl.
 var leaves = []string{
-	"internal/cpu", "internal/errs", "internal/inherit", "internal/list", "internal/memlink", "internal/peers",
-	"internal/pmi", "internal/pool", "internal/settings", "internal/stuck", "internal/vec",
+	"internal/cpu", "internal/errs", "internal/inherit", "internal/list", "internal/matching", "internal/memlink",
+	"internal/peers", "internal/pmi", "internal/pool", "internal/settings", "internal/stuck", "internal/vec",
 }
 
 // layers says what else each folder may import from the project. A folder that is
 // not named has the rule of the nearest above it that is.
 var layers = map[string][]string{
-	"mpi":                {"datatype", "mtl", "internal/boot", "internal/coll", "internal/pml", "internal/transport"},
-	"mpi/mpitest":        {"mpi", "internal/boot", "internal/pml"},
-	"internal/coll":      {"datatype", "internal/pml"},
-	"internal/pml":       {"datatype", "mtl"},
-	"datatype":           {},
-	"mtl":                {},
-	"mtl/mtltest":        {"mtl"},
-	"internal/transport": {"mtl", "internal/boot", "internal/pml", "internal/portals", "internal/shm", "internal/fabric", "internal/verbs"},
-	"internal/portals":   {"mtl"},
-	"internal/shm":       {"mtl"},
-	"internal/network":   {"mtl"},
-	"internal/fabric":    {"mtl", "internal/network", "internal/cgo/ofi"},
-	"internal/verbs":     {"mtl", "internal/network", "internal/cgo/ibv"},
-	"internal/cgo":       {},
-	"internal/boot":      {"internal/cgo/pmix"},
-	"internal/launch":    {"internal/boot"},
-	"internal/bench":     {"mpi"},
-	"bench":              {"mpi", "datatype"},
-	"examples":           {"mpi", "datatype"},
+	"mpi":                  {"datatype", "mtl", "internal/boot", "internal/coll", "internal/pml", "internal/transport"},
+	"mpi/mpitest":          {"mpi", "internal/boot", "internal/pml"},
+	"internal/coll":        {"datatype", "internal/pml"},
+	"internal/pml":         {"datatype", "mtl"},
+	"datatype":             {},
+	"mtl":                  {},
+	"mtl/mtltest":          {"mtl", "internal/conformance"},
+	"internal/conformance": {"mtl"},
+	"internal/transport":   {"mtl", "internal/boot", "internal/pml", "internal/portals", "internal/shm", "internal/fabric", "internal/verbs"},
+	"internal/portals":     {"mtl"},
+	"internal/shm":         {"mtl"},
+	"internal/network":     {"mtl"},
+	"internal/fabric":      {"mtl", "internal/network", "internal/cgo/ofi"},
+	"internal/verbs":       {"mtl", "internal/network", "internal/cgo/ibv"},
+	"internal/cgo":         {},
+	"internal/boot":        {"internal/cgo/pmix"},
+	"internal/launch":      {"internal/boot"},
+	"internal/bench":       {"mpi"},
+	"bench":                {"mpi", "datatype"},
+	"examples":             {"mpi", "datatype"},
 }
 
 // unrestricted are commands and test programs.

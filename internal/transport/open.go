@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/boot"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/fabric"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/memlink"
 	"github.com/weft-hpc/weft/internal/pml"
 	"github.com/weft-hpc/weft/internal/portals"
@@ -28,7 +29,7 @@ type Request struct {
 
 // Opened is a transport that every rank has, not yet started.
 type Opened struct {
-	Transport mtl.Transport
+	Transport matching.Transport
 	Name      string // of each link, joined by "+"
 	Waiting   pml.Waiting
 }
@@ -38,7 +39,7 @@ type opener struct {
 	Request
 	neighbors int
 	near, far mtl.Link // far serves every peer that near does not
-	tagged    mtl.Transport
+	tagged    matching.Transport
 	mine      card
 }
 

@@ -8,58 +8,102 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-func faultyJob(t *testing.T, faults Faults, size int) *job {
+// An end is one rank's link, and a count of its upcalls.
+type end struct {
+	mtl.Link
+	packets int
+	readErr error
+	lost    map[mtl.Peer]error
+}
+
+func (e *end) Packet(mtl.Peer, []byte)       { e.packets++ }
+func (e *end) Done(_ mtl.ID, err error)      { e.readErr = err }
+func (e *end) Lost(peer mtl.Peer, why error) { e.lost[peer] = why }
+func (e *end) Wake()                         {}
+
+type ends []*end
+
+func openFaulty(t *testing.T, faults Faults, size int) (all ends) {
 	open := Faulty(Memory(), faults)
-	j := newJob(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, size)
-	t.Cleanup(j.close)
-	return j
+	for self := range mtl.Peer(size) {
+		link, err := open(mtl.Config{Self: self, Size: size, Neighbors: size})
+		require.NoError(t, err)
+		e := &end{Link: link, lost: map[mtl.Peer]error{}}
+		link.Start(e)
+		t.Cleanup(func() { require.NoError(t, link.Close()) })
+		all = append(all, e)
+	}
+	return all
+}
+
+// settle polls for longer than any fault delays anything.
+func (all ends) settle() {
+	for range 200 {
+		for _, e := range all {
+			e.Poll()
+		}
+	}
+}
+
+func trySend(c mtl.Conn, more bool) bool {
+	if c.Reserve(8) == nil {
+		return false
+	}
+	c.Commit(more)
+	return true
 }
 
 func TestTheVictimDiesAtItsStep(t *testing.T) {
 	for step := 1; step <= 12; step++ {
-		j := faultyJob(t, Faults{Seed: uint64(step), Victim: 1, DieAt: step}, 3)
-		a, victim, stranger := j.ranks[0], j.ranks[1], j.ranks[2]
-		victim.mortal = true
-		for range 20 {
-			victim.send(a, 8)
+		all := openFaulty(t, Faults{Seed: uint64(step), Victim: 1, DieAt: step}, 3)
+		peer, victim, stranger := all[0], all[1], all[2]
+		conn := victim.Connect(0)
+		for range 100 {
+			trySend(conn, false)
+			all.settle()
 		}
-		require.Error(t, j.awaitLoss(a, victim))
-		require.Equal(t, step, a.peers[victim.self].arrived)
-		require.ErrorIs(t, j.awaitLoss(victim, a), errDied)
+		require.Error(t, peer.lost[1])
+		require.Equal(t, step, peer.packets)
+		require.ErrorIs(t, victim.lost[0], errDied)
 
-		stranger.send(victim, 8)
-		require.Error(t, j.awaitLoss(stranger, victim))
-		stranger.send(a, 8)
-		j.deliver()
+		stranger.Connect(1)
+		stranger.Connect(0)
+		all.settle()
+		require.Error(t, stranger.lost[1])
+		require.NoError(t, stranger.lost[0])
 	}
 }
 
 func TestEveryKindOfFaultHappens(t *testing.T) {
-	j := faultyJob(t, Faults{Seed: 1}, 2)
-	a, b := j.contact()
-	src, seen := pattern(1, 100), map[string]bool{}
+	all := openFaulty(t, Faults{Seed: 1}, 2)
+	a, b := all[0], all[1]
+	toB, toA := a.Connect(1), b.Connect(0)
+	seen := map[string]bool{}
 	note := func(fault string, happened bool) { seen[fault] = seen[fault] || happened }
-	for range 100 {
-		a.send(b, 8)
-		note("no room", a.backlog(b) > 0)
-		j.until("room", func() bool { return a.backlog(b) == 0 })
-		b.poll()
-		note("late", b.peers[a.self].arrived < len(a.peers[b.self].packets))
-		j.deliver()
+	for id := range mtl.ID(100) {
+		before := b.packets
+		sent := trySend(toB, false)
+		b.Poll()
+		note("no room", !sent)
+		note("late", sent && b.packets == before)
+		all.settle()
 
-		note("Expose fails", errOf(b.way(a).Remote().Expose(src)) != nil)
-		rd := a.startRead(b, make([]byte, len(src)), b.expose(a, src))
-		atOnce := rd.ended
-		j.until("Done", func() bool { return rd.ended })
-		note("Read fails at once", atOnce)
-		note("Read fails later", !atOnce && rd.err != nil)
+		before = b.packets
+		sent = trySend(toB, true)
+		all.settle()
+		note("held", sent && b.packets == before)
+		a.Flush()
+
+		key, err := toA.(mtl.Remote).Expose(make([]byte, 100))
+		if note("Expose fails", err != nil); err == nil {
+			err = toB.(mtl.Remote).Read(make([]byte, 100), key, id+1)
+			note("Read fails at once", err != nil)
+		}
+		all.settle()
+		note("Read fails later", a.readErr != nil)
 	}
-	a.enqueue(b, packet{8, true})
-	j.settle()
-	note("held", b.peers[a.self].arrived < len(a.peers[b.self].packets))
+	require.Len(t, seen, 6)
 	for fault, happened := range seen {
 		require.True(t, happened, fault)
 	}
 }
-
-func errOf[T any](_ T, err error) error { return err }

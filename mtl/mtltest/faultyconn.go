@@ -136,7 +136,11 @@ func (c *faultyConn) upcall(e event) {
 	}
 }
 
-func spoil(b []byte) { fill(b, -2) }
+func spoil(b []byte) {
+	for i := range b {
+		b[i] = 0xdb
+	}
+}
 
 type faultyRemote struct {
 	*faultyConn

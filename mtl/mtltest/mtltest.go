@@ -1,6 +1,6 @@
-// Package mtltest is for authors of links and transports. [TestLink] and
-// [TestTransport] check the contracts of package mtl, [Memory] is a link that
-// needs no device, and [Faulty] makes any link as awkward as the contract allows.
+// Package mtltest is for authors of links. [TestLink] checks the contract of
+// package mtl, [Memory] is a link that needs no device, and [Faulty] makes any
+// link as awkward as the contract allows.
 //
 // The checks open several ranks in this process, all on one host, and drive them
 // from one goroutine. They count the process's goroutines and descriptors, so
@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/weft-hpc/weft/internal/conformance"
 	"github.com/weft-hpc/weft/internal/memlink"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -39,32 +40,5 @@ func Memory() func(mtl.Config) (mtl.Link, error) {
 // [mtl.Link], and of [mtl.Remote] and [mtl.Registrar] if they implement them.
 // It calls open for the ranks of many jobs, one job after another.
 func TestLink(t *testing.T, open func(mtl.Config) (mtl.Link, error)) {
-	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifeRules, remoteRules)
-}
-
-// TestTransport is as [TestLink], for the contract of [mtl.Transport]. Control
-// packets are held to the rules of a link's packets.
-func TestTransport(t *testing.T, open func(mtl.Config) (mtl.Transport, error)) {
-	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifeRules, remoteRules, matchRules)
-}
-
-type opener func(mtl.Config) (mtl.Endpoint, error)
-
-// A rule is one sentence of a contract, checked on a job of its own.
-type rule struct {
-	name  string
-	ranks int
-	check func(*job)
-}
-
-func run(t *testing.T, open opener, groups ...[]rule) {
-	for _, rules := range groups {
-		for _, r := range rules {
-			t.Run(r.name, func(t *testing.T) {
-				j := newJob(t, open, r.ranks)
-				defer j.close()
-				r.check(j)
-			})
-		}
-	}
+	conformance.TestLink(t, open)
 }

@@ -3,6 +3,8 @@ package mtltest_test
 import (
 	"testing"
 
+	"github.com/weft-hpc/weft/internal/conformance"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/portals"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
@@ -16,7 +18,7 @@ func TestFaultyKeepsTheLinkContract(t *testing.T) {
 
 func TestPortalsKeepsTheTransportContractOverFaults(t *testing.T) {
 	open := mtltest.Faulty(mtltest.Memory(), mtltest.Faults{Seed: 2})
-	mtltest.TestTransport(t, func(cfg mtl.Config) (mtl.Transport, error) {
+	conformance.TestTransport(t, func(cfg mtl.Config) (matching.Transport, error) {
 		link, err := open(cfg)
 		if err != nil {
 			return nil, err

@@ -1,10 +1,11 @@
-package mtltest
+package conformance
 
 import (
 	"bytes"
 	"errors"
 	"sync/atomic"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -61,7 +62,7 @@ func (c connWay) Remote() mtl.Remote {
 	return remote
 }
 
-type routeWay struct{ mtl.Route }
+type routeWay struct{ matching.Route }
 
 func (r routeWay) Reserve(n int) []byte { return r.ReserveControl(n) }
 
@@ -76,7 +77,7 @@ func (r *rank) start() {
 	switch end := r.end.(type) {
 	case mtl.Link:
 		end.Start(r)
-	case mtl.Transport:
+	case matching.Transport:
 		end.Start(r)
 	}
 }
@@ -100,7 +101,7 @@ func (r *rank) way(to *rank) way {
 		switch end := r.end.(type) {
 		case mtl.Link:
 			p.way = connWay{end.Connect(to.self)}
-		case mtl.Transport:
+		case matching.Transport:
 			p.way = routeWay{end.Connect(to.self)}
 		}
 	}

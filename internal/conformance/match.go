@@ -1,14 +1,16 @@
-package mtltest
+package conformance
 
 import (
 	"bytes"
 	"math"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
 var matchRules = []rule{
 	{"EnvelopesArriveWhole", 2, toPeerAndSelf(envelopesArriveWhole)},
+	{"InjectedMessagesArriveWhole", 2, toPeerAndSelf(injectedMessagesArriveWhole)},
 	{"EveryBitIsMatchedOrIgnored", 2, toPeerAndSelf(everyBitIsMatchedOrIgnored)},
 	{"UnmatchedEnvelopesKeepOrderAndBlockNothing", 2, toPeerAndSelf(unmatchedEnvelopesKeepOrder)},
 	{"ControlPacketsMatchNothing", 2, toPeerAndSelf(controlPacketsMatchNothing)},
@@ -19,11 +21,11 @@ var matchRules = []rule{
 	{"MatchingFollowsTheModel", 3, matchingFollowsTheModel},
 }
 
-const receive = mtl.Stay | mtl.Consume
+const receive = matching.Stay | matching.Consume
 
 // A message is an envelope that was sent, and the size of its payload.
 type message struct {
-	mtl.Envelope
+	matching.Envelope
 	from mtl.Peer
 	size int
 }
@@ -32,33 +34,33 @@ func (m message) payload() []byte { return pattern(int(m.Bits)+int(m.Send)+m.siz
 
 // A post is a call of Post and its answer.
 type post struct {
-	mtl.Match
-	mode     mtl.Mode
-	ticket   mtl.Ticket
+	matching.Match
+	mode     matching.Mode
+	ticket   matching.Ticket
 	answered bool
 	got      *message // nil if it missed
 	payload  []byte
 	onMatch  func()
 }
 
-func (r *rank) route(to *rank) mtl.Route { return r.way(to).(routeWay).Route }
+func (r *rank) route(to *rank) matching.Route { return r.way(to).(routeWay).Route }
 
 // call makes a call on the transport that may answer posts.
-func (r *rank) call(f func(mtl.Transport)) {
+func (r *rank) call(f func(matching.Transport)) {
 	r.start()
 	r.asleep, r.posting = false, true
-	f(r.end.(mtl.Transport))
+	f(r.end.(matching.Transport))
 	r.posting = false
 }
 
-func (r *rank) post(m mtl.Match, mode mtl.Mode) *post {
+func (r *rank) post(m matching.Match, mode matching.Mode) *post {
 	id, p := r.newID(), &post{Match: m, mode: mode}
 	r.posts[id] = p
-	r.call(func(t mtl.Transport) { p.ticket = t.Post(m, mode, id) })
+	r.call(func(t matching.Transport) { p.ticket = t.Post(m, mode, id) })
 	return p
 }
 
-func (r *rank) unlink(p *post) { r.call(func(t mtl.Transport) { t.Unlink(p.ticket) }) }
+func (r *rank) unlink(p *post) { r.call(func(t matching.Transport) { t.Unlink(p.ticket) }) }
 
 func (r *rank) answer(name string, id mtl.ID) *post {
 	r.upcall(name, r.polling || r.posting)
@@ -72,8 +74,8 @@ func (r *rank) answer(name string, id mtl.ID) *post {
 	return p
 }
 
-// Matched implements [mtl.Handler].
-func (r *rank) Matched(id mtl.ID, from mtl.Peer, e mtl.Envelope, payload []byte) {
+// Matched implements [matching.Handler].
+func (r *rank) Matched(id mtl.ID, from mtl.Peer, e matching.Envelope, payload []byte) {
 	p := r.answer("Matched", id)
 	if p.onMatch != nil {
 		p.onMatch() // first, since payload must outlive whatever an upcall does
@@ -81,11 +83,11 @@ func (r *rank) Matched(id mtl.ID, from mtl.Peer, e mtl.Envelope, payload []byte)
 	p.got, p.payload = &message{e, from, len(payload)}, bytes.Clone(payload)
 }
 
-// Missed implements [mtl.Handler].
+// Missed implements [matching.Handler].
 func (r *rank) Missed(id mtl.ID) { r.answer("Missed", id) }
 
 func (r *rank) message(bits uint64, size int) message {
-	return message{mtl.Envelope{Bits: bits, Len: int64(size), Send: r.newID()}, r.self, size}
+	return message{matching.Envelope{Bits: bits, Len: int64(size), Send: r.newID()}, r.self, size}
 }
 
 func (r *rank) tryEnvelope(to *rank, m message) bool {
@@ -114,14 +116,14 @@ func (j *job) expect(p *post, want *message) {
 	case want == nil && p.got == nil:
 	case want == nil || p.got == nil || p.got.Envelope != want.Envelope || p.got.from != want.from:
 		j.Fatalf("Post(%+v, mode %d) got %+v, want %+v", p.Match, p.mode, p.got, want)
-	case p.mode&mtl.Consume != 0 && !bytes.Equal(p.payload, want.payload()):
+	case p.mode&matching.Consume != 0 && !bytes.Equal(p.payload, want.payload()):
 		j.Fatalf("the payload of %+v is damaged: %d bytes", want, len(p.payload))
 	}
 }
 
-func exactly(m message) mtl.Match { return mtl.Match{Bits: m.Bits, Peer: m.from} }
+func exactly(m message) matching.Match { return matching.Match{Bits: m.Bits, Peer: m.from} }
 
-var anything = mtl.Match{Ignore: math.MaxUint64, Peer: mtl.AnyPeer}
+var anything = matching.Match{Ignore: math.MaxUint64, Peer: matching.AnyPeer}
 
 func toPeerAndSelf(check func(j *job, from, to *rank)) func(*job) {
 	return func(j *job) {
@@ -143,17 +145,27 @@ func envelopesArriveWhole(j *job, from, to *rank) {
 			j.expect(p, &m)
 		} else {
 			from.sendEnvelope(to, m)
-			j.expect(to.post(anything, mtl.Stay), &m)
+			j.expect(to.post(anything, matching.Stay), &m)
 			j.expect(to.post(exactly(m), receive), &m)
 		}
+	}
+}
+
+func injectedMessagesArriveWhole(j *job, from, to *rank) {
+	for i, size := range append(sizesUpTo(from.route(to).Limits().Packet), 0) {
+		m := from.message(uint64(i)*0x9e3779b97f4a7c15, size)
+		m.Kind, m.Send = uint8(i), 0
+		j.until("room for a message", func() bool { return from.route(to).Inject(m.Bits, m.Kind, m.payload(), i%2 == 0) })
+		from.end.Flush()
+		j.expect(to.post(exactly(m), receive), &m)
 	}
 }
 
 func everyBitIsMatchedOrIgnored(j *job, from, to *rank) {
 	for i := range 64 {
 		bit := uint64(1) << i
-		strict := to.post(mtl.Match{Peer: from.self}, receive)
-		lax := to.post(mtl.Match{Ignore: bit, Peer: from.self}, receive)
+		strict := to.post(matching.Match{Peer: from.self}, receive)
+		lax := to.post(matching.Match{Ignore: bit, Peer: from.self}, receive)
 		set, unset := from.sendEnvelope(to, from.message(bit, 4)), from.sendEnvelope(to, from.message(0, 4))
 		j.expect(lax, &set)
 		j.expect(strict, &unset)
@@ -170,7 +182,7 @@ func unmatchedEnvelopesKeepOrder(j *job, from, to *rank) {
 	from.send(to, 8)
 	j.deliver()
 	for i := range sent {
-		j.expect(to.post([]mtl.Match{anything, exactly(sent[i])}[i%2], receive), &sent[i])
+		j.expect(to.post([]matching.Match{anything, exactly(sent[i])}[i%2], receive), &sent[i])
 	}
 	j.expect(to.post(anything, 0), nil)
 }
@@ -195,13 +207,13 @@ func matchedMaySend(j *job, from, to *rank) {
 }
 
 func anEnvelopeWakesASleeper(j *job, from, to *rank) {
-	for _, mode := range []mtl.Mode{receive, mtl.Stay} {
+	for _, mode := range []matching.Mode{receive, matching.Stay} {
 		p := to.post(anything, mode)
 		j.lull(to)
 		m := from.sendEnvelope(to, from.message(1, 8))
 		j.expect(p, &m)
-		if mode == mtl.Stay {
-			j.expect(to.post(anything, mtl.Consume), &m)
+		if mode == matching.Stay {
+			j.expect(to.post(anything, matching.Consume), &m)
 		}
 	}
 }
@@ -227,7 +239,7 @@ func unlinkRacingAnEnvelope(j *job, from, to *rank) {
 func envelopesOutliveTheirSender(j *job) {
 	a, b := j.contact()
 	first, second := b.sendEnvelope(a, b.message(1, 100)), b.sendEnvelope(a, b.message(2, 0))
-	j.expect(a.post(exactly(second), mtl.Stay), &second)
+	j.expect(a.post(exactly(second), matching.Stay), &second)
 	b.close()
 	_ = j.awaitLoss(a, b)
 	j.expect(a.post(exactly(second), receive), &second)

@@ -1,4 +1,9 @@
-package mtl
+// Package matching is the contract between pml and what matches messages for it: a
+// [Transport] delivers a message to the receive whose bits match. It obeys the rules
+// of package mtl, and an upcall may not Post.
+package matching
+
+import "github.com/weft-hpc/weft/mtl"
 
 // Transport matches envelopes to receives. Envelopes from one peer are matched
 // in the order sent, each to the oldest receive that fits. A receive takes the
@@ -6,31 +11,31 @@ package mtl
 // all. Control packets bypass matching. They keep their order among themselves,
 // but not relative to envelopes.
 type Transport interface {
-	Endpoint
+	mtl.Endpoint
 	// Start is called once, when every rank's address can be looked up.
 	Start(Handler)
-	// Connect is as [Link.Connect], but the peer may be this rank.
-	Connect(to Peer) Route
+	// Connect is as [mtl.Link.Connect], but the peer may be this rank.
+	Connect(to mtl.Peer) Route
 	// Post looks for an envelope. It is answered by exactly one Matched or
 	// Missed, before it returns or from a later Poll.
-	Post(m Match, mode Mode, id ID) Ticket
+	Post(m Match, mode Mode, id mtl.ID) Ticket
 	// Unlink withdraws a Post with [Stay] that has no answer yet. The answer,
 	// now or later, is Missed, unless an envelope matched first.
 	Unlink(Ticket)
 }
 
-// Route is a transport's way to one peer. Its methods are as those of [Conn].
+// Route is a transport's way to one peer. Its methods are as those of [mtl.Conn].
 type Route interface {
 	// Name is that of the link in use.
 	Name() string
 	// Limits.Packet, 128 or more, is the most that either Reserve takes.
-	Limits() Limits
+	Limits() mtl.Limits
 	// Remote returns nil if the peer's memory cannot be read.
-	Remote() Remote
+	Remote() mtl.Remote
 	// ReserveEnvelope returns room for the n bytes, maybe none, that travel
 	// with e, or false.
 	ReserveEnvelope(e Envelope, n int) ([]byte, bool)
-	// ReserveControl returns room for what arrives as [Sink.Packet], or nil.
+	// ReserveControl returns room for what arrives as [mtl.Sink.Packet], or nil.
 	ReserveControl(n int) []byte
 	Commit(more bool)
 	// Inject is ReserveEnvelope, a copy and Commit in one call, for a whole
@@ -38,40 +43,40 @@ type Route interface {
 	Inject(bits uint64, kind uint8, message []byte, more bool) bool
 	// Withdraw deletes the unmatched envelope that came from the peer with this
 	// Send, and reports whether it did. A transport that cannot returns false.
-	Withdraw(send ID) bool
+	Withdraw(send mtl.ID) bool
 	Drop(why error)
 }
 
 // Handler takes a transport's upcalls. Envelopes that had arrived from a peer
 // can still be matched after its loss.
 type Handler interface {
-	Sink
+	mtl.Sink
 	// Matched answers a Post with an envelope and the bytes that came with it.
 	// Without [Consume], p may be left out.
-	Matched(id ID, from Peer, e Envelope, p []byte)
+	Matched(id mtl.ID, from mtl.Peer, e Envelope, p []byte)
 	// Missed answers a Post that found nothing, or was unlinked.
-	Missed(id ID)
+	Missed(id mtl.ID)
 }
 
 // Envelope heads a message. A transport reads Bits and Send, and carries the rest.
 type Envelope struct {
 	Bits uint64 // what is matched
 	Len  int64  // of the whole message
-	Send ID     // the sender's operation, or zero
+	Send mtl.ID // the sender's operation, or zero
 	Kind uint8  // the sender's protocol
 }
 
 // AnyPeer in a [Match] fits every peer.
-const AnyPeer Peer = -1
+const AnyPeer mtl.Peer = -1
 
 // Match fits the envelopes from Peer that equal Bits wherever Ignore is zero.
 type Match struct {
 	Bits, Ignore uint64
-	Peer         Peer
+	Peer         mtl.Peer
 }
 
 // Fits reports whether m fits an envelope.
-func (m Match) Fits(from Peer, bits uint64) bool {
+func (m Match) Fits(from mtl.Peer, bits uint64) bool {
 	return (m.Bits^bits)&^m.Ignore == 0 && (m.Peer == from || m.Peer == AnyPeer)
 }
 
@@ -93,7 +98,7 @@ type Ticket uint64
 // Inspector is implemented by a [Transport] that can list what nobody received.
 type Inspector interface {
 	// Unmatched yields the waiting envelopes, oldest first.
-	Unmatched(yield func(from Peer, e Envelope) bool)
+	Unmatched(yield func(from mtl.Peer, e Envelope) bool)
 }
 
 // InjectByReserving is [Route.Inject] for a route that has no shorter way.

@@ -1,4 +1,4 @@
-package mtltest
+package conformance
 
 import "testing"
 

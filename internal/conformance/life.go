@@ -1,4 +1,4 @@
-package mtltest
+package conformance
 
 import (
 	"errors"
@@ -20,13 +20,13 @@ var lifeRules = []rule{
 	{"DropInAnUpcallStopsThePackets", 2, dropInAnUpcall},
 	{"DropMayComeBeforeTheWayIsOpen", 2, dropBeforeOpen},
 	{"NoCallWaitsForLookup", 2, noCallWaitsForLookup},
-	{"AFailedLookupIsALoss", 2, badLookup(errors.New("mtltest: no such address"))},
+	{"AFailedLookupIsALoss", 2, badLookup(errors.New("conformance: no such address"))},
 	{"AnEmptyAddressIsALoss", 2, badLookup(nil)},
 	{"OneHostListensOnLoopbackOnly", 0, oneHostListensOnLoopbackOnly},
 	{"CloseLeavesNothingBehind", 2, closeLeavesNothingBehind},
 }
 
-var errDropped = errors.New("mtltest: dropped on purpose")
+var errDropped = errors.New("conformance: dropped on purpose")
 
 func closeIsOneLoss(j *job) {
 	a, b := j.contact()

@@ -1,9 +1,10 @@
-package mtltest
+package conformance
 
 import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -67,34 +68,34 @@ func (m *model) send() {
 }
 
 func (m *model) post() {
-	match := mtl.Match{
+	match := matching.Match{
 		Bits:   m.bits(),
 		Ignore: []uint64{0, 0, 0, 3, 1, 1<<40 | 3}[m.rand.IntN(6)],
 		Peer:   mtl.Peer(m.rand.IntN(len(m.ranks)+1) - 1),
 	}
-	mode := []mtl.Mode{receive, receive, receive, mtl.Stay, mtl.Consume, 0}[m.rand.IntN(6)]
+	mode := []matching.Mode{receive, receive, receive, matching.Stay, matching.Consume, 0}[m.rand.IntN(6)]
 	p := m.to.post(match, mode)
 	switch i := m.oldest(match); {
 	case i >= 0:
 		// Only a transport that can list its envelopes need keep an order across peers.
-		if _, ordered := m.to.end.(mtl.Inspector); !ordered && match.Peer == mtl.AnyPeer {
+		if _, ordered := m.to.end.(matching.Inspector); !ordered && match.Peer == matching.AnyPeer {
 			if m.until("the answer to a Post", func() bool { return p.answered }); p.got != nil {
 				match.Peer = p.got.from
 				i = max(i, m.oldest(match))
 			}
 		}
 		m.expect(p, &m.unmatched[i])
-		if mode&mtl.Consume != 0 {
+		if mode&matching.Consume != 0 {
 			m.unmatched = slices.Delete(m.unmatched, i, i+1)
 		}
-	case mode&mtl.Stay != 0:
+	case mode&matching.Stay != 0:
 		m.posted = append(m.posted, p)
 	default:
 		m.expect(p, nil)
 	}
 }
 
-func (m *model) oldest(match mtl.Match) int {
+func (m *model) oldest(match matching.Match) int {
 	return slices.IndexFunc(m.unmatched, func(e message) bool { return match.Fits(e.from, e.Bits) })
 }
 
@@ -136,7 +137,7 @@ func (m *model) compare() {
 			m.Fatalf("Post(%+v, mode %d) got %+v, though nothing fits it", p.Match, p.mode, p.got)
 		}
 	}
-	inspector, ok := m.to.end.(mtl.Inspector)
+	inspector, ok := m.to.end.(matching.Inspector)
 	if !ok {
 		return
 	}

@@ -1,4 +1,4 @@
-package mtltest
+package conformance
 
 import (
 	"bytes"
@@ -50,7 +50,7 @@ func newJob(t *testing.T, open opener, size int) *job {
 func (j *job) lookup(started *atomic.Bool) func(mtl.Peer) ([]byte, error) {
 	return func(p mtl.Peer) ([]byte, error) {
 		if !started.Load() {
-			return nil, errors.New("mtltest: Lookup before Start")
+			return nil, errors.New("conformance: Lookup before Start")
 		}
 		if j.onLookup != nil {
 			return j.onLookup(bytes.Clone(j.addresses[p]))
