@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // Alloc returns n zeroed elements outside Go's heap, registered with the network
@@ -16,7 +17,7 @@ import (
 // pointers. The memory is never freed, and stays usable after Close: allocate
 // long-lived buffers, not one for each message.
 func Alloc[T any](j *Job, n int) ([]T, error) {
-	size := sizeOf[T]()
+	size := raw.SizeOf[T]()
 	switch err := Slice([]T(nil)).Err(); {
 	case err != nil:
 		return nil, err

@@ -2,10 +2,10 @@ package mpi
 
 import (
 	"context"
-	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/pml"
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // Status describes a message. Bytes is what the sender sent, even if the buffer was
@@ -19,18 +19,13 @@ func statusOf(s pml.Status) Status { return Status{s.Source, s.Tag, s.Bytes, s.S
 
 func result(s pml.Status, err error) (Status, error) { return statusOf(s), err }
 
-func sizeOf[T any]() int {
-	var zero T
-	return int(unsafe.Sizeof(zero))
-}
-
 // Count returns how many whole elements of type T a receive stored, or for a probe,
 // how many were sent.
 func Count[T any](s Status) int {
-	if sizeOf[T]() == 0 {
+	if raw.SizeOf[T]() == 0 {
 		return 0
 	}
-	return s.stored / sizeOf[T]()
+	return s.stored / raw.SizeOf[T]()
 }
 
 // Recv receives into buf the oldest message from rank src with the given tag. Either
@@ -63,8 +58,7 @@ var errOverlap = errs.Invalid("Sendrecv's out and in overlap; use two buffers, o
 func overlap(a, b Buffer) bool {
 	x, _ := a.Bytes()
 	y, _ := b.Bytes()
-	xAt, yAt := uintptr(unsafe.Pointer(unsafe.SliceData(x))), uintptr(unsafe.Pointer(unsafe.SliceData(y)))
-	return max(xAt, yAt) < min(xAt+uintptr(len(x)), yAt+uintptr(len(y)))
+	return raw.Overlap(x, y)
 }
 
 // SendrecvReplace is [Comm.Sendrecv] with one buffer, of which it sends a copy.

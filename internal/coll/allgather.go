@@ -1,6 +1,10 @@
 package coll
 
-import "context"
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/raw"
+)
 
 // Allgather joins every rank's src in every rank's dst.
 func Allgather[T any](ctx context.Context, g *Group, dst, src []T) error {
@@ -11,7 +15,7 @@ func Allgather[T any](ctx context.Context, g *Group, dst, src []T) error {
 		if err := checkEven(g, gathering, dst, src); err != nil {
 			return err
 		}
-		g.allgather(bytesOf(dst), bytesOf(src), blocks{each: len(src) * sizeOf[T]()})
+		g.allgather(raw.Bytes(dst), raw.Bytes(src), blocks{each: len(src) * raw.SizeOf[T]()})
 		return nil
 	})
 }
@@ -25,7 +29,7 @@ func AllgathervInto[T any](ctx context.Context, g *Group, dst, mine []T, counts 
 		if err := checkCounted(g, gatheringv, dst, mine, counts); err != nil {
 			return err
 		}
-		g.allgather(bytesOf(dst), bytesOf(mine), g.inward.blocks(counts, sizeOf[T]()))
+		g.allgather(raw.Bytes(dst), raw.Bytes(mine), g.inward.blocks(counts, raw.SizeOf[T]()))
 		return nil
 	})
 }
@@ -80,6 +84,6 @@ func allgatherRing[T any](g *Group, all []T, b blocks) {
 	t := &g.place.flat.leaders
 	for d := 1; d < g.size && g.ok(); d++ {
 		out, in := block(all, b, t.around(1-d)), block(all, b, t.around(-d))
-		g.exchange(t.around(1), bytesOf(out), t.around(-1), bytesOf(in))
+		g.exchange(t.around(1), raw.Bytes(out), t.around(-1), raw.Bytes(in))
 	}
 }

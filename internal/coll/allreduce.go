@@ -6,13 +6,14 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // Allreduce combines every rank's src into every rank's dst.
 func Allreduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
-	n, width := len(src), sizeOf[T]()
+	n, width := len(src), raw.SizeOf[T]()
 	if op != nil && twins(dst, src) && datatype.Slice(src).Err() == nil && g.onlyDoubles(n*width) {
-		return g.allreduceByDoubling(ctx, bytesOf(dst), bytesOf(src), n, width, untyped(op, n))
+		return g.allreduceByDoubling(ctx, raw.Bytes(dst), raw.Bytes(src), n, width, untyped(op, n))
 	}
 	return g.run(ctx, allreduce, func() error {
 		if err := checkReduction(dst, src, op); err != nil {
@@ -25,8 +26,8 @@ func Allreduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, 
 
 // AllreduceValue is [Allreduce] of one element.
 func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in []T)) (result T, err error) {
-	if op != nil && datatype.Of[T]().Err() == nil && g.onlyDoubles(sizeOf[T]()) {
-		one := bytesOf(unsafe.Slice(&v, 1))
+	if op != nil && datatype.Of[T]().Err() == nil && g.onlyDoubles(raw.SizeOf[T]()) {
+		one := raw.Bytes(unsafe.Slice(&v, 1))
 		if err = g.allreduceByDoubling(ctx, one, one, 1, len(one), untyped(op, 1)); err == nil {
 			result = v
 		}
@@ -47,7 +48,7 @@ func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in [
 }
 
 func allreduceVector[T any](g *Group, dst, src []T, op func(acc, in []T)) {
-	if g.agreeOnVector(len(src), sizeOf[T]()); g.long {
+	if g.agreeOnVector(len(src), raw.SizeOf[T]()); g.long {
 		allreduceLong(g, dst, src, op)
 	} else {
 		allreducePiece(g, dst, src, op, doubling)
@@ -59,7 +60,7 @@ func allreduceLong[T any](g *Group, dst, src []T, op func(acc, in []T)) {
 	// Folding to a power of two moves the whole vector twice more, which pairwise
 	// exchange avoids at the price of a message to every rank.
 	uneven := g.place.ordered == g.place.flat && bits.OnesCount(uint(g.size)) > 1
-	if uneven && len(src)*sizeOf[T]() > g.size*g.limits.short {
+	if uneven && len(src)*raw.SizeOf[T]() > g.size*g.limits.short {
 		b := blocks{each: len(src) / g.size, rest: len(src) % g.size}
 		reducePairwise(g, block(dst, b, g.rank), src, b, op)
 		allgatherRing(g, dst, b)
@@ -89,14 +90,14 @@ func allreducePiece[T any](g *Group, dst, src []T, op func(acc, in []T), m metho
 	if l.leads() {
 		allreduceAmong(g, &l.butterfly, dst, mine, op, m)
 	}
-	g.spread(&l.home, bytesOf(dst))
+	g.spread(&l.home, raw.Bytes(dst))
 }
 
 func allreduceAmong[T any](g *Group, b *butterfly, dst, mine []T, op func(acc, in []T), m method) {
 	if b.twin != nobody {
 		if b.twin < g.rank {
-			g.send(b.twin, bytesOf(mine))
-			g.recv(b.twin, bytesOf(dst))
+			g.send(b.twin, raw.Bytes(mine))
+			g.recv(b.twin, raw.Bytes(dst))
 			return
 		}
 		combine(g, nobody, nil, &operands[T]{dst, mine, b.twin, false}, op)
@@ -105,10 +106,10 @@ func allreduceAmong[T any](g *Group, b *butterfly, dst, mine []T, op func(acc, i
 	if m == halving {
 		halve(g, b.partners, dst, mine, op)
 	} else {
-		g.double(bytesOf(dst), bytesOf(mine), untyped(op, len(dst)))
+		g.double(raw.Bytes(dst), raw.Bytes(mine), untyped(op, len(dst)))
 	}
 	if b.twin != nobody {
-		g.send(b.twin, bytesOf(dst))
+		g.send(b.twin, raw.Bytes(dst))
 	}
 }
 
@@ -127,5 +128,5 @@ func halve[T any](g *Group, partners []int, dst, mine []T, op func(acc, in []T))
 	kept := block(dst, halves, keep)
 	combine(g, peer, block(mine, halves, give), &operands[T]{kept, block(mine, halves, keep), peer, peer < g.rank}, op)
 	halve(g, partners[1:], kept, kept, op)
-	g.exchange(peer, bytesOf(kept), peer, bytesOf(block(dst, halves, give)))
+	g.exchange(peer, raw.Bytes(kept), peer, raw.Bytes(block(dst, halves, give)))
 }

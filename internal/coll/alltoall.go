@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // fewRanks is the largest group in which relaying an all-to-all saves too few
@@ -22,7 +23,7 @@ func Alltoall[T any](ctx context.Context, g *Group, dst, src []T) error {
 		if len(src)%g.size != 0 {
 			return errs.Invalid("src has %d elements, which %d ranks cannot share equally", len(src), g.size)
 		}
-		g.alltoall(bytesOf(dst), bytesOf(src))
+		g.alltoall(raw.Bytes(dst), raw.Bytes(src))
 		return nil
 	})
 }
@@ -96,7 +97,7 @@ func AlltoallvInto[T any](ctx context.Context, g *Group, dst []T, dstCounts []in
 		copy(block(dst, in, g.rank), block(src, out, g.rank))
 		for round := range g.size {
 			if peer := g.opponent(round); peer != g.rank {
-				g.exchange(peer, bytesOf(block(src, out, peer)), peer, bytesOf(block(dst, in, peer)))
+				g.exchange(peer, raw.Bytes(block(src, out, peer)), peer, raw.Bytes(block(dst, in, peer)))
 			}
 		}
 		return nil
@@ -116,7 +117,7 @@ func checkAlltoallv[T any](g *Group, dst []T, dstCounts []int, src []T, srcCount
 	if in, out := dstCounts[g.rank], srcCounts[g.rank]; in != out {
 		return errs.Invalid("dstCounts[%d] is %d, but srcCounts[%[1]d], which this rank sends itself, is %[3]d", g.rank, in, out)
 	}
-	if overlap(dst, src) {
+	if raw.Overlap(dst, src) {
 		return errs.Invalid("dst and src overlap; they must share nothing")
 	}
 	return nil

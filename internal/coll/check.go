@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 func checkType[T any]() error {
@@ -87,7 +88,7 @@ func checkCounted[T any](g *Group, n names, all, own []T, counts []int) error {
 
 // checkAlias accepts own if it is the block of all at start, or no part of all.
 func checkAlias[T any](n names, all, own []T, start int) error {
-	if overlap(all, own) && !same(all[start:], own) {
+	if raw.Overlap(all, own) && !same(all[start:], own) {
 		return errs.Invalid("%s overlaps %s; it must be this rank's block of %[2]s or share nothing with it", n.own, n.all)
 	}
 	return nil

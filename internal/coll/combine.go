@@ -3,6 +3,8 @@ package coll
 import (
 	"slices"
 	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // Code identifies a function by the address of its code.
@@ -34,7 +36,7 @@ func combine[T any](g *Group, to int, out []T, o *operands[T], op func(acc, in [
 	if inPlace || !before {
 		theirs = borrow[T](g, incoming, len(o.acc))
 	}
-	long = g.exchange(to, bytesOf(out), o.from, bytesOf(theirs))
+	long = g.exchange(to, raw.Bytes(out), o.from, raw.Bytes(theirs))
 	switch {
 	case !g.ok() || len(o.acc) == 0:
 	case before && !inPlace:

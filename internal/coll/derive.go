@@ -9,6 +9,7 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // Each world rank owns the context ids that leave it as their remainder by the
@@ -98,7 +99,7 @@ func Split(ctx context.Context, g *Group, color, key int) (child *Group, err err
 		if g.rank == minter {
 			all[g.rank].id = int64(g.mint())
 		}
-		g.allgather(bytesOf(all), bytesOf(all[g.rank:g.rank+1]), blocks{each: sizeOf[choice]()})
+		g.allgather(raw.Bytes(all), raw.Bytes(all[g.rank:g.rank+1]), blocks{each: raw.SizeOf[choice]()})
 		id := uint32(all[minter].id)
 		if err := g.checkMinted(id, minter); err != nil || !g.ok() || color < 0 {
 			return err

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // Solvers wait for a short Allreduce in every iteration, so its algorithm is written
@@ -28,7 +29,7 @@ type register struct {
 
 func (r *register) resize(size int) {
 	r.words = slices.Grow(r.words, (size+7)/8)
-	r.bytes = bytesOf(r.words[:cap(r.words)])[:size]
+	r.bytes = raw.Bytes(r.words[:cap(r.words)])[:size]
 	r.buf = datatype.Slice(r.bytes)
 }
 

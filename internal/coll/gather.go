@@ -3,6 +3,8 @@ package coll
 import (
 	"context"
 	"slices"
+
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // Gather joins every rank's src in root's dst.
@@ -13,7 +15,7 @@ func Gather[T any](ctx context.Context, g *Group, dst, src []T, root int) error 
 			err = checkEven(g, gathering, dst, src)
 		}
 		if err == nil {
-			g.gather(bytesOf(dst), bytesOf(src), root)
+			g.gather(raw.Bytes(dst), raw.Bytes(src), root)
 		}
 		return err
 	})
@@ -27,7 +29,7 @@ func Scatter[T any](ctx context.Context, g *Group, dst, src []T, root int) error
 			err = checkEven(g, scattering, src, dst)
 		}
 		if err == nil {
-			g.scatter(bytesOf(dst), bytesOf(src), root)
+			g.scatter(raw.Bytes(dst), raw.Bytes(src), root)
 		}
 		return err
 	})
@@ -42,7 +44,7 @@ func GathervInto[T any](ctx context.Context, g *Group, dst, mine []T, counts []i
 		}
 		if err == nil {
 			g.agreeOn(root)
-			g.gatherDirect(bytesOf(dst), bytesOf(mine), g.inward.blocks(counts, sizeOf[T]()), root)
+			g.gatherDirect(raw.Bytes(dst), raw.Bytes(mine), g.inward.blocks(counts, raw.SizeOf[T]()), root)
 		}
 		return err
 	})
@@ -57,7 +59,7 @@ func ScattervInto[T any](ctx context.Context, g *Group, dst, src []T, counts []i
 		}
 		if err == nil {
 			g.agreeOn(root)
-			g.scatterDirect(bytesOf(dst), bytesOf(src), g.outward.blocks(counts, sizeOf[T]()), root)
+			g.scatterDirect(raw.Bytes(dst), raw.Bytes(src), g.outward.blocks(counts, raw.SizeOf[T]()), root)
 		}
 		return err
 	})

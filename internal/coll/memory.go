@@ -3,6 +3,8 @@ package coll
 import (
 	"slices"
 	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // slot names one of the scratch buffers that can be in use together.
@@ -25,7 +27,7 @@ type scratch struct {
 
 // borrow returns n elements of a slot, with any contents. T holds no pointers.
 func borrow[T any](g *Group, s slot, n int) []T {
-	size := n * sizeOf[T]()
+	size := n * raw.SizeOf[T]()
 	if size == 0 || size > g.limits.scratch() {
 		return make([]T, n)
 	}
@@ -35,27 +37,11 @@ func borrow[T any](g *Group, s slot, n int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(g.words[s]))), n)
 }
 
-func sizeOf[T any]() int {
-	var v T
-	return int(unsafe.Sizeof(v))
-}
-
 // fit returns how many elements make up a piece of about size bytes: at least one.
-func fit[T any](size int) int { return max(1, size/max(1, sizeOf[T]())) }
-
-// bytesOf returns the memory of s, whose elements hold no pointers.
-func bytesOf[T any](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*sizeOf[T]())
-}
+func fit[T any](size int) int { return max(1, size/max(1, raw.SizeOf[T]())) }
 
 // same reports whether two slices of one length are the same memory.
 func same[T any](a, b []T) bool { return unsafe.SliceData(a) == unsafe.SliceData(b) }
-
-// overlap reports whether two slices have a byte in common.
-func overlap[T any](a, b []T) bool {
-	x, y := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
-	return max(x, y) < min(x+uintptr(len(a)*sizeOf[T]()), y+uintptr(len(b)*sizeOf[T]()))
-}
 
 // settle copies src to dst unless it is there already.
 func settle[T any](dst, src []T) {

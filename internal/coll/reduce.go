@@ -1,6 +1,10 @@
 package coll
 
-import "context"
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/raw"
+)
 
 // agreeOnVector has the ranks agree on n elements of T, and chooses by their size.
 func (g *Group) agreeOnVector(n, width int) {
@@ -20,7 +24,7 @@ func reduceUp[T any](g *Group, t *tree, acc, mine []T, op func(acc, in []T)) (re
 		mine = acc
 	}
 	if t.parent != nobody {
-		g.send(t.parent, bytesOf(mine))
+		g.send(t.parent, raw.Bytes(mine))
 	}
 	return mine, waiting
 }
@@ -38,7 +42,7 @@ func Reduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in 
 			return err
 		}
 		g.agreeOn(root)
-		g.agreeOnVector(len(src), sizeOf[T]())
+		g.agreeOnVector(len(src), raw.SizeOf[T]())
 		t := g.tree(binomialTree, g.place.ordered, root)
 		if !g.long {
 			g.answer(&t, reducePiece(g, &t, dst, src, op))
@@ -94,7 +98,7 @@ func ReduceScatterv[T any](ctx context.Context, g *Group, dst, src []T, counts [
 
 func reduceBlocks[T any](g *Group, dst, src []T, b blocks, op func(acc, in []T)) {
 	g.agreeOnBlocks(b)
-	g.agreeOnVector(len(src), sizeOf[T]())
+	g.agreeOnVector(len(src), raw.SizeOf[T]())
 	if g.long {
 		allreducePiece(g, nil, nil, op, doubling)
 		reducePairwise(g, dst, src, b, op)
@@ -124,7 +128,7 @@ func reducePairwise[T any](g *Group, dst, src []T, b blocks, op func(acc, in []T
 				combine(g, to, out, &operands[T]{acc, lower, from, true}, op)
 				lower = acc
 			case from == g.size-1:
-				g.exchange(to, bytesOf(out), from, bytesOf(upper))
+				g.exchange(to, raw.Bytes(out), from, raw.Bytes(upper))
 			default:
 				combine(g, to, out, &operands[T]{upper, upper, from, true}, op)
 			}

@@ -1,6 +1,10 @@
 package coll
 
-import "context"
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/internal/raw"
+)
 
 // Scan combines into dst the src of every rank up to this one.
 func Scan[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
@@ -17,7 +21,7 @@ func prefix[T any](ctx context.Context, g *Group, k kind, dst, src []T, op func(
 		if err := checkReduction(dst, src, op); err != nil {
 			return err
 		}
-		g.agreeOnVector(len(src), sizeOf[T]())
+		g.agreeOnVector(len(src), raw.SizeOf[T]())
 		if !g.long {
 			prefixPiece(g, k, dst, src, op, false)
 			return nil
@@ -43,7 +47,7 @@ func prefixPiece[T any](g *Group, k kind, dst, src []T, op func(acc, in []T), ch
 		scanDoubling(g, acc, src, op)
 	}
 	if k == exscan {
-		g.exchange(g.neighbor(1), bytesOf(acc), g.neighbor(-1), bytesOf(dst))
+		g.exchange(g.neighbor(1), raw.Bytes(acc), g.neighbor(-1), raw.Bytes(dst))
 	}
 }
 
@@ -65,7 +69,7 @@ func scanDoubling[T any](g *Group, acc, mine []T, op func(acc, in []T)) {
 			out = nil
 		}
 		if from > g.rank {
-			g.exchange(to, bytesOf(out), from, nil)
+			g.exchange(to, raw.Bytes(out), from, nil)
 			continue
 		}
 		combine(g, to, out, &operands[T]{acc, mine, from, true}, op)
@@ -80,5 +84,5 @@ func scanChain[T any](g *Group, acc, mine []T, op func(acc, in []T)) {
 	} else {
 		combine(g, nobody, nil, &operands[T]{acc, mine, g.rank - 1, true}, op)
 	}
-	g.send(g.neighbor(1), bytesOf(acc))
+	g.send(g.neighbor(1), raw.Bytes(acc))
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/raw"
 )
 
 // The collectives in this file return new slices. They first trade lengths, in
@@ -23,9 +24,9 @@ func Gatherv[T any](ctx context.Context, g *Group, mine []T, root int) ([][]T, e
 		if g.rank == root {
 			sizes = make([]int, g.size)
 		}
-		g.gather(bytesOf(sizes), bytesOf([]int{len(bytesOf(mine))}), root)
+		g.gather(raw.Bytes(sizes), raw.Bytes([]int{len(raw.Bytes(mine))}), root)
 		if got.prepare(g, sizes) {
-			g.gatherDirect(got.bytes, bytesOf(mine), got.blocks, root)
+			g.gatherDirect(got.bytes, raw.Bytes(mine), got.blocks, root)
 			got.cut(g)
 		}
 		return nil
@@ -41,10 +42,10 @@ func Allgatherv[T any](ctx context.Context, g *Group, mine []T) ([][]T, error) {
 			return err
 		}
 		sizes := make([]int, g.size)
-		sizes[g.rank] = len(bytesOf(mine))
-		g.allgather(bytesOf(sizes), bytesOf(sizes[g.rank:g.rank+1]), blocks{each: sizeOf[int]()})
+		sizes[g.rank] = len(raw.Bytes(mine))
+		g.allgather(raw.Bytes(sizes), raw.Bytes(sizes[g.rank:g.rank+1]), blocks{each: raw.SizeOf[int]()})
 		if got.prepare(g, sizes) {
-			g.allgather(got.bytes, bytesOf(mine), got.blocks)
+			g.allgather(got.bytes, raw.Bytes(mine), got.blocks)
 			got.cut(g)
 		}
 		return nil
@@ -65,7 +66,7 @@ func Scatterv[T any](ctx context.Context, g *Group, parts [][]T, root int) ([]T,
 			return err
 		}
 		size := make([]int, 1)
-		g.scatter(bytesOf(size), bytesOf(sizesOf(parts)), root)
+		g.scatter(raw.Bytes(size), raw.Bytes(sizesOf(parts)), root)
 		if !got.prepare(g, size) {
 			return nil
 		}
@@ -74,9 +75,9 @@ func Scatterv[T any](ctx context.Context, g *Group, parts [][]T, root int) ([]T,
 		}
 		for rank, part := range parts {
 			if rank == root {
-				copy(got.bytes, bytesOf(part))
+				copy(got.bytes, raw.Bytes(part))
 			} else {
-				g.send(rank, bytesOf(part))
+				g.send(rank, raw.Bytes(part))
 			}
 		}
 		got.cut(g)
@@ -100,13 +101,13 @@ func Alltoallv[T any](ctx context.Context, g *Group, parts [][]T) ([][]T, error)
 			return err
 		}
 		sizes := sizesOf(parts)
-		g.alltoall(bytesOf(sizes), bytesOf(sizes))
+		g.alltoall(raw.Bytes(sizes), raw.Bytes(sizes))
 		if !got.prepare(g, sizes) {
 			return nil
 		}
 		for round := range g.size {
 			peer := g.opponent(round)
-			out, in := bytesOf(parts[peer]), block(got.bytes, got.blocks, peer)
+			out, in := raw.Bytes(parts[peer]), block(got.bytes, got.blocks, peer)
 			if peer == g.rank {
 				copy(in, out)
 			} else {
@@ -129,7 +130,7 @@ func unlessEmpty(peer, size int) int {
 func sizesOf[T any](parts [][]T) []int {
 	sizes := make([]int, len(parts))
 	for i, part := range parts {
-		sizes[i] = len(bytesOf(part))
+		sizes[i] = len(raw.Bytes(part))
 	}
 	return sizes
 }
@@ -161,9 +162,9 @@ func (a *arrival[T]) prepare(g *Group, sizes []int) bool {
 		}
 		total += size
 	}
-	if unit := sizeOf[T](); unit > 0 {
+	if unit := raw.SizeOf[T](); unit > 0 {
 		a.all = make([]T, (total+unit-1)/unit)
-		a.bytes = bytesOf(a.all)[:total]
+		a.bytes = raw.Bytes(a.all)[:total]
 	} else {
 		a.bytes = make([]byte, total)
 	}
@@ -180,9 +181,9 @@ func (a *arrival[T]) cut(g *Group) {
 	parts, rest := make([][]T, count), a.all
 	for i := range parts {
 		size := len(block(a.bytes, a.blocks, i))
-		n := min(size/max(1, sizeOf[T]()), len(rest))
-		if n*sizeOf[T]() != size {
-			g.fail(fmt.Errorf("%w: a part of %d bytes is no whole number of %d-byte elements", errs.ErrTruncated, size, sizeOf[T]()))
+		n := min(size/max(1, raw.SizeOf[T]()), len(rest))
+		if n*raw.SizeOf[T]() != size {
+			g.fail(fmt.Errorf("%w: a part of %d bytes is no whole number of %d-byte elements", errs.ErrTruncated, size, raw.SizeOf[T]()))
 			return
 		}
 		parts[i], rest = rest[:n:n], rest[n:]

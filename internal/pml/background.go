@@ -34,11 +34,6 @@ type progress struct {
 
 	lastMoves uint64
 	lastMove  time.Time
-
-	lookedOver time.Time
-	scratch    []*waiter
-	unwatched  []*group // by the time of their first wildcard
-	gaveUp     bool     // on a rank that is in Close
 }
 
 func (p *progress) prepareBackground() {

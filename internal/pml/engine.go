@@ -66,6 +66,7 @@ type Engine struct {
 
 	waiting
 	progress
+	stalls
 	closure
 	counters
 }

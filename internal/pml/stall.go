@@ -15,6 +15,14 @@ const (
 	watchCount = 64
 )
 
+// stalls is what the watch over long waits remembers.
+type stalls struct {
+	lookedOver time.Time
+	scratch    []*waiter
+	unwatched  []*group // by the time of their first wildcard
+	gaveUp     bool     // on a rank that is in Close
+}
+
 // lookOverWaiters deals with the waits that would otherwise never end.
 func (e *Engine) lookOverWaiters() {
 	now := time.Now()

@@ -11,7 +11,7 @@ import (
 // leaves are the helpers that any package may use. They use only each other and mtl.
 var leaves = []string{
 	"internal/cpu", "internal/errs", "internal/inherit", "internal/list", "internal/matching", "internal/memlink",
-	"internal/peers", "internal/pmi", "internal/pool", "internal/settings", "internal/stuck", "internal/vec",
+	"internal/peers", "internal/pmi", "internal/pool", "internal/raw", "internal/settings", "internal/stuck", "internal/vec",
 }
 
 // layers says what else each folder may import from the project. A folder that is
