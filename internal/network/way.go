@@ -106,12 +106,19 @@ func (w *Way) receive(sequence uint32, body []byte) {
 		w.keep(sequence, body)
 		return
 	}
-	for due := true; due && w.state < detaching; body, due = w.early[w.received] {
-		delete(w.early, w.received)
+	for due := true; due && w.state < detaching; body, due = w.takeEarly() {
 		w.received++
 		w.deliver(body)
 	}
 	w.line.received.Store(w.received)
+}
+
+func (w *Way) takeEarly() (body []byte, due bool) {
+	if len(w.early) > 0 {
+		body, due = w.early[w.received]
+		delete(w.early, w.received)
+	}
+	return body, due
 }
 
 func (w *Way) keep(sequence uint32, body []byte) {

@@ -27,6 +27,12 @@ const (
 	tightSpins      = 32 // with no pause, which would add a tenth to a short message's latency
 	spinsPerYield   = 80
 	spinsPerGosched = 2048
+	spinsPerClock   = 512
+
+	// With a second P other goroutines have somewhere to run, and a Gosched only wakes
+	// an idle thread. But from a goroutine that has run for 10 ms the runtime takes the P
+	// in its next cgo call, and then interrupts it fifty times to see how that went.
+	goschedInterval = 7 * time.Millisecond
 
 	sharedYield   = 1500 * time.Nanosecond // a yield this long ran another thread
 	ruinousYield  = time.Millisecond       // and this long, one that computes
@@ -45,6 +51,7 @@ type pacer struct {
 	crowded      bool
 	spins        int           // since the last yield
 	untilGosched int           // counted across waits, so that timers fire beside a busy rank
+	goschedAt    time.Duration // and not before this
 	quietSince   time.Duration // zero if there was an event since the last yield
 	ruinous      int
 	lastRuin     time.Duration
@@ -63,7 +70,14 @@ func (p *pacer) pause(company bool) bool {
 		cpu.Pause()
 	}
 	p.untilGosched--
-	return p.spins >= spinsPerYield || p.untilGosched <= 0 || p.crowded || company && p.spins == tightSpins-1
+	return p.spins >= spinsPerYield || p.untilGosched <= 0 && p.goschedDue() || p.crowded || company && p.spins == tightSpins-1
+}
+
+func (p *pacer) goschedDue() bool {
+	if time.Since(epoch) < p.goschedAt {
+		p.untilGosched = spinsPerClock
+	}
+	return p.untilGosched <= 0
 }
 
 // yield reports whether to spin on. In the company of other goroutines, one that has
@@ -73,7 +87,7 @@ func (p *pacer) yield(company, singleP bool) bool {
 		return false // with untilGosched run out, so that every pause comes here
 	}
 	if p.untilGosched <= 0 || company && p.quietSince == 0 {
-		p.untilGosched = p.goschedPeriod(singleP)
+		p.planGosched(singleP)
 		runtime.Gosched()
 	}
 	if company && p.spins < tightSpins && !p.crowded && p.waiting == Spin {
@@ -95,14 +109,15 @@ func (p *pacer) yield(company, singleP bool) bool {
 	return after-p.quietSince < patience
 }
 
-func (p *pacer) goschedPeriod(singleP bool) int {
+func (p *pacer) planGosched(singleP bool) {
 	switch {
 	case p.waiting == SpinShared:
-		return 8
+		p.untilGosched = 8
 	case singleP:
-		return spinsPerGosched
+		p.untilGosched, p.goschedAt = spinsPerGosched, 0
+	default:
+		p.untilGosched, p.goschedAt = spinsPerClock, time.Since(epoch)+goschedInterval
 	}
-	return 32 * spinsPerGosched // other goroutines have somewhere else to run
 }
 
 func (p *pacer) learn(took, now time.Duration) {
