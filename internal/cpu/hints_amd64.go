@@ -3,6 +3,11 @@ package cpu
 // Pause tells the processor that this is a wait loop.
 func Pause()
 
+// Prefetch starts to fetch b.
+//
+//go:noescape
+func Prefetch(b []byte)
+
 // PrefetchForWrite starts to take ownership of [PrefetchLines] cache lines from p on.
 //
 //go:noescape

@@ -16,3 +16,15 @@ TEXT ·PrefetchForWrite(SB), NOSPLIT, $0-8
 	PREFETCHW(128)
 	PREFETCHW(192)
 	RET
+
+// func Prefetch(b []byte)
+TEXT ·Prefetch(SB), NOSPLIT, $0-24
+	MOVQ b_base+0(FP), AX
+	MOVQ b_len+8(FP), CX
+
+next:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	SUBQ       $64, CX
+	JG         next
+	RET

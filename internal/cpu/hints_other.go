@@ -7,6 +7,9 @@ import "sync/atomic"
 // Pause tells the processor that this is a wait loop.
 func Pause() {}
 
+// Prefetch starts to fetch b.
+func Prefetch([]byte) {}
+
 // PrefetchForWrite starts to take ownership of [PrefetchLines] cache lines from p on.
 func PrefetchForWrite(*uint64) {}
 

@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/weft-hpc/weft/internal/cpu"
 	"github.com/weft-hpc/weft/mtl"
 )
 
 // batch is the most packets that one Poll takes from one peer.
 const batch = 32
+
+// prefetchBytes is about as much as a core can have on its way at once.
+const prefetchBytes = 2048 + line
 
 // reader is the receiving end of a segment.
 type reader struct {
@@ -58,6 +62,7 @@ func (r *reader) deliverLong(sink mtl.Sink, n int) {
 	}
 	var packet []byte
 	packet, r.bytesUsed = r.place(r.bytesUsed, n)
+	cpu.Prefetch(packet[:min(n, prefetchBytes)]) // or the body would be asked for only once its header had come
 	sink.Packet(r.conn.peer, packet)
 	if r.bytesUsed-r.bytesTold >= uint64(len(r.data))/4 {
 		r.giveBack()
