@@ -102,27 +102,30 @@ func (c *conn) firstIsWhole() bool {
 
 // advanceCopy pulls at most one piece.
 func (c *conn) advanceCopy() {
-	if shared, r := &c.in.copy, c.waiting.First(); c.open {
-		if was := shared.load(); was.open() && r.pulled < r.pieces && shared.swap(was, was.withoutFront(1)) {
-			c.pullPiece(r)
-		}
-		if !shared.load().open() || r.pulled == r.pieces {
-			if c.closeCopy(r); !c.waiting.Empty() {
-				c.openCopy(c.waiting.First())
-			}
-		}
+	if r := c.waiting.First(); c.open && c.claimPiece(r) && r.err == nil {
+		dst, offset := piece(r.dst, r.pulled-1)
+		r.err = crossCopy(unix.SYS_PROCESS_VM_READV, c.in.wire.pid, dst, r.key[1]+offset)
+		c.mayNotPull = forbidden(r.err)
 	}
 	for c.why == nil && c.firstIsWhole() {
 		c.endCopy(c.claimed.First())
 	}
 }
 
-func (c *conn) pullPiece(r *read) {
-	dst, offset := piece(r.dst, r.pulled)
-	if r.pulled++; r.err == nil {
-		r.err = crossCopy(unix.SYS_PROCESS_VM_READV, c.in.wire.pid, dst, r.key[1]+offset)
-		c.mayNotPull = forbidden(r.err)
+// claimPiece reports whether this rank got another piece of the open read. If none is
+// left it opens the next read, so that the peer has work while this rank pulls.
+func (c *conn) claimPiece(r *read) (got bool) {
+	shared := &c.in.copy
+	was := shared.load()
+	if got = was.open() && r.pulled < r.pieces && shared.swap(was, was.withoutFront(1)); got {
+		r.pulled++
 	}
+	if !shared.load().open() || r.pulled == r.pieces {
+		if c.closeCopy(r); !c.waiting.Empty() {
+			c.openCopy(c.waiting.First())
+		}
+	}
+	return got
 }
 
 func (c *conn) endCopy(r *read) {
