@@ -4,8 +4,5 @@ package cpu
 
 import "golang.org/x/sys/unix"
 
-// PrefetchLines is how much [PrefetchForWrite] asks for at once.
-const PrefetchLines = 4
-
 // Yield offers this core to another thread, if one is ready to run on it.
 func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }

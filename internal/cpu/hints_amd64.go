@@ -8,11 +8,6 @@ func Pause()
 //go:noescape
 func Prefetch(b []byte)
 
-// PrefetchForWrite starts to take ownership of [PrefetchLines] cache lines from p on.
-//
-//go:noescape
-func PrefetchForWrite(p *uint64)
-
 // StoreRelease stores v after all earlier stores, as any store does here. Unlike
 // sync/atomic's, it does not hold back later loads, and so does not wait for the cache line.
 func StoreRelease(p *uint64, v uint64) { *p = v }

@@ -10,8 +10,5 @@ func Pause() {}
 // Prefetch starts to fetch b.
 func Prefetch([]byte) {}
 
-// PrefetchForWrite starts to take ownership of [PrefetchLines] cache lines from p on.
-func PrefetchForWrite(*uint64) {}
-
 // StoreRelease stores v after all earlier stores.
 func StoreRelease(p *uint64, v uint64) { atomic.StoreUint64(p, v) }

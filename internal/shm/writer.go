@@ -68,23 +68,14 @@ func (w *writer) publish(burst bool) {
 	w.slotsUsed++
 	if value := w.slotsUsed<<32 | uint64(w.reserved); burst {
 		cpu.StoreRelease(flag, value)
-		if !w.unsettled || w.slotsUsed%cpu.PrefetchLines == 0 {
-			w.stride()
+		if !w.unsettled {
+			w.unsettled = true
+			w.link.unsettled = append(w.link.unsettled, w)
 		}
 	} else {
 		atomic.StoreUint64(flag, value)
 	}
 	w.wire.ringIfAsleep(&w.readerAsleep)
-}
-
-// stride keeps a burst going: it asks for slots well past the one that the reader watches.
-func (w *writer) stride() {
-	if !w.unsettled {
-		w.unsettled = true
-		w.link.unsettled = append(w.link.unsettled, w)
-	}
-	ahead := (w.slotsUsed/cpu.PrefetchLines + 2) * cpu.PrefetchLines
-	cpu.PrefetchForWrite(&w.slots[ahead%slotCount].flag)
 }
 
 // settle is the fence that publish left out, and the look at the flag after it.
