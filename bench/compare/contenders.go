@@ -102,7 +102,7 @@ func (f field) bare(provider string) contender {
 
 // crowded returns weft and its peers with more ranks than cores. Open MPI runs
 // both bound and not, since either can be the faster.
-func (f field) crowded() (contender, []contender) {
+func (f field) crowded(weftFlags ...string) (contender, []contender) {
 	const flags = "--bind-to none --mca pml ob1 --mca btl vader,self --mca mpi_yield_when_idle 1"
 	confine := func(c contender) contender {
 		c.launcher = slices.Concat([]string{"taskset", "-c", fmt.Sprintf("%d,%d", f.cores[0], f.cores[1])}, c.launcher)
@@ -112,5 +112,5 @@ func (f field) crowded() (contender, []contender) {
 	bound := f.mpirun("Open MPI (bound)", "mpirun.openmpi", "openmpi", crowd, flags)
 	bind := fmt.Sprintf(`exec taskset -c $((OMPI_COMM_WORLD_RANK %% 2 ? %d : %d)) "$@"`, f.cores[1], f.cores[0])
 	bound.launcher = append(bound.launcher, "sh", "-c", bind, "sh")
-	return confine(f.weft(crowd)), []contender{confine(free), confine(bound)}
+	return confine(f.weft(crowd, weftFlags...)), []contender{confine(free), confine(bound)}
 }

@@ -40,7 +40,7 @@ type target struct {
 const (
 	kib, mib = 1 << 10, 1 << 20
 
-	manyRounds, tcpRounds, someRounds, fewRounds = 9, 7, 5, 3
+	manyRounds, moreRounds, someRounds, fewRounds = 15, 11, 5, 3
 	raceMs, sweepMs                              = 25, 6
 )
 
@@ -85,7 +85,7 @@ func shmRows(f field) []row {
 }
 
 func fabricRows(f field) []row {
-	ofi, tcp := f.provider("tcp", "fabric:tcp", tcpRounds, f.overLibfabric()), f.tcp("TCP", tcpRounds)
+	ofi, tcp := f.provider("tcp", "fabric:tcp", moreRounds, f.overLibfabric()), f.tcp("TCP", moreRounds)
 	rows := []row{
 		ofi.ratio("fabric:tcp latency 8 B, against Open MPI over libfabric", "latency:8", 0.95, 0.7),
 		tcp.ratio("fabric over TCP, latency 8 B", "latency:8", 1.15, 0.95),
@@ -101,10 +101,12 @@ func fabricRows(f field) []row {
 
 func furtherRows(f field) []row {
 	weft, peers := f.crowded()
+	bound, _ := f.crowded("--bind", "core")
 	start := f.shm("start", fewRounds).limit("start to end of a job of 2 ranks", "", 50, "ms")
 	start.whole = &wholeRun{program: "race", read: wallMilliseconds}
 	return []row{
-		lineup{"ring", weft, peers, someRounds, 2 * raceMs}.ratio("ring of 8 ranks on 2 cores", "ring:8", 1.5, 0),
+		lineup{"ring", weft, peers, moreRounds, 2 * raceMs}.ratio("ring of 8 ranks on 2 cores", "ring:8", 1.5, 0),
+		lineup{"bound ring", bound, peers, someRounds, 2 * raceMs}.ratio("ring of 8 ranks on 2 cores, with --bind core", "ring:8", 0, 0),
 		f.shm("busy", fewRounds).limit("round trip beside a goroutine that computes", "busy:8", 1000, "µs"),
 		f.shm("idle", 1).limit("CPU of a rank that waits a second", "idle:1000", 2, "%"),
 		// The runtime itself allocates now and then, so none is not quite 0.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"runtime"
 	"sync"
 
 	"github.com/weft-hpc/weft/datatype"
@@ -128,7 +127,7 @@ func threads(r *racer, n int) float64 {
 		}
 		players.Wait()
 	}
-	runtime.GC()
+	latency(r, 8) // the warm-up that the other workloads get from their shorter batches
 	round()
 	took := r.batch(threadRounds, round)
 	expect(r, in, line, sent)

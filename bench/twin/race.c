@@ -177,6 +177,7 @@ static double threads(int n)
 {
 	if (thread_level < MPI_THREAD_MULTIPLE || n > 1024)
 		die("threads takes N up to 1024, on the command line");
+	latency(8); /* the warm-up that the other workloads get from their shorter batches */
 	set_up_pair(n, n * LINE, n * LINE);
 	threads_round();
 	return finish(batch(THREAD_ROUNDS, threads_round) / (THREAD_ROUNDS * n * THREAD_TRIPS * 2));
