@@ -66,6 +66,9 @@ func (j *Job) join(ctx context.Context, opts Option) error {
 		return errs.Invalid("the job has %d ranks and the limit is %d", size, maxRanks)
 	}
 	log := slog.Default().With("rank", rank)
+	if strays := settings.Strays(); len(strays) > 0 && rank == 0 {
+		log.Warn("weft has no such settings, and ignores them; `weft info` lists those it has", "names", strays)
+	}
 	opened, err := transport.Open(ctx, transport.Request{Boot: j.boot, Settings: s, Link: opts.link, Log: log})
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 
@@ -96,7 +95,7 @@ func verbsInfo() transportInfo {
 
 func settingsInfo() (all []settingInfo) {
 	for _, s := range settings.All {
-		all = append(all, settingInfo{s.Name, s.Effective(os.Getenv(s.Name)), s.Default, s.Meaning})
+		all = append(all, settingInfo{s.Name, s.Effective(s.Getenv()), s.Default, s.Meaning})
 	}
 	return all
 }

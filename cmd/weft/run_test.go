@@ -182,3 +182,9 @@ func BenchmarkRing(b *testing.B) {
 		})
 	}
 }
+
+func TestAMisspeltSettingIsNamedOnce(t *testing.T) {
+	p := play(t, "read-slowly", 2)
+	p.Env = append(os.Environ(), "WEFT_TRANSPROT=shm")
+	require.Equal(t, 1, strings.Count(p.ends(t, 0).stderr.String(), "WEFT_TRANSPROT"), p.stderr.String())
+}

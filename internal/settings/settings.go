@@ -7,7 +7,6 @@ package settings
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -91,10 +90,10 @@ type Override struct{ Name, Value string }
 func Load(overrides []Override) (s Settings, err error) {
 	values := map[string]string{}
 	for _, setting := range All {
-		values[setting.Name] = os.Getenv(setting.Name)
+		values[setting.Name] = setting.Getenv()
 	}
 	for _, o := range overrides {
-		name := "WEFT_" + strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(o.Name)), "WEFT_")
+		name := prefix + strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(o.Name)), prefix)
 		if _, known := values[name]; !known {
 			return s, errs.Invalid("there is no setting %q; the settings are %s", o.Name, strings.Join(names(), ", "))
 		}

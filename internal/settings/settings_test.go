@@ -87,3 +87,15 @@ func FuzzSettings(f *testing.F) {
 		}
 	})
 }
+
+func TestVariablesCountInAnyLetterCase(t *testing.T) {
+	t.Setenv("WEFT_CREDIT", " ")
+	t.Setenv("weft_credit", "8k")
+	t.Setenv("Weft_Fragment", "1k")
+	t.Setenv("WEFT_FRAGMENT", "2k")
+	s, err := FromEnv()
+	require.NoError(t, err)
+	require.EqualValues(t, 8192, s.Credit)
+	require.EqualValues(t, 2048, s.Fragment)
+	require.Empty(t, Strays())
+}
