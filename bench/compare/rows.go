@@ -41,7 +41,7 @@ const (
 	kib, mib = 1 << 10, 1 << 20
 
 	manyRounds, moreRounds, someRounds, fewRounds = 15, 11, 5, 3
-	raceMs, sweepMs                              = 25, 6
+	raceMs, sweepMs                               = 25, 6
 )
 
 func (l lineup) ratio(name, workload string, must, goal float64) row {
