@@ -70,7 +70,7 @@ func (p *pacer) pause(company bool) bool {
 		cpu.Pause()
 	}
 	p.untilGosched--
-	return p.spins >= spinsPerYield || p.untilGosched <= 0 && p.goschedDue() || p.crowded || company && p.spins == tightSpins-1
+	return p.untilGosched <= 0 && p.goschedDue() || p.spins >= spinsPerYield || p.crowded || company && p.spins == tightSpins-1
 }
 
 func (p *pacer) goschedDue() bool {
