@@ -2,6 +2,7 @@ package datatype
 
 import (
 	"fmt"
+	"math/bits"
 	"reflect"
 	"unsafe"
 
@@ -20,7 +21,8 @@ type Buffer struct {
 // Slice returns the buffer of all of s. T must hold no pointers; see [Of].
 func Slice[T any](s []T) Buffer {
 	// For a number, this is Of[T]() in half the loads, and the size waits for none.
-	if size := int(unsafe.Sizeof(s[0])); size <= 8 {
+	// An interface, whose zero has no type, is longer than a word.
+	if size := int(unsafe.Sizeof(s[0])); size <= bits.UintSize/8 {
 		var zero T
 		if kind := reflect.TypeOf(zero).Kind(); kind <= reflect.Complex128 {
 			return Buffer{unsafe.Pointer(unsafe.SliceData(s)), len(s) * size, basics[kind]}
