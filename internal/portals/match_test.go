@@ -58,6 +58,15 @@ type plainMessage struct {
 	send mtl.ID
 }
 
+// packet returns the message as a link delivers it.
+func (m plainMessage) packet() []byte {
+	p := make([]byte, longHeader)
+	p[0] = formLong
+	le.PutUint64(p[8:], m.bits)
+	le.PutUint64(p[24:], uint64(m.send))
+	return p
+}
+
 // plain is the matcher as two lists searched from the front.
 type plain struct {
 	posts    []plainPost
@@ -112,7 +121,7 @@ func TestMatchesAsPlainListsDo(t *testing.T) {
 				want.post(q)
 			case step < 10:
 				m := plainMessage{mtl.Peer(peers.Draw(t, "from")), bits.Draw(t, "bits"), id + 1}
-				hashed.arrive(m.from, matching.Envelope{Bits: m.bits, Send: m.send}, nil)
+				hashed.Packet(m.from, m.packet())
 				want.arrive(m)
 			case step == 10 && len(want.posts) > 0:
 				i := rapid.IntRange(0, len(want.posts)-1).Draw(t, "unlink")
