@@ -1,0 +1,81 @@
+package pml
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/matching"
+)
+
+// Sendrecv sends and receives at once. If either half's arguments are bad,
+// neither starts.
+func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (status Status, err error) {
+	if err := c.mayBlock(ctx); err != nil {
+		return noStatus, err
+	}
+	if !c.valid(in, src, unlessAny(recvTag)) {
+		if err := c.checkRecv(in, src, recvTag); err != nil {
+			return noStatus, err
+		}
+	}
+	e := c.engine
+	e.enter()
+	if c.sendAtOnce(out, dst, sendTag, false) {
+		status, err = e.finish(ctx, c.post(receiving, matching.Stay|matching.Consume, in, src, recvTag))
+	} else {
+		status, err = c.swap(ctx, out, dst, sendTag, in, src, recvTag)
+	}
+	e.leave()
+	return status, err
+}
+
+func (c *Comm) swap(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (Status, error) {
+	e, how := c.engine, blocking
+	if dst == src {
+		how = exchanging
+	}
+	send := c.startSend(out, dst, sendTag, Standard, how)
+	if send != nil && send.state == complete && send.err != nil {
+		return e.collect(send)
+	}
+	recv := c.post(receiving, matching.Stay|matching.Consume, in, src, recvTag)
+	if send == nil {
+		return e.finish(ctx, recv)
+	}
+	return e.finishBoth(ctx, send, recv)
+}
+
+// SendrecvReplace is Sendrecv from a copy of buf into buf.
+func (c *Comm) SendrecvReplace(ctx context.Context, buf datatype.Buffer, dst, sendTag, src, recvTag int) (Status, error) {
+	if c == nil || buf.Err() != nil || dst == ProcNull || src == ProcNull {
+		return c.Sendrecv(ctx, buf, dst, sendTag, buf, src, recvTag) // buf is used one way at most
+	}
+	e := c.engine
+	e.lock()
+	out := e.bytes.Get(buf.Size())
+	e.mu.Unlock()
+	buf.PackAt(out, 0)
+	status, err := c.Sendrecv(ctx, datatype.Slice(out), dst, sendTag, buf, src, recvTag)
+	e.lock()
+	e.bytes.Put(out)
+	e.mu.Unlock()
+	return status, err
+}
+
+// finishBoth withdraws the two halves together, so that the receive consumes
+// nothing more while the send's withdrawal awaits its answer.
+func (e *Engine) finishBoth(ctx context.Context, send, recv *op) (Status, error) {
+	if err := e.await(ctx, send); err != nil {
+		e.withdraw(recv, err)
+	}
+	_, sendErr := e.finish(ctx, send)
+	status, err := e.finish(ctx, recv)
+	switch {
+	case err == nil:
+		err = sendErr
+	case sendErr != nil && !errors.Is(err, sendErr):
+		err = errors.Join(sendErr, err)
+	}
+	return status, err
+}
