@@ -1,5 +1,6 @@
-// Package list is a doubly linked list whose nodes live inside its elements, so
-// that joining it allocates nothing and leaving it from the middle takes no search.
+// Package list holds two queues. A [List] is doubly linked by nodes that live inside its
+// elements, so that joining it allocates nothing and leaving it from the middle takes no
+// search. An [Inbox] alone is safe for concurrent use.
 package list
 
 // Node is an element's place in at most one list at a time.

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weft-hpc/weft/internal/list"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -42,10 +43,9 @@ type lifelines struct {
 	running sync.WaitGroup
 	closing atomic.Bool
 
-	pending atomic.Bool // events is not empty
-	mu      sync.Mutex
-	events  []event
-	lines   map[mtl.Peer]*line
+	events list.Inbox[event]
+	mu     sync.Mutex
+	lines  map[mtl.Peer]*line
 }
 
 // event is news for [Mesh.Poll]: a loss if it has one, else a joined port if it has
@@ -88,22 +88,10 @@ func (s *lifelines) close() {
 }
 
 func (s *lifelines) post(e event) {
-	s.mu.Lock()
-	s.events = append(s.events, e)
-	s.pending.Store(true)
-	s.mu.Unlock()
+	s.events.Post(e)
 	if !s.closing.Load() {
 		s.wake()
 	}
-}
-
-func (s *lifelines) take() []event {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	events := s.events
-	s.events = nil
-	s.pending.Store(false)
-	return events
 }
 
 // line returns a peer's line, and whether this is its first use.

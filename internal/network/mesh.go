@@ -94,8 +94,8 @@ func (m *Mesh) sender(message []byte) (*Way, header) {
 // these it did. The link calls it in each of its polls, after reading the device.
 func (m *Mesh) Poll() int {
 	moved := 0
-	if m.lines.pending.Load() {
-		for _, e := range m.lines.take() {
+	if m.lines.events.Due() {
+		for _, e := range m.lines.events.Take() {
 			if e.line == nil {
 				m.beginAudit()
 				continue
@@ -154,7 +154,7 @@ func (m *Mesh) Flush() {
 
 // Arm says how deeply the mesh lets the link rest. Its events always wake the sink.
 func (m *Mesh) Arm() mtl.Rest {
-	if m.lines.pending.Load() || m.auditor.pollsLeft > 0 {
+	if m.lines.events.Due() || m.auditor.pollsLeft > 0 {
 		return mtl.Busy
 	}
 	rest := mtl.Sleep
@@ -206,7 +206,7 @@ func (m *Mesh) await(deadline time.Time, done func() bool) {
 
 // discardEvents opens no more ways, but notes the peers that need no waiting for.
 func (m *Mesh) discardEvents() {
-	for _, e := range m.lines.take() {
+	for _, e := range m.lines.events.Take() {
 		if e.port != nil {
 			e.port.Close()
 		}

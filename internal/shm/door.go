@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/list"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -22,10 +22,9 @@ type door struct {
 	listener *net.UnixListener
 	sink     mtl.Sink
 	running  sync.WaitGroup
-	due      atomic.Bool
+	news     list.Inbox[news]
 
 	mu      sync.Mutex
-	queue   []news
 	sockets map[*net.UnixConn]bool // open ones; nil once the door is closed
 }
 
@@ -135,25 +134,8 @@ func (d *door) closed() bool {
 }
 
 func (d *door) post(n news) {
-	d.mu.Lock()
-	d.queue = append(d.queue, n)
-	d.due.Store(true)
-	d.mu.Unlock()
+	d.news.Post(n)
 	d.sink.Wake()
-}
-
-func (d *door) hasNews() bool { return d.due.Load() }
-
-func (d *door) news() []news {
-	if !d.hasNews() {
-		return nil
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	all := d.queue
-	d.queue = nil
-	d.due.Store(false)
-	return all
 }
 
 func (d *door) close() error {
@@ -165,7 +147,7 @@ func (d *door) close() error {
 	d.sockets = nil
 	d.mu.Unlock()
 	d.running.Wait()
-	for _, n := range d.news() {
+	for _, n := range d.news.Take() {
 		n.discard()
 	}
 	return err

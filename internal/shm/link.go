@@ -80,14 +80,14 @@ func (l *link) Poll() (events int) {
 			events += r.deliver(l.sink)
 		}
 	}
-	if len(l.exposing)+len(l.copying)+len(l.ending) > 0 || l.door.hasNews() {
+	if len(l.exposing)+len(l.copying)+len(l.ending) > 0 || l.door.news.Due() {
 		events += l.takeNews() + l.helpCopy() + l.advanceCopies() + l.reportLosses()
 	}
 	return events
 }
 
 func (l *link) takeNews() int {
-	all := l.door.news()
+	all := l.door.news.Take()
 	for _, n := range all {
 		c := l.conn(n.peer)
 		switch {
@@ -132,7 +132,7 @@ func (l *link) Flush() {
 
 func (l *link) Arm() mtl.Rest {
 	l.armed = true
-	busy := l.door.hasNews()
+	busy := l.door.news.Due()
 	for _, c := range l.conns.All() {
 		if c.in != nil {
 			c.in.readerAsleep.Store(1)
