@@ -34,7 +34,7 @@ func main() {
 	flag.StringVar(&c.bin, "bin", ".cache/compare", "the `folder` of programs that ci/compare built")
 	flag.StringVar(&c.out, "out", "out", "write the results and plots to this `folder`")
 	flag.StringVar(&c.filter, "rows", "", "run only the rows whose names match this `regexp`, in any letter case")
-	flag.IntVar(&c.rounds, "rounds", 0, "run every row this many times (default: up to 9, by row)")
+	flag.IntVar(&c.rounds, "rounds", 0, fmt.Sprintf("run every row this many times (default: up to %d, by row)", manyRounds))
 	flag.DurationVar(&c.timeout, "timeout", time.Minute, "give up on a contender whose turn takes this long")
 	flag.BoolVar(&c.quick, "quick", false, "run each workload once, briefly, to see that it works")
 	flag.BoolVar(&c.png, "png", false, "draw the plots as PNG too")

@@ -55,6 +55,7 @@ func benchCommand() *cobra.Command {
 			return nil
 		},
 	}
+	cmd.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Sizes, "message-size", "m", "", "sizes from MIN, doubling, to MAX, as `[MIN:]MAX` (default 1:4MiB; collectives 1:1MiB)")
 	flags.StringVarP(&o.Iterations, "iterations", "i", "", "time `N` iterations (default: OSU's, by size)")

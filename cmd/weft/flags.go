@@ -17,7 +17,7 @@ import (
 func addTransportFlag(cmd *cobra.Command, name *string) {
 	cmd.Flags().StringVar(name, "transport", "",
 		"auto, shm, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE] (default $WEFT_TRANSPORT, or auto)")
-	complete(cmd, "transport", "auto", "shm", "fabric", "fabric:tcp", "fabric:verbs", "verbs")
+	complete(cmd, "transport", "auto", "shm", "fabric", "fabric:net", "fabric:tcp", "fabric:verbs", "fabric-tagged:tcp", "verbs")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := transport.Check(*name); err != nil {
 			return usageError(cmd, err)

@@ -47,8 +47,9 @@ func infoCommand() *cobra.Command {
 		Short: "List transports, providers, devices and settings",
 		Long: `Info lists the transports that this host has, says why it lacks the others, and
 gives every setting. It fails if a setting in the environment cannot be read.`,
-		Example: "  weft info\n  weft info --json",
-		Args:    cobra.NoArgs,
+		Example:           "  weft info\n  weft info --json",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			found := info{version(), pml.WireVersion, []transportInfo{shmInfo(), fabricInfo(), verbsInfo()}, settingsInfo()}
 			write := found.writeText

@@ -25,7 +25,7 @@ func versionCommand() *cobra.Command {
 func version() string {
 	module, cgo := "(devel)", "without cgo"
 	if build, ok := debug.ReadBuildInfo(); ok {
-		if build.Main.Version != "" {
+		if build.Main.Version != "" && build.Main.Replace == nil { // a replaced module has a dummy version
 			module = build.Main.Version
 		}
 		for _, setting := range build.Settings {
