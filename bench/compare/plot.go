@@ -85,7 +85,7 @@ func (rep report) plot(dir string, png bool) error {
 
 func chart(title string, q quantity, results []*result) (*plot.Plot, error) {
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title+" ("+q.hint+")", "Message size", q.unit
+	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title+" (fastest round; "+q.hint+")", "Message size", q.unit
 	p.X.Scale, p.Y.Scale = plot.LogScale{}, plot.LogScale{}
 	p.X.Tick.Marker, p.Y.Tick.Marker = plot.TickerFunc(sizeTicks), plot.TickerFunc(decimalTicks)
 	p.Legend.Top, p.Legend.Left, p.Legend.XOffs = q.legendOnTop, true, vg.Points(8)
@@ -108,8 +108,9 @@ func addCurve(p *plot.Plot, q quantity, results []*result, i int) error {
 	name := results[0].Entries[i].Name
 	var points plotter.XYs
 	for _, r := range results {
-		if s, size := r.Entries[i].Summary, float64(r.row.size); s != nil {
-			points = append(points, plotter.XY{X: size, Y: q.of(size, s.Median)})
+		// Medians would jump between the rounds in which the cores shared a cache and the rest.
+		if e, size := r.Entries[i], float64(r.row.size); e.Summary != nil {
+			points = append(points, plotter.XY{X: size, Y: q.of(size, slices.Min(e.Figures))})
 		}
 	}
 	if len(points) == 0 {
