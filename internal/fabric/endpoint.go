@@ -102,7 +102,11 @@ func (e *endpoint) limits() mtl.Limits {
 	l := mtl.Limits{Packet: e.dev.bufferSize - network.Overhead, Eager: 16 << 10, Read: 16 << 10}
 	if e.provider.overTCP() {
 		// A rendezvous costs three more trips through the kernel, worth a long copy.
-		l.Eager, l.Read = 128<<10, 128<<10
+		l.Eager = 128 << 10
+		if e.provider.overRxm() { // whose short frames each cost such a trip too
+			l.Eager = 48 << 10
+		}
+		l.Read = l.Eager
 	}
 	if !e.provider.Read {
 		l.Read = math.MaxInt
