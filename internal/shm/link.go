@@ -32,6 +32,7 @@ type link struct {
 	exposing  []*conn   // whose peer may want help with a copy
 	copying   []*conn
 	ending    []*conn
+	ahead     ahead
 	armed     bool
 }
 
@@ -82,6 +83,9 @@ func (l *link) Poll() (events int) {
 	}
 	if len(l.exposing)+len(l.copying)+len(l.ending) > 0 || l.door.news.Due() {
 		events += l.takeNews() + l.helpCopy() + l.advanceCopies() + l.reportLosses()
+	}
+	if len(l.ahead) > 0 && events == 0 {
+		l.ahead.fetchSome()
 	}
 	return events
 }

@@ -40,6 +40,7 @@ func (w *writer) reserve(n int) []byte {
 	}
 	packet, after := w.place(w.bytesUsed, n)
 	w.reserved, w.refused, w.bytesUsed = n, 0, after
+	w.link.ahead.expect(w, n)
 	return packet
 }
 
