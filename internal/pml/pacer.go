@@ -66,7 +66,7 @@ func (p *pacer) restart() { p.spins, p.quietSince = 0, 0 }
 // pause is one idle turn, and reports whether it is time to yield. In company the
 // first time comes early.
 func (p *pacer) pause(company bool) bool {
-	if p.spins++; p.spins > tightSpins {
+	if p.spins++; p.spins > tightSpins && !p.crowded {
 		cpu.Pause()
 	}
 	p.untilGosched--
