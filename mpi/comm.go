@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/weft-hpc/weft/internal/pml"
+import "github.com/weft-hpc/weft/pml"
 
 const (
 	// MaxTag is the greatest tag. The least is 0.

@@ -13,10 +13,10 @@ import (
 
 	"github.com/weft-hpc/weft/internal/boot"
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/pml"
 	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/internal/stuck"
 	"github.com/weft-hpc/weft/internal/transport"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // maxRanks leaves each rank 256 context ids to hand out.

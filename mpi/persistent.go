@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/pml"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // Persistent is a send or receive that can be started again and again. Bad

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/pml"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // Probe waits for a message that [Comm.Recv] would get, and describes it without

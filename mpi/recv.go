@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/pml"
 	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // Status describes a message. Bytes is what the sender sent, even if the buffer was

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/pml"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // Request is an operation that has been started. It is a small value, and may be

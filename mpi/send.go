@@ -3,7 +3,7 @@ package mpi
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/pml"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // Send sends buf to rank dst, and returns when buf may be reused. That may be

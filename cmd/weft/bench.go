@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weft-hpc/weft/internal/bench"
+	"github.com/weft-hpc/weft/bench/osu"
 	"github.com/weft-hpc/weft/internal/boot"
 	"github.com/weft-hpc/weft/internal/launch"
 	"github.com/weft-hpc/weft/mpi"
@@ -28,21 +28,21 @@ const benchExamples = `  weft bench latency
   weft run -n 8 weft bench allreduce -f`
 
 func benchCommand() *cobra.Command {
-	var o bench.Options
+	var o osu.Options
 	var transport string
 	cmd := &cobra.Command{
 		Use:                   "bench NAME [flags] [H H]",
 		Short:                 "Measure latency, bandwidth or a collective, as OSU's benchmarks do",
 		Long:                  benchHelp,
 		Example:               benchExamples,
-		ValidArgs:             bench.Names(),
+		ValidArgs:             osu.Names(),
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return usageError(cmd, fmt.Errorf("which benchmark? Choose from %s", strings.Join(bench.Names(), ", ")))
+				return usageError(cmd, fmt.Errorf("which benchmark? Choose from %s", strings.Join(osu.Names(), ", ")))
 			}
 			o.Memory = args[1:]
-			b, err := bench.New(args[0], o)
+			b, err := osu.New(args[0], o)
 			if err != nil {
 				return usageError(cmd, err)
 			}
@@ -73,7 +73,7 @@ func benchCommand() *cobra.Command {
 }
 
 // launchBench runs this same command line on two ranks.
-func launchBench(cmd *cobra.Command, b *bench.Benchmark) error {
+func launchBench(cmd *cobra.Command, b *osu.Benchmark) error {
 	const ranks = 2
 	// This fails under a launcher that we cannot speak to, each of whose tasks
 	// would otherwise start a job of its own.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/bench"
+	"github.com/weft-hpc/weft/bench/osu"
 )
 
 func TestBenchValidatesEverySizeOnEveryTransport(t *testing.T) {
@@ -100,5 +100,5 @@ func TestBenchStartsNoJobUnderALauncherThatItCannotJoin(t *testing.T) {
 }
 
 func TestBenchHelpNamesEveryBenchmark(t *testing.T) {
-	assert.Subset(t, regexp.MustCompile(`\w+`).FindAllString(benchHelp, -1), bench.Names())
+	assert.Subset(t, regexp.MustCompile(`\w+`).FindAllString(benchHelp, -1), osu.Names())
 }

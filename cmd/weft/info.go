@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weft-hpc/weft/internal/fabric"
-	"github.com/weft-hpc/weft/internal/pml"
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/settings"
-	"github.com/weft-hpc/weft/internal/shm"
 	"github.com/weft-hpc/weft/internal/transport"
-	"github.com/weft-hpc/weft/internal/verbs"
+	"github.com/weft-hpc/weft/pml"
+	"github.com/weft-hpc/weft/shm"
+	"github.com/weft-hpc/weft/verbs"
 )
 
 // info is the output of "weft info --json". Fields may be added, never changed.

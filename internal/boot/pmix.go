@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/cgo/pmix"
+	"github.com/weft-hpc/weft/cgo/pmix"
 	"github.com/weft-hpc/weft/internal/inherit"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/weft-hpc/weft/internal/boot"
 	"github.com/weft-hpc/weft/internal/coll"
-	"github.com/weft-hpc/weft/internal/pml"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // members returns the world ranks of c, in its order.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/pml"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // nobody stands for the missing half of a step.

@@ -17,24 +17,24 @@ var leaves = []string{
 // layers says what else each folder may import from the project. A folder that is
 // not named has the rule of the nearest above it that is.
 var layers = map[string][]string{
-	"mpi":                  {"datatype", "mtl", "internal/boot", "internal/coll", "internal/pml", "internal/transport"},
-	"mpi/mpitest":          {"mpi", "internal/boot", "internal/pml"},
-	"internal/coll":        {"datatype", "internal/pml"},
-	"internal/pml":         {"datatype", "mtl"},
+	"mpi":                  {"datatype", "mtl", "internal/boot", "internal/coll", "pml", "internal/transport"},
+	"mpi/mpitest":          {"mpi", "internal/boot", "pml"},
+	"internal/coll":        {"datatype", "pml"},
+	"pml":                  {"datatype", "mtl"},
 	"datatype":             {},
 	"mtl":                  {},
 	"mtl/mtltest":          {"mtl", "internal/conformance"},
 	"internal/conformance": {"mtl"},
-	"internal/transport":   {"mtl", "internal/boot", "internal/pml", "internal/portals", "internal/shm", "internal/fabric", "internal/verbs"},
-	"internal/portals":     {"mtl"},
-	"internal/shm":         {"mtl"},
+	"internal/transport":   {"mtl", "internal/boot", "pml", "portals", "shm", "fabric", "verbs"},
+	"portals":              {"mtl"},
+	"shm":                  {"mtl"},
 	"internal/network":     {"mtl"},
-	"internal/fabric":      {"mtl", "internal/network", "internal/cgo/ofi"},
-	"internal/verbs":       {"mtl", "internal/network", "internal/cgo/ibv"},
-	"internal/cgo":         {},
-	"internal/boot":        {"internal/cgo/pmix"},
+	"fabric":               {"mtl", "internal/network", "cgo/ofi"},
+	"verbs":                {"mtl", "internal/network", "cgo/ibv"},
+	"cgo":                  {},
+	"internal/boot":        {"cgo/pmix"},
 	"internal/launch":      {"internal/boot"},
-	"internal/bench":       {"mpi"},
+	"bench/osu":            {"mpi"},
 	"bench":                {"mpi", "datatype"},
 	"examples":             {"mpi", "datatype"},
 }
@@ -61,7 +61,7 @@ func ruleFor(folder string) (allowed []string, found bool) {
 func TestImportsPointDown(t *testing.T) {
 	for _, p := range list(t, "./...") {
 		if len(p.CgoFiles) > 0 {
-			assert.True(t, under(p.folder())("internal/cgo"), `%s imports "C"`, p.folder())
+			assert.True(t, under(p.folder())("cgo"), `%s imports "C"`, p.folder())
 		}
 		if slices.ContainsFunc(unrestricted, under(p.folder())) {
 			continue

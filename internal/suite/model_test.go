@@ -10,10 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/pml"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
+	"github.com/weft-hpc/weft/pml"
 )
 
 var seeds = flag.Int("seeds", 150, "how many random programs each model test runs")

@@ -7,7 +7,7 @@ import (
 	"hash/fnv"
 	"os"
 
-	"github.com/weft-hpc/weft/internal/pml"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // card is what a rank publishes. Its first two bytes keep their meaning in every

@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/boot"
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/fabric"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/memlink"
-	"github.com/weft-hpc/weft/internal/pml"
-	"github.com/weft-hpc/weft/internal/portals"
 	"github.com/weft-hpc/weft/internal/settings"
-	"github.com/weft-hpc/weft/internal/shm"
-	"github.com/weft-hpc/weft/internal/verbs"
 	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/pml"
+	"github.com/weft-hpc/weft/portals"
+	"github.com/weft-hpc/weft/shm"
+	"github.com/weft-hpc/weft/verbs"
 )
 
 // Request is what a rank asks for.

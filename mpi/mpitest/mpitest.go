@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/boot"
-	"github.com/weft-hpc/weft/internal/pml"
 	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // Run calls body on each of the ranks of a new job, and closes the job. Messages

@@ -5,9 +5,9 @@ import (
 
 	"github.com/weft-hpc/weft/internal/conformance"
 	"github.com/weft-hpc/weft/internal/matching"
-	"github.com/weft-hpc/weft/internal/portals"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
+	"github.com/weft-hpc/weft/portals"
 )
 
 func TestMemoryKeepsTheLinkContract(t *testing.T) { mtltest.TestLink(t, mtltest.Memory()) }

@@ -1,0 +1,103 @@
+//go:build cgo
+
+package fabric
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/conformance"
+	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/mtl/mtltest"
+	"github.com/weft-hpc/weft/portals"
+)
+
+// eachProvider runs a test on the providers that every build of libfabric has, or on
+// those in WEFT_TEST_PROVIDERS. One that is missing fails.
+func eachProvider(t *testing.T, test func(t *testing.T, provider string)) {
+	names := slices.Compact([]string{plainTCP(t), "tcp", "sockets", "shm"})
+	if list := os.Getenv("WEFT_TEST_PROVIDERS"); list != "" {
+		names = strings.Split(list, ",")
+	}
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) { test(t, name) })
+	}
+}
+
+// plainTCP names the provider that runs over TCP with no layer above it.
+func plainTCP(t testing.TB) string {
+	version, _, err := Providers()
+	require.NoError(t, err)
+	if version == "1.17" {
+		return "net"
+	}
+	return "tcp"
+}
+
+func eachTaggedProvider(t *testing.T, test func(t *testing.T, provider string)) {
+	for _, name := range []string{"tcp", "sockets"} {
+		t.Run(name, func(t *testing.T) { test(t, name) })
+	}
+}
+
+// demanding makes a provider ask all that any hardware does, with short messages and
+// queues, short keys, and no inject.
+func demanding(info *ofi.Info) {
+	info.Needs |= ofi.LocalRegions | ofi.VirtualAddress | ofi.ProviderKeys | ofi.EnabledRegions | ofi.AllocatedMemory
+	info.MaxMessage, info.Inject, info.Receives, info.KeyBytes = 8000, 0, 16, 4
+}
+
+func linkOn(provider string, adjust func(*ofi.Info)) func(mtl.Config) (mtl.Link, error) {
+	return func(cfg mtl.Config) (mtl.Link, error) {
+		e, err := open(cfg, Options{Provider: provider}, false, adjust)
+		return link{e}, err
+	}
+}
+
+func taggedOn(provider string, adjust func(*ofi.Info)) func(mtl.Config) (matching.Transport, error) {
+	return func(cfg mtl.Config) (matching.Transport, error) {
+		e, err := open(cfg, Options{Provider: provider}, true, adjust)
+		if err != nil {
+			return nil, err
+		}
+		return newTagged(e)
+	}
+}
+
+func TestLink(t *testing.T) {
+	eachProvider(t, func(t *testing.T, provider string) {
+		mtltest.TestLink(t, func(cfg mtl.Config) (mtl.Link, error) { return Open(cfg, Options{Provider: provider}) })
+	})
+}
+
+// Demands go to a provider with no rxm above it, as rxm would not pass them down.
+func TestLinkHonoursEveryDemand(t *testing.T) { mtltest.TestLink(t, linkOn(plainTCP(t), demanding)) }
+
+func TestLinkUnderPortals(t *testing.T) {
+	conformance.TestTransport(t, func(cfg mtl.Config) (matching.Transport, error) {
+		l, err := Open(cfg, Options{Provider: plainTCP(t)})
+		if err != nil {
+			return nil, err
+		}
+		return portals.Over(l, cfg), nil
+	})
+}
+
+func TestTagged(t *testing.T) {
+	eachTaggedProvider(t, func(t *testing.T, provider string) {
+		conformance.TestTransport(t, func(cfg mtl.Config) (matching.Transport, error) { return OpenTagged(cfg, Options{Provider: provider}) })
+	})
+}
+
+func TestTaggedHonoursEveryDemand(t *testing.T) {
+	conformance.TestTransport(t, taggedOn("sockets", func(info *ofi.Info) {
+		demanding(info)
+		info.Needs &^= ofi.EnabledRegions // sockets refuses the call
+	}))
+}

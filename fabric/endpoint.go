@@ -1,0 +1,220 @@
+//go:build cgo
+
+package fabric
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+
+	"github.com/weft-hpc/weft/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/mtl"
+)
+
+const maxInboxes = 128
+
+// endpoint is the [mtl.Endpoint] inside both the link and the tagged transport.
+type endpoint struct {
+	log      *slog.Logger
+	provider provider
+	dev      device
+	name     []byte // the provider's address for this rank
+	mesh     *network.Mesh
+	sink     mtl.Sink
+	alarm    *network.Alarm // nil if the provider has no descriptor to sleep on
+	broken   error          // the provider failed as a whole
+	closing  bool
+
+	falseAlarms int // since anything last moved
+
+	ports      map[mtl.Peer]*port
+	stalled    []*port // those with something that the provider refused
+	freeFrames []*frame
+	memory     memory
+}
+
+// open opens an endpoint on the provider that o chooses. adjust, if not nil, may make
+// the provider seem more demanding than it is.
+func open(cfg mtl.Config, o Options, tagged bool, adjust func(*ofi.Info)) (*endpoint, error) {
+	interfaces, err := network.Interfaces(cfg, o.Interface)
+	if err != nil {
+		return nil, err
+	}
+	all, err := providers(cfg.Size, o.Namespace, tagged)
+	if err != nil {
+		return nil, err
+	}
+	e := &endpoint{log: cmp.Or(cfg.Log, slog.Default()), ports: make(map[mtl.Peer]*port)}
+	if e.provider, err = pick(all, o.Provider, tagged, cfg.Neighbors >= cfg.Size); err != nil {
+		return nil, err
+	}
+	if err := e.openDevice(interfaces[0], o.Interface, adjust); err != nil {
+		return nil, e.explain(err)
+	}
+	if err = e.postInboxes(); err == nil {
+		e.mesh, err = network.Listen(cfg, interfaces[0], e.limits(), e.newPort)
+	}
+	if err != nil {
+		return nil, errors.Join(e.explain(err), e.dev.close())
+	}
+	return e, nil
+}
+
+func (e *endpoint) explain(err error) error {
+	return fmt.Errorf("libfabric %s, provider %s: %w", version(), e.provider.Provider, err)
+}
+
+func (e *endpoint) openDevice(at network.Interface, setting string, adjust func(*ofi.Info)) error {
+	info, free, err := e.provider.discover(at, setting)
+	if err != nil {
+		return err
+	}
+	defer free()
+	if adjust != nil {
+		adjust(&info)
+	}
+	size := min(e.provider.frameSize(), info.MaxMessage)
+	if size < 256+network.Overhead {
+		return fmt.Errorf("its messages of at most %d bytes are too short", size)
+	}
+	ep, err := ofi.Open(info)
+	if err != nil {
+		if e.provider.overTCP() || e.provider.oneHost() {
+			return err
+		}
+		return fmt.Errorf("device %s: %w%s", info.Domain, err, lockedMemoryHint())
+	}
+	e.dev = device{Endpoint: ep, info: info, bufferSize: int(size)}
+	if e.name, err = ep.Name(); err != nil {
+		return errors.Join(err, ep.Close())
+	}
+	if e.provider.oneHost() {
+		e.dev.share()
+	}
+	return nil
+}
+
+func (e *endpoint) limits() mtl.Limits {
+	l := mtl.Limits{Packet: e.dev.bufferSize - network.Overhead, Eager: 16 << 10, Read: 16 << 10}
+	if e.provider.overTCP() {
+		// A rendezvous costs three more trips through the kernel, worth a long copy.
+		l.Eager = 128 << 10
+		if e.provider.overRxm() { // whose short frames each cost such a trip too
+			l.Eager = 48 << 10
+		}
+		l.Read = l.Eager
+	}
+	if !e.provider.Read {
+		l.Read = math.MaxInt
+	}
+	return l
+}
+
+// inbox is a buffer that is kept posted for any peer's next frame.
+type inbox struct {
+	buffer
+	e *endpoint
+}
+
+func (e *endpoint) postInboxes() error {
+	for range max(1, min(maxInboxes, e.dev.info.Receives/2)) {
+		in := &inbox{e: e}
+		var err error
+		if in.buffer, err = e.dev.newBuffer(in); err != nil {
+			return err
+		}
+		if ok, err := e.dev.Recv(in.bytes, in.region, in.op); err != nil {
+			return err
+		} else if !ok {
+			e.dev.Repost(in.op)
+		}
+	}
+	return nil
+}
+
+// A receive that fails says nothing of its sender: a stranger whose message is too
+// long, or a peer that died in mid-frame, which its lifeline reports, or a connection
+// that was reset, which an audit finds.
+func (in *inbox) complete(c ofi.Completion) bool {
+	if c.Code == 0 && c.Len <= len(in.bytes) && !in.e.closing {
+		in.e.mesh.Receive(in.bytes[:c.Len])
+	}
+	in.e.dev.Repost(in.op)
+	return true
+}
+
+func (e *endpoint) start(sink mtl.Sink) {
+	e.sink = sink
+	if fd, ok := e.dev.WaitFD(); ok {
+		e.alarm, _ = network.NewAlarm(sink.Wake, fd) // without one, Arm asks for naps
+	}
+	e.mesh.Start(sink)
+}
+
+// Address implements [mtl.Endpoint].
+func (e *endpoint) Address() []byte { return e.mesh.Address() }
+
+// Flush implements [mtl.Endpoint].
+func (e *endpoint) Flush() { e.mesh.Flush() }
+
+// Poll implements [mtl.Endpoint].
+func (e *endpoint) Poll() int { return e.pollDevice() + e.mesh.Poll() }
+
+func (e *endpoint) pollDevice() int {
+	if e.broken != nil {
+		return 0
+	}
+	moved, err := e.dev.poll()
+	if err != nil {
+		e.breakDown(err)
+	}
+	if moved > 0 {
+		e.falseAlarms = 0
+	}
+	if len(e.stalled) > 0 {
+		e.stalled = slices.DeleteFunc(e.stalled, func(p *port) bool {
+			moved += p.retry()
+			return !p.stalled
+		})
+	}
+	return moved
+}
+
+// breakDown loses every peer, now and to come. The provider is not polled again.
+func (e *endpoint) breakDown(why error) {
+	e.broken = e.explain(why)
+	for _, p := range e.ports {
+		p.way.Fail(e.broken)
+	}
+	if e.sink != nil {
+		e.sink.Wake()
+	}
+}
+
+// Close implements [mtl.Endpoint].
+func (e *endpoint) Close() error {
+	if e.closing {
+		return nil
+	}
+	e.closing = true
+	if e.alarm != nil {
+		e.alarm.Close()
+	}
+	e.mesh.Close(func() (sending bool) {
+		e.pollDevice()
+		for _, p := range e.ports {
+			sending = sending || p.way.Open() && p.Sending()
+		}
+		return sending
+	})
+	if err := e.dev.close(); err != nil {
+		e.memory.pinForGood()
+		return e.explain(err)
+	}
+	e.memory.unpinAll()
+	return nil
+}

@@ -1,0 +1,227 @@
+//go:build cgo
+
+package fabric
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weft-hpc/weft/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/mtl"
+)
+
+// An inject has no completion, so nothing shows that a peer has stopped taking them.
+// After maxInjects in a row a frame is sent the slow way, and counts until it completes.
+// The product of the two stays below network.Window.
+const (
+	maxBusyFrames = 16
+	maxInjects    = 31
+)
+
+// port is the [network.Port] to one peer.
+type port struct {
+	e    *endpoint
+	way  *network.Way
+	name []byte
+	addr ofi.Addr
+
+	lent       *frame   // to the way
+	queue      []*frame // refused by the provider
+	busyFrames int      // queued, or with the provider
+	injects    int      // since the last frame that has a completion
+
+	reads   reads
+	stalled bool
+	// refusedSince is when the provider began to take nothing, or zero once that is logged.
+	refusedSince time.Time
+}
+
+var _ network.Audited = (*port)(nil)
+
+// frame is a buffer for sending.
+type frame struct {
+	buffer
+	port   *port
+	length int
+	tagged bool
+	tag    uint64
+}
+
+func (e *endpoint) newPort(mtl.Peer) (network.Port, error) { return &port{e: e}, nil }
+
+// dialect is what two ranks must have in common. Versions may differ.
+func (e *endpoint) dialect() string {
+	return fmt.Sprintf("%s (frames of %d bytes, reads %t, tags %t)", e.provider.Provider, e.dev.bufferSize, e.provider.Read, e.provider.Tagged)
+}
+
+// Offer implements [network.Port].
+func (p *port) Offer() []byte { return slices.Concat([]byte(p.e.dialect()), []byte{0}, p.e.name) }
+
+// Join implements [network.Port].
+func (p *port) Join(offer []byte) error {
+	dialect, name, _ := bytes.Cut(offer, []byte{0})
+	if ours := p.e.dialect(); string(dialect) != ours {
+		return fmt.Errorf("it uses %q, and this rank %q", dialect, ours)
+	}
+	p.name = name
+	return nil
+}
+
+// Attach implements [network.Port].
+func (p *port) Attach(way *network.Way) (err error) {
+	if p.e.broken != nil {
+		return p.e.broken
+	}
+	if p.addr, err = p.e.dev.Insert(p.name); err != nil {
+		return err
+	}
+	p.way, p.e.ports[way.Peer()] = way, p
+	return nil
+}
+
+// Frame implements [network.Port].
+func (p *port) Frame() []byte {
+	if p.lent = p.takeFrame(); p.lent == nil {
+		return nil
+	}
+	return p.lent.bytes
+}
+
+// Send implements [network.Port].
+func (p *port) Send(filled []byte) {
+	f := p.lent
+	p.lent, f.length, f.tagged = nil, len(filled), false
+	p.send(f)
+}
+
+// Sending implements [network.Audited].
+func (p *port) Sending() bool { return p.busyFrames > 0 }
+
+// takeFrame returns the frame used last, which is the likeliest to be in the cache.
+func (p *port) takeFrame() (f *frame) {
+	if p.busyFrames >= maxBusyFrames {
+		return nil
+	}
+	if free := p.e.freeFrames; len(free) > 0 {
+		f, p.e.freeFrames = free[len(free)-1], free[:len(free)-1]
+	} else {
+		f = new(frame)
+		var err error
+		if f.buffer, err = p.e.dev.newBuffer(f); err != nil {
+			if p.busyFrames == 0 { // else one will come back
+				p.fail(err)
+			}
+			return nil
+		}
+	}
+	f.port = p
+	return f
+}
+
+func (p *port) send(f *frame) {
+	p.busyFrames++
+	if len(p.queue) > 0 || !p.post(f) {
+		p.queue = append(p.queue, f)
+		p.stall()
+	}
+}
+
+// post reports false if the provider has no room for the frame.
+func (p *port) post(f *frame) (taken bool) {
+	var err error
+	dev, b := &p.e.dev, f.bytes[:f.length]
+	inject := f.length <= dev.info.Inject && p.injects < maxInjects
+	switch {
+	case inject && f.tagged:
+		taken, err = dev.InjectTagged(b, p.addr, f.tag)
+	case inject:
+		taken, err = dev.Inject(b, p.addr)
+	case f.tagged:
+		taken, err = dev.SendTagged(b, f.region, p.addr, f.tag, f.op)
+	default:
+		taken, err = dev.Send(b, f.region, p.addr, f.op)
+	}
+	switch {
+	case err != nil:
+		p.fail(err)
+		f.free()
+		return true
+	case taken && inject:
+		p.injects++
+		f.free()
+	case taken:
+		p.injects = 0
+	}
+	return taken
+}
+
+func (f *frame) free() {
+	f.port.busyFrames--
+	f.port.e.freeFrames = append(f.port.e.freeFrames, f)
+}
+
+func (f *frame) complete(c ofi.Completion) bool {
+	if c.Code != 0 {
+		f.port.fail(&ofi.Error{Call: "sending", Code: c.Code})
+	}
+	f.free()
+	return true
+}
+
+func (p *port) fail(err error) { p.way.Fail(p.e.explain(err)) }
+
+// stall has every poll retry the port. It wakes the caller, which may have gone to
+// sleep when there was nothing to retry.
+func (p *port) stall() {
+	if !p.stalled {
+		p.stalled, p.refusedSince = true, time.Now()
+		p.e.stalled = append(p.e.stalled, p)
+		p.e.sink.Wake()
+	}
+}
+
+// retry offers the provider what it refused, and returns how much it took. Toward a dead
+// peer it refuses for ever, and the lifeline ends that.
+func (p *port) retry() int {
+	if p.way.Err() != nil {
+		p.stalled = false
+		return 0
+	}
+	taken := 0
+	for taken < len(p.queue) && p.post(p.queue[taken]) {
+		taken++
+	}
+	p.queue = slices.Delete(p.queue, 0, taken)
+	started, refused := p.startReads()
+	p.stalled = refused || len(p.queue) > 0
+	if taken += started; taken > 0 {
+		p.refusedSince = time.Now()
+	} else if !p.refusedSince.IsZero() && time.Since(p.refusedSince) > network.Suspicious {
+		p.refusedSince = time.Time{}
+		p.e.log.Warn("a peer is alive but libfabric takes nothing for it: the rank is stopped, or the fabric does not reach it",
+			"peer", p.way.Peer(), "provider", p.e.provider.Provider, "device", p.e.dev.info.Domain)
+	}
+	return taken
+}
+
+// Close implements [network.Port]. The address stays in the vector: envelopes from the
+// peer may still wait under it, and not every provider survives its removal.
+func (p *port) Close() {
+	if p.way == nil {
+		return
+	}
+	if p.lent != nil {
+		p.e.freeFrames = append(p.e.freeFrames, p.lent)
+	}
+	for _, f := range p.queue {
+		f.free()
+	}
+	p.lent, p.queue = nil, nil
+	p.dropQueuedReads()
+	if !p.e.closing { // else the regions go after the endpoint, which may be using them
+		p.e.memory.revokeAll(p.way)
+	}
+}

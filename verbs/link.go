@@ -1,0 +1,165 @@
+//go:build cgo
+
+package verbs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+
+	"github.com/weft-hpc/weft/cgo/ibv"
+	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/mtl"
+)
+
+// A read registers memory at both ends, which costs tens of microseconds, so
+// packets serve well past the eager limit.
+var limits = mtl.Limits{Packet: frameSize - network.Overhead, Eager: 32 << 10, Read: 256 << 10}
+
+type link struct {
+	device   *device
+	mesh     *network.Mesh
+	pool     pool
+	registry registry
+	sink     mtl.Sink
+	log      *slog.Logger
+	warned   bool
+	broken   error // why the device serves no peer any more
+
+	conns      map[mtl.Peer]*conn
+	pairs      map[uint32]*pair // by queue pair number
+	stalled    []*pair          // those with reads that wait for room
+	stopped    []ibv.QP         // of lost peers
+	slotsTaken int
+
+	batch [ibv.Batch]ibv.Completion
+	due   []ibv.Completion // taken by Arm, for the next Poll
+	spent []ibv.Work       // receives to post again
+
+	// The alarms' goroutines use only started, eventsDue, and the sink once started.
+	completions, events *network.Alarm
+	started, eventsDue  atomic.Bool
+}
+
+// Open opens one rank's link. An error says what devices there are and why none serves.
+func Open(cfg mtl.Config, o Options) (mtl.Link, error) {
+	l := &link{
+		log:   cmp.Or(cfg.Log, slog.Default()),
+		conns: make(map[mtl.Peer]*conn),
+		pairs: make(map[uint32]*pair),
+	}
+	if err := l.open(cfg, o); err != nil {
+		return nil, fmt.Errorf("verbs: %w", errors.Join(err, l.Close()))
+	}
+	return l, nil
+}
+
+func (l *link) open(cfg mtl.Config, o Options) error {
+	interfaces, err := network.Interfaces(cfg, o.Interface)
+	if err != nil {
+		return err
+	}
+	if l.device, err = openDevice(o, addressesOf(o.Interface)); err != nil {
+		return err
+	}
+	l.pool.domain, l.registry.domain = l.device.domain, l.device.domain
+	if err := l.pool.grow(); err != nil {
+		return l.device.explain(err)
+	}
+	for i := range receiveDepth {
+		l.receiveInto(i)
+	}
+	if l.broken != nil {
+		return l.broken
+	}
+	if l.completions, err = network.NewAlarm(l.wake, l.device.channel.FD); err != nil {
+		return err
+	}
+	if l.events, err = network.NewAlarm(l.noteEvents, l.device.context.EventFD()); err != nil {
+		return err
+	}
+	l.eventsDue.Store(true) // so that the first Poll arms that alarm
+	l.mesh, err = network.Listen(cfg, interfaces[0], limits, l.newPair)
+	return err
+}
+
+// addressesOf returns the addresses that an interface setting names.
+func addressesOf(setting string) []netip.Addr {
+	if strings.TrimSpace(setting) == "" {
+		return nil
+	}
+	named, _ := network.Named(setting) // open has checked the setting
+	addrs := make([]netip.Addr, len(named))
+	for i, at := range named {
+		addrs[i] = at.Addr
+	}
+	return addrs
+}
+
+func (l *link) Name() string    { return "verbs" }
+func (l *link) Address() []byte { return l.mesh.Address() }
+func (l *link) Flush()          { l.mesh.Flush() }
+
+func (l *link) Start(sink mtl.Sink) {
+	l.sink = sink
+	l.started.Store(true)
+	l.mesh.Start(revokingSink{sink, l})
+}
+
+// revokingSink ends a peer's exposures before it reports the loss.
+type revokingSink struct {
+	mtl.Sink
+	link *link
+}
+
+func (s revokingSink) Lost(peer mtl.Peer, why error) {
+	if c := s.link.conns[peer]; c != nil {
+		c.revokeAll()
+	}
+	s.Sink.Lost(peer, why)
+}
+
+func (l *link) Connect(to mtl.Peer) mtl.Conn {
+	c := &conn{Way: l.mesh.Connect(to), link: l, exposed: make(map[uint64]*lease)}
+	l.conns[to] = c
+	return c
+}
+
+// hasFrame reports whether a send buffer is free, adding some if it may.
+func (l *link) hasFrame() bool {
+	if len(l.pool.free) == 0 && !l.pool.full {
+		if err := l.pool.grow(); err != nil {
+			_ = l.cannotRegister(err) // the buffers in use will come back
+		}
+	}
+	return len(l.pool.free) > 0
+}
+
+// Close also undoes an open that failed halfway.
+func (l *link) Close() error {
+	if l.mesh != nil {
+		l.mesh.Close(l.discard)
+	}
+	for _, alarm := range []*network.Alarm{l.completions, l.events} {
+		if alarm != nil {
+			alarm.Close()
+		}
+	}
+	if l.device == nil {
+		return nil
+	}
+	var errs []error
+	for _, qp := range l.stopped {
+		errs = append(errs, qp.Close())
+	}
+	for _, c := range l.conns {
+		c.revokeAll()
+	}
+	errs = append(errs, l.registry.close(), l.pool.close(), l.device.close())
+	l.mesh, l.completions, l.events, l.device = nil, nil, nil, nil
+	return errors.Join(errs...)
+}

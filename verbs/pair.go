@@ -1,0 +1,193 @@
+//go:build cgo
+
+package verbs
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"syscall"
+	"time"
+
+	"github.com/weft-hpc/weft/cgo/ibv"
+	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/mtl"
+)
+
+const (
+	// maxInline is the longest frame that is copied into its request. Asking for
+	// more would lengthen every entry of the send queue.
+	maxInline = 220
+	// flushTime is how long a stopped queue pair may take to give up its reads.
+	flushTime = time.Second
+)
+
+// pair is the queue pair to one peer. It implements [network.Port].
+type pair struct {
+	link   *link
+	qp     ibv.QP
+	ours   offer
+	theirs offer
+	terms  terms
+	way    *network.Way // nil until attached
+
+	slots  slots
+	lent   frame // being filled; it has a slot
+	frames int   // posted and not yet free
+
+	reads   []*read // oldest first, with those fully posted in front
+	posting int     // index of the first with pieces left to post
+	pieces  int     // posted and not yet ended
+	stalled bool    // in link.stalled
+
+	stopped time.Time
+}
+
+// newPair runs beside the link's calls, so it uses only the device.
+func (l *link) newPair(mtl.Peer) (network.Port, error) {
+	d := l.device
+	qp, err := d.srq.NewQP(d.cq, sendDepth, maxInline)
+	// No query tells how much a device can inline.
+	for inline := maxInline; errors.Is(err, syscall.EINVAL) && inline > 0; {
+		inline /= 2
+		qp, err = d.srq.NewQP(d.cq, sendDepth, inline)
+	}
+	if err != nil {
+		return nil, d.explain(err)
+	}
+	if err := qp.Init(d.number); err != nil {
+		return nil, errors.Join(d.explain(err), qp.Close())
+	}
+	return &pair{link: l, qp: qp, ours: d.offer(qp.Number, rand.Uint32()&max24), slots: slots{all: &l.slotsTaken}}, nil
+}
+
+func (p *pair) Offer() []byte { return p.ours.marshal() }
+
+func (p *pair) Join(offer []byte) (err error) {
+	if p.theirs, err = parseOffer(offer); err != nil {
+		return err
+	}
+	if p.terms, err = p.link.device.agree(p.ours, p.theirs, p.link.mesh.Timeout()); err != nil {
+		return err
+	}
+	if err = p.qp.ReadyToReceive(p.terms.path); err == nil {
+		err = p.qp.ReadyToSend(p.terms.sending)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; if there is no route, choose with verbs:DEVICE, WEFT_VERBS_PORT and WEFT_VERBS_GID", p.explain(err))
+	}
+	return nil
+}
+
+func (p *pair) Attach(way *network.Way) error {
+	if p.link.broken != nil {
+		return p.link.broken
+	}
+	p.way = way
+	p.link.pairs[p.qp.Number] = p
+	return nil
+}
+
+func (p *pair) Frame() []byte {
+	if p.frames == peerFrames || !p.link.hasFrame() || !p.slots.claim() {
+		return nil
+	}
+	p.lent = p.link.pool.take()
+	return p.lent.data
+}
+
+func (p *pair) Send(data []byte) {
+	work := [1]ibv.Work{{Addr: ibv.Address(data), Len: uint32(len(data)), LKey: p.lent.lkey}}
+	var held slot
+	if len(data) <= min(p.qp.MaxInline, maxInline) {
+		work[0].Flags = ibv.Inline
+		p.link.pool.put(p.lent) // nothing can take it before the post has copied it
+	} else {
+		held.frame = p.lent
+		p.frames++
+	}
+	p.lent = frame{}
+	p.number(&work[0], held)
+	p.post(work[:])
+}
+
+// number gives a request the slot that was claimed for it.
+func (p *pair) number(w *ibv.Work, held slot) {
+	var signal bool
+	if w.ID, signal = p.slots.post(held); signal {
+		w.Flags |= ibv.Signaled
+	}
+}
+
+func (p *pair) post(work []ibv.Work) {
+	if err := p.qp.Post(work); err != nil {
+		p.fail(err)
+	}
+}
+
+// complete ends a request of the send queue, and the unsignalled ones before it.
+func (p *pair) complete(c *ibv.Completion) {
+	if !c.OK() && p.way.Err() == nil {
+		p.fail(c.Err())
+	}
+	for held, ok := p.slots.retire(c.ID); ok; held, ok = p.slots.retire(c.ID) {
+		p.free(held)
+		if held.read != nil && c.OK() {
+			p.pieceArrived(held.read)
+		}
+	}
+}
+
+func (p *pair) free(held slot) {
+	switch {
+	case held.read != nil:
+		p.pieces--
+	case held.frame.data != nil:
+		p.frames--
+		p.link.pool.put(held.frame)
+	}
+}
+
+func (p *pair) fail(err error) { p.way.Fail(p.explain(err)) }
+
+func (p *pair) explain(err error) error {
+	if p.ours.Ethernet {
+		return fmt.Errorf("%v, from %v to %v: %w", p.link.device.site, address(p.ours.GID), address(p.theirs.GID), err)
+	}
+	return fmt.Errorf("%v, from LID %d to LID %d: %w", p.link.device.site, p.ours.LID, p.theirs.LID, err)
+}
+
+// Detach stops the queue pair, and waits until the device has given up its reads.
+func (p *pair) Detach() bool {
+	if p.stopped.IsZero() {
+		if p.qp.Stop() != nil {
+			return true
+		}
+		p.stopped = time.Now()
+	}
+	return p.pieces == 0 || time.Since(p.stopped) > flushTime
+}
+
+// Close keeps a queue pair that has stopped cleanly until the link closes. To
+// destroy one discards its completions, and with them shared receive buffers.
+// Any other is destroyed now, as the only way to be sure that it touches no memory.
+func (p *pair) Close() {
+	l := p.link
+	if !p.stopped.IsZero() && p.pieces == 0 {
+		l.stopped = append(l.stopped, p.qp)
+	} else {
+		_ = p.qp.Close() // if it stays, closing the device says so
+	}
+	delete(l.pairs, p.qp.Number)
+	for held, ok := p.slots.retire(p.slots.posted); ok; held, ok = p.slots.retire(p.slots.posted) {
+		p.free(held)
+	}
+	p.slots.abandon()
+	if p.lent.data != nil {
+		l.pool.put(p.lent)
+	}
+	for _, r := range p.reads {
+		r.lease.end()
+	}
+	p.reads, p.posting = nil, 0
+}

@@ -1,0 +1,171 @@
+//go:build cgo
+
+package verbs
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/weft-hpc/weft/cgo/ibv"
+)
+
+// A site is a port on which a link might run.
+type site struct {
+	device ibv.Device
+	limits ibv.Limits
+	number int // zero if the device could not be asked
+	port   ibv.Port
+	gids   []ibv.GID
+	fault  error // from asking
+}
+
+// A place is a site and the GID to use there.
+type place struct {
+	site
+	gid ibv.GID
+}
+
+// choose returns the best place that the options allow. Addresses in preferred
+// come before all others.
+func choose(sites []site, o Options, preferred []netip.Addr) (place, error) {
+	name := strings.TrimSpace(o.Device)
+	allowed := slices.DeleteFunc(slices.Clone(sites), func(s site) bool {
+		return name != "" && !strings.EqualFold(s.device.Name, name)
+	})
+	if len(allowed) == 0 {
+		return place{}, fmt.Errorf("no device is named %q; choose one with verbs:DEVICE. Found %s", name, describe(sites, -1))
+	}
+	var places []place
+	numbered := false
+	for _, s := range allowed {
+		if o.Port == 0 || o.Port == s.number || s.number == 0 {
+			numbered = true
+			here, _ := s.places(o.GID)
+			places = append(places, here...)
+		}
+	}
+	switch {
+	case !numbered:
+		return place{}, fmt.Errorf("there is no port %d; change WEFT_VERBS_PORT. Found %s", o.Port, describe(allowed, o.GID))
+	case len(places) == 0 && o.Port != 0:
+		return place{}, fmt.Errorf("port %d, set by WEFT_VERBS_PORT, is not usable. Found %s", o.Port, describe(allowed, o.GID))
+	case len(places) == 0:
+		return place{}, fmt.Errorf("no port is usable. Found %s", describe(allowed, o.GID))
+	}
+	return best(places, preferred), nil
+}
+
+// best returns the first of the places with the greatest merit.
+func best(places []place, preferred []netip.Addr) place {
+	return slices.MaxFunc(places, func(a, b place) int { return slices.Compare(a.merit(preferred), b.merit(preferred)) })
+}
+
+// merit ranks a place: by the user's wish, by how surely it reaches other hosts, by speed.
+func (p place) merit(preferred []netip.Addr) []int {
+	addr := address(p.gid.Raw)
+	wish := 0
+	if i := slices.Index(preferred, addr); i >= 0 {
+		wish = len(preferred) - i
+	}
+	reach := 0
+	switch {
+	case !p.port.Ethernet:
+		reach = 3
+	case addr.IsLinkLocalUnicast():
+	case addr.Is4():
+		reach = 2
+	default:
+		reach = 1
+	}
+	return []int{wish, reach, megabits(p.port)}
+}
+
+func address(gid [16]byte) netip.Addr { return netip.AddrFrom16(gid).Unmap() }
+
+// megabits returns a port's nominal rate, or zero for codes newer than these.
+func megabits(p ibv.Port) int {
+	lanes := map[int]int{1: 1, 2: 4, 4: 8, 8: 12, 16: 2}
+	perLane := map[int]int{1: 2500, 2: 5000, 4: 10000, 8: 10000, 16: 14000, 32: 25000, 64: 50000, 128: 100000}
+	return lanes[p.Width] * perLane[p.Speed]
+}
+
+// places returns the site with each GID that may be used, all or the one at
+// index, or else why there is none.
+func (s site) places(index int) ([]place, error) {
+	if err := s.unfit(); err != nil {
+		return nil, err
+	}
+	var places []place
+	var found []string
+	for _, g := range s.gids {
+		if g.Index == index || index < 0 && g.Type != ibv.RoCEv1 {
+			places = append(places, place{s, g})
+		}
+		found = append(found, describeGID(g))
+	}
+	has := "it has " + strings.Join(found, ", ")
+	if len(found) == 0 {
+		has = "its table is empty"
+	}
+	switch {
+	case len(places) > 0:
+		return places, nil
+	case index >= 0:
+		return nil, fmt.Errorf("no GID %d (%s): change WEFT_VERBS_GID", index, has)
+	}
+	return nil, fmt.Errorf("no usable GID (%s): give its network interface an IP address, or set WEFT_VERBS_GID", has)
+}
+
+func (s site) unfit() error {
+	switch l := s.limits; {
+	case s.fault != nil:
+		return s.fault
+	case !s.device.InfiniBand:
+		return errors.New("neither InfiniBand nor RoCE: use the fabric transport")
+	case l.SharedDepth < receiveDepth || l.QueueDepth < sendDepth || l.Completions < completionDepth || min(l.ReadsIn, l.ReadsOut) < 1:
+		return fmt.Errorf("its queues are too small (%+v): use the fabric transport", l)
+	case !s.port.Active && s.port.Ethernet:
+		return fmt.Errorf("%s: check the cable, and bring its network interface up", s.port.State)
+	case !s.port.Active:
+		return fmt.Errorf("%s: check the cable, and that a subnet manager is running", s.port.State)
+	}
+	return nil
+}
+
+func describe(sites []site, index int) string {
+	lines := make([]string, len(sites))
+	for i, s := range sites {
+		lines[i] = s.describe(index)
+	}
+	return strings.Join(lines, "; ")
+}
+
+func (s site) String() string {
+	if s.number == 0 {
+		return s.device.Name
+	}
+	return fmt.Sprintf("%s port %d", s.device.Name, s.number)
+}
+
+func (s site) describe(index int) string {
+	places, err := s.places(index)
+	if err != nil {
+		return fmt.Sprintf("%v: %v", s, err)
+	}
+	line := fmt.Sprintf("%v: active, %s", s, describeGID(best(places, nil).gid))
+	if !s.port.Ethernet {
+		line += fmt.Sprintf(", LID %d", s.port.LID)
+	}
+	if rate := megabits(s.port); rate > 0 {
+		line += fmt.Sprintf(", %g Gb/s", float64(rate)/1000)
+	}
+	return fmt.Sprintf("%s, MTU %d", line, s.port.MTU)
+}
+
+func describeGID(g ibv.GID) string {
+	names := map[ibv.GIDType]string{ibv.InfiniBand: "InfiniBand", ibv.RoCEv1: "RoCE v1", ibv.RoCEv2: "RoCE v2"}
+	return fmt.Sprintf("%s GID %d = %v", names[g.Type], g.Index, address(g.Raw))
+}
