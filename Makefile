@@ -32,7 +32,7 @@ test-race: headers
 
 test-huge: headers
 	go mod download
-	ci/isolated go test -tags huge -run Huge -timeout 15m ./internal/suite
+	ci/isolated go test -tags huge -run Huge -timeout 15m ./internal/test/suite
 
 test-peers:
 	ci/datatype-peers

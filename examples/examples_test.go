@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/job/launch"
 )
 
 type job struct {

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
-	"github.com/weft-hpc/weft/internal/conformance"
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/test/conformance"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
 	"github.com/weft-hpc/weft/portals"

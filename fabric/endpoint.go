@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -23,10 +23,10 @@ type endpoint struct {
 	provider provider
 	dev      device
 	name     []byte // the provider's address for this rank
-	mesh     *network.Mesh
+	mesh     *mesh.Mesh
 	sink     mtl.Sink
-	alarm    *network.Alarm // nil if the provider has no descriptor to sleep on
-	broken   error          // the provider failed as a whole
+	alarm    *mesh.Alarm // nil if the provider has no descriptor to sleep on
+	broken   error       // the provider failed as a whole
 	closing  bool
 
 	falseAlarms int // since anything last moved
@@ -40,7 +40,7 @@ type endpoint struct {
 // open opens an endpoint on the provider that o chooses. adjust, if not nil, may make
 // the provider seem more demanding than it is.
 func open(cfg mtl.Config, o Options, tagged bool, adjust func(*ofi.Info)) (*endpoint, error) {
-	interfaces, err := network.Interfaces(cfg, o.Interface)
+	interfaces, err := mesh.Interfaces(cfg, o.Interface)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func open(cfg mtl.Config, o Options, tagged bool, adjust func(*ofi.Info)) (*endp
 		return nil, e.explain(err)
 	}
 	if err = e.postInboxes(); err == nil {
-		e.mesh, err = network.Listen(cfg, interfaces[0], e.limits(), e.newPort)
+		e.mesh, err = mesh.Listen(cfg, interfaces[0], e.limits(), e.newPort)
 	}
 	if err != nil {
 		return nil, errors.Join(e.explain(err), e.dev.close())
@@ -68,7 +68,7 @@ func (e *endpoint) explain(err error) error {
 	return fmt.Errorf("libfabric %s, provider %s: %w", version(), e.provider.Provider, err)
 }
 
-func (e *endpoint) openDevice(at network.Interface, setting string, adjust func(*ofi.Info)) error {
+func (e *endpoint) openDevice(at mesh.Interface, setting string, adjust func(*ofi.Info)) error {
 	info, free, err := e.provider.discover(at, setting)
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func (e *endpoint) openDevice(at network.Interface, setting string, adjust func(
 		adjust(&info)
 	}
 	size := min(e.provider.frameSize(), info.MaxMessage)
-	if size < 256+network.Overhead {
+	if size < 256+mesh.Overhead {
 		return fmt.Errorf("its messages of at most %d bytes are too short", size)
 	}
 	ep, err := ofi.Open(info)
@@ -99,7 +99,7 @@ func (e *endpoint) openDevice(at network.Interface, setting string, adjust func(
 }
 
 func (e *endpoint) limits() mtl.Limits {
-	l := mtl.Limits{Packet: e.dev.bufferSize - network.Overhead, Eager: 16 << 10, Read: 16 << 10}
+	l := mtl.Limits{Packet: e.dev.bufferSize - mesh.Overhead, Eager: 16 << 10, Read: 16 << 10}
 	if e.provider.overTCP() {
 		// A rendezvous costs three more trips through the kernel, worth a long copy.
 		l.Eager = 128 << 10
@@ -150,7 +150,7 @@ func (in *inbox) complete(c ofi.Completion) bool {
 func (e *endpoint) start(sink mtl.Sink) {
 	e.sink = sink
 	if fd, ok := e.dev.WaitFD(); ok {
-		e.alarm, _ = network.NewAlarm(sink.Wake, fd) // without one, Arm asks for naps
+		e.alarm, _ = mesh.NewAlarm(sink.Wake, fd) // without one, Arm asks for naps
 	}
 	e.mesh.Start(sink)
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -86,7 +86,7 @@ func intrude(p pair, outsider, victim *endpoint, send func(port *port, f *frame)
 	port.injects = maxInjects // so that there is a completion to wait for
 	f := port.takeFrame()
 	port.way.Stamp(f.bytes)
-	f.length = network.HeaderSize + copy(f.bytes[network.HeaderSize:], "\x14\x00\x00\x00twenty bytes of text")
+	f.length = mesh.HeaderSize + copy(f.bytes[mesh.HeaderSize:], "\x14\x00\x00\x00twenty bytes of text")
 	send(port, f)
 	p.until(func() bool { outsider.Poll(); return port.busyFrames == 0 })
 }
@@ -135,7 +135,7 @@ func TestAReadOfARankThatHasGivenUpNeverYieldsOtherData(t *testing.T) {
 		}
 		p := newPair(t, 0, linkOn(provider, nil))
 		ab, ba := p.meet()
-		src, dst := bytes.Repeat([]byte{1}, network.MaxRead), make([]byte, network.MaxRead)
+		src, dst := bytes.Repeat([]byte{1}, mesh.MaxRead), make([]byte, mesh.MaxRead)
 		key, err := ba.(mtl.Remote).Expose(src)
 		require.NoError(t, err)
 		require.NoError(t, ab.(mtl.Remote).Read(dst, key, 1))
@@ -237,7 +237,7 @@ func TestACutNetworkIsALossThatEndsItsReadsForGood(t *testing.T) {
 		setLoopback(t, 0)
 		p.until(func() bool { return p.a.lost != nil }, p.a)
 		setLoopback(t, unix.IFF_UP)
-		require.ErrorIs(t, p.a.lost, network.ErrUnreachable)
+		require.ErrorIs(t, p.a.lost, mesh.ErrUnreachable)
 		require.Zero(t, p.a.link().ports[1].reads.busy, "the provider still holds the buffer")
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -31,7 +31,7 @@ type loan struct {
 
 type exposure struct {
 	loan
-	to *network.Way
+	to *mesh.Way
 }
 
 // The words of an [mtl.Key].
@@ -44,7 +44,7 @@ const (
 
 // remote is a way to a peer whose memory can be read.
 type remote struct {
-	*network.Way
+	*mesh.Way
 	e *endpoint
 }
 
@@ -134,7 +134,7 @@ func (m *memory) revoke(id uint64, inUse bool) {
 	m.stranded = append(m.stranded, x)
 }
 
-func (m *memory) revokeAll(to *network.Way) {
+func (m *memory) revokeAll(to *mesh.Way) {
 	for id, x := range m.exposures {
 		if x.to == to {
 			m.revoke(id, to.Dropped())

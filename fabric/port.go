@@ -9,22 +9,22 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
 // An inject has no completion, so nothing shows that a peer has stopped taking them.
 // After maxInjects in a row a frame is sent the slow way, and counts until it completes.
-// The product of the two stays below network.Window.
+// The product of the two stays below mesh.Window.
 const (
 	maxBusyFrames = 16
 	maxInjects    = 31
 )
 
-// port is the [network.Port] to one peer.
+// port is the [mesh.Port] to one peer.
 type port struct {
 	e    *endpoint
-	way  *network.Way
+	way  *mesh.Way
 	name []byte
 	addr ofi.Addr
 
@@ -39,7 +39,7 @@ type port struct {
 	refusedSince time.Time
 }
 
-var _ network.Audited = (*port)(nil)
+var _ mesh.Audited = (*port)(nil)
 
 // frame is a buffer for sending.
 type frame struct {
@@ -50,17 +50,17 @@ type frame struct {
 	tag    uint64
 }
 
-func (e *endpoint) newPort(mtl.Peer) (network.Port, error) { return &port{e: e}, nil }
+func (e *endpoint) newPort(mtl.Peer) (mesh.Port, error) { return &port{e: e}, nil }
 
 // dialect is what two ranks must have in common. Versions may differ.
 func (e *endpoint) dialect() string {
 	return fmt.Sprintf("%s (frames of %d bytes, reads %t, tags %t)", e.provider.Provider, e.dev.bufferSize, e.provider.Read, e.provider.Tagged)
 }
 
-// Offer implements [network.Port].
+// Offer implements [mesh.Port].
 func (p *port) Offer() []byte { return slices.Concat([]byte(p.e.dialect()), []byte{0}, p.e.name) }
 
-// Join implements [network.Port].
+// Join implements [mesh.Port].
 func (p *port) Join(offer []byte) error {
 	dialect, name, _ := bytes.Cut(offer, []byte{0})
 	if ours := p.e.dialect(); string(dialect) != ours {
@@ -70,8 +70,8 @@ func (p *port) Join(offer []byte) error {
 	return nil
 }
 
-// Attach implements [network.Port].
-func (p *port) Attach(way *network.Way) (err error) {
+// Attach implements [mesh.Port].
+func (p *port) Attach(way *mesh.Way) (err error) {
 	if p.e.broken != nil {
 		return p.e.broken
 	}
@@ -82,7 +82,7 @@ func (p *port) Attach(way *network.Way) (err error) {
 	return nil
 }
 
-// Frame implements [network.Port].
+// Frame implements [mesh.Port].
 func (p *port) Frame() []byte {
 	if p.lent = p.takeFrame(); p.lent == nil {
 		return nil
@@ -90,14 +90,14 @@ func (p *port) Frame() []byte {
 	return p.lent.bytes
 }
 
-// Send implements [network.Port].
+// Send implements [mesh.Port].
 func (p *port) Send(filled []byte) {
 	f := p.lent
 	p.lent, f.length, f.tagged = nil, len(filled), false
 	p.send(f)
 }
 
-// Sending implements [network.Audited].
+// Sending implements [mesh.Audited].
 func (p *port) Sending() bool { return p.busyFrames > 0 }
 
 // takeFrame returns the frame used last, which is the likeliest to be in the cache.
@@ -199,7 +199,7 @@ func (p *port) retry() int {
 	p.stalled = refused || len(p.queue) > 0
 	if taken += started; taken > 0 {
 		p.refusedSince = time.Now()
-	} else if !p.refusedSince.IsZero() && time.Since(p.refusedSince) > network.Suspicious {
+	} else if !p.refusedSince.IsZero() && time.Since(p.refusedSince) > mesh.Suspicious {
 		p.refusedSince = time.Time{}
 		p.e.log.Warn("a peer is alive but libfabric takes nothing for it: the rank is stopped, or the fabric does not reach it",
 			"peer", p.way.Peer(), "provider", p.e.provider.Provider, "device", p.e.dev.info.Domain)
@@ -207,7 +207,7 @@ func (p *port) retry() int {
 	return taken
 }
 
-// Close implements [network.Port]. The address stays in the vector: envelopes from the
+// Close implements [mesh.Port]. The address stays in the vector: envelopes from the
 // peer may still wait under it, and not every provider survives its removal.
 func (p *port) Close() {
 	if p.way == nil {

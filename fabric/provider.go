@@ -11,7 +11,7 @@ import (
 
 	"github.com/weft-hpc/weft/cgo/ofi"
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 )
 
 // preference lists providers best first; any others follow. Before libfabric 1.18, tcp
@@ -144,7 +144,7 @@ func pick(all []provider, typed string, tagged, oneHost bool) (provider, error) 
 
 // discover describes the provider's best endpoint. One over TCP listens where the
 // lifelines do. Another may have devices with IP addresses, among which setting chooses.
-func (p provider) discover(at network.Interface, setting string) (info ofi.Info, free func(), err error) {
+func (p provider) discover(at mesh.Interface, setting string) (info ofi.Info, free func(), err error) {
 	query := p.Query
 	if p.overTCP() {
 		query.Source = at.Addr
@@ -162,7 +162,7 @@ func (p provider) discover(at network.Interface, setting string) (info ofi.Info,
 	if p.overTCP() {
 		return infos[0], free, nil
 	}
-	wanted, _ := network.Named(setting) // if it finds none, the provider's own order stands
+	wanted, _ := mesh.Named(setting) // if it finds none, the provider's own order stands
 	for _, w := range wanted {
 		if i := slices.IndexFunc(infos, func(i ofi.Info) bool { return i.Source == w.Addr }); i >= 0 {
 			return infos[i], free, nil

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -76,10 +76,10 @@ func (r *read) free() {
 }
 
 func (r *read) piece() []byte {
-	return r.rest[:min(uint64(len(r.rest)), r.port.e.dev.info.MaxMessage, network.MaxRead)]
+	return r.rest[:min(uint64(len(r.rest)), r.port.e.dev.info.MaxMessage, mesh.MaxRead)]
 }
 
-// Reads implements [network.Audited].
+// Reads implements [mesh.Audited].
 func (p *port) Reads() (pending bool, ended uint32) {
 	return p.reads.busy+len(p.reads.queue) > 0, p.reads.ended
 }
@@ -139,7 +139,7 @@ func (p *port) dropQueuedReads() {
 	p.reads.queue = nil
 }
 
-// Detach implements [network.Port]. libfabric cannot cancel a read or cut off one peer,
+// Detach implements [mesh.Port]. libfabric cannot cancel a read or cut off one peer,
 // so it waits for the reads under way. Those that a provider never ends are abandoned:
 // soon if the peer is gone, and after the job's timeout if it may yet answer. Their
 // buffers stay pinned until Close.
@@ -150,7 +150,7 @@ func (p *port) Detach() bool {
 			grace = p.e.mesh.Timeout()
 		}
 		p.reads.abandonAt = time.Now().Add(grace)
-		if p.e.provider.overTCP() && errors.Is(p.way.Err(), network.ErrUnreachable) {
+		if p.e.provider.overTCP() && errors.Is(p.way.Err(), mesh.ErrUnreachable) {
 			sever(socketAddress(p.e.name), socketAddress(p.name))
 		}
 	}

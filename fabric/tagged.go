@@ -8,8 +8,8 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/internal/matching"
-	"github.com/weft-hpc/weft/internal/network"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -17,7 +17,7 @@ import (
 //
 //	the way's stamp | length u64 | send u64 | kind u8
 const (
-	atLen        = network.HeaderSize
+	atLen        = mesh.HeaderSize
 	atSend       = atLen + 8
 	atKind       = atSend + 8
 	envelopeSize = atKind + 1
@@ -82,7 +82,7 @@ func (t *tagged) Arm() mtl.Rest {
 
 // route is the [matching.Route] to one peer.
 type route struct {
-	*network.Way
+	*mesh.Way
 	t        *tagged
 	envelope *frame // reserved and not yet committed
 }

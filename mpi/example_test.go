@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/datatype"
-	"github.com/weft-hpc/weft/internal/boot"
+	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/mpi"
 )
 

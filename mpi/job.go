@@ -11,11 +11,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/boot"
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/settings"
-	"github.com/weft-hpc/weft/internal/stuck"
-	"github.com/weft-hpc/weft/internal/transport"
+	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/job/wireup"
 	"github.com/weft-hpc/weft/pml"
 )
 
@@ -69,7 +69,7 @@ func (j *Job) join(ctx context.Context, opts Option) error {
 	if strays := settings.Strays(); len(strays) > 0 && rank == 0 {
 		log.Warn("weft has no such settings, and ignores them; `weft info` lists those it has", "names", strays)
 	}
-	opened, err := transport.Open(ctx, transport.Request{Boot: j.boot, Settings: s, Link: opts.link, Log: log})
+	opened, err := wireup.Open(ctx, wireup.Request{Boot: j.boot, Settings: s, Link: opts.link, Log: log})
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (j *Job) join(ctx context.Context, opts Option) error {
 		Rank: rank, Size: size, Settings: s, Log: log, PeerError: newPeerError, Waiting: opened.Waiting, Manual: hooks.Manual,
 	})
 	j.transport, j.maxAlloc, j.world = opened.Name, s.MaxAlloc, j.newComm(j.engine.World())
-	j.stopAnswering = stuck.Serve(j.engine.Report)
+	j.stopAnswering = hang.Serve(j.engine.Report)
 	if hooks.Observe != nil {
 		hooks.Observe(j.engine)
 	}

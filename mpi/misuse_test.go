@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/weft-hpc/weft/internal/boot"
+	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/mtl"

@@ -1,7 +1,7 @@
 package mpi
 
 import (
-	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/mtl"
 )
 

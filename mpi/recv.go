@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 	"github.com/weft-hpc/weft/pml"
 )
 

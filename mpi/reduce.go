@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/internal/coll"
-	"github.com/weft-hpc/weft/internal/vec"
+	"github.com/weft-hpc/weft/internal/coll/vec"
 )
 
 // Op combines two slices of one length: acc[i] = acc[i] op in[i]. It must be

@@ -1,7 +1,7 @@
 package pml
 
 import (
-	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/mtl"
 )
 

@@ -21,11 +21,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/container/list"
+	"github.com/weft-hpc/weft/internal/container/paged"
+	"github.com/weft-hpc/weft/internal/container/pool"
+	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/matching"
-	"github.com/weft-hpc/weft/internal/peers"
-	"github.com/weft-hpc/weft/internal/pool"
-	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -49,7 +49,7 @@ type Engine struct {
 	cfg       Config
 	transport matching.Transport
 	world     *Comm
-	peers     peers.Table[peer]
+	peers     paged.Table[peer]
 	backlog   list.List[peer] // peers with something waiting for room
 	losses    []*peer         // in the order lost
 	held      bool            // a packet awaits Flush

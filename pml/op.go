@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/datatype"
-	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/container/list"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )

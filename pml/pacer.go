@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/cpu"
+	"github.com/weft-hpc/weft/internal/sys/cpu"
 )
 
 // Waiting is how a waiter spends the time before it sleeps.

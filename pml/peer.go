@@ -3,9 +3,9 @@ package pml
 import (
 	"math"
 
-	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/container/list"
+	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/matching"
-	"github.com/weft-hpc/weft/internal/settings"
 	"github.com/weft-hpc/weft/mtl"
 )
 

@@ -1,14 +1,14 @@
 package pml
 
-import "github.com/weft-hpc/weft/internal/stuck"
+import "github.com/weft-hpc/weft/internal/job/hang"
 
 // Report lists what is pending, for whoever wants to know why the job does not move.
-func (e *Engine) Report() stuck.Report {
+func (e *Engine) Report() hang.Report {
 	e.lock()
 	defer e.mu.Unlock()
-	r := stuck.Report{Rank: e.cfg.Rank, Closing: e.closing}
-	add := func(list *[]stuck.Entry, entry stuck.Entry) {
-		if len(*list) < stuck.MaxEntries {
+	r := hang.Report{Rank: e.cfg.Rank, Closing: e.closing}
+	add := func(list *[]hang.Entry, entry hang.Entry) {
+		if len(*list) < hang.MaxEntries {
 			*list = append(*list, entry)
 		} else {
 			r.Omitted++
@@ -31,17 +31,17 @@ func (e *Engine) Report() stuck.Report {
 	return r
 }
 
-func entryOf(peer int, bits uint64, size int) stuck.Entry {
-	return stuck.Entry{Peer: peer, Tag: tagOf(bits), Comm: uint32(bits >> 32), Bytes: size, Collective: bits&libraryBit != 0}
+func entryOf(peer int, bits uint64, size int) hang.Entry {
+	return hang.Entry{Peer: peer, Tag: tagOf(bits), Comm: uint32(bits >> 32), Bytes: size, Collective: bits&libraryBit != 0}
 }
 
-func (o *op) entry() stuck.Entry {
-	entry := entryOf(stuck.Any, o.comm.bits, o.buf.Size())
+func (o *op) entry() hang.Entry {
+	entry := entryOf(hang.Any, o.comm.bits, o.buf.Size())
 	if o.peer != nil {
 		entry.Peer = o.peer.rank
 	}
 	if entry.Tag = o.status.Tag; entry.Tag == AnyTag {
-		entry.Tag = stuck.Any
+		entry.Tag = hang.Any
 	}
 	entry.Probe = o.role == peeking || o.role == claiming
 	entry.Matched = o.state != queued && o.state != offered && o.state != posted

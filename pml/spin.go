@@ -4,7 +4,7 @@ import (
 	"context"
 	"runtime"
 
-	"github.com/weft-hpc/weft/internal/cpu"
+	"github.com/weft-hpc/weft/internal/sys/cpu"
 )
 
 // spin polls on behalf of all waiters until a count changes or ctx ends. It reports

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/container/list"
 	"github.com/weft-hpc/weft/internal/matching"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/list"
-	"github.com/weft-hpc/weft/internal/pool"
+	"github.com/weft-hpc/weft/internal/container/list"
+	"github.com/weft-hpc/weft/internal/container/pool"
 )
 
 // waiting is who waits. One waiter polls and completes the others' operations;

@@ -10,8 +10,8 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/memlink"
-	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/link/mem"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/portals"
 )
@@ -48,7 +48,7 @@ func (deaf) Lost(mtl.Peer, error)    {}
 func (deaf) Wake()                   {}
 
 func newVictim(t *testing.T) *victim {
-	network := memlink.NewNetwork()
+	network := mem.NewNetwork()
 	link, _ := network.Open(mtl.Config{Self: 0})
 	forger, _ := network.Open(mtl.Config{Self: 1})
 	forger.Start(deaf{})

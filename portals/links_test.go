@@ -3,8 +3,8 @@ package portals_test
 import (
 	"testing"
 
-	"github.com/weft-hpc/weft/internal/conformance"
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/test/conformance"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
 	"github.com/weft-hpc/weft/portals"

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/weft-hpc/weft/internal/link/mem"
 	"github.com/weft-hpc/weft/internal/matching"
-	"github.com/weft-hpc/weft/internal/memlink"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -37,7 +37,7 @@ func (r *recorder) Lost(_ mtl.Peer, why error) { r.lost = append(r.lost, why) }
 func (r *recorder) Packet(mtl.Peer, []byte)    {}
 
 func newMatcher(bound Bound) (*transport, *recorder) {
-	link, _ := memlink.NewNetwork().Open(mtl.Config{})
+	link, _ := mem.NewNetwork().Open(mtl.Config{})
 	t, r := New(Config{Links: []mtl.Link{link}, Bound: bound}).(*transport), new(recorder)
 	t.Start(r)
 	return t, r

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/container/pool"
 	"github.com/weft-hpc/weft/internal/matching"
-	"github.com/weft-hpc/weft/internal/pool"
 	"github.com/weft-hpc/weft/mtl"
 )
 

@@ -1,9 +1,9 @@
 package portals
 
 import (
-	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/container/list"
+	"github.com/weft-hpc/weft/internal/container/pool"
 	"github.com/weft-hpc/weft/internal/matching"
-	"github.com/weft-hpc/weft/internal/pool"
 	"github.com/weft-hpc/weft/mtl"
 )
 

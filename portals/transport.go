@@ -12,9 +12,9 @@ import (
 	"errors"
 	"math"
 
+	"github.com/weft-hpc/weft/internal/container/paged"
+	"github.com/weft-hpc/weft/internal/link/mem"
 	"github.com/weft-hpc/weft/internal/matching"
-	"github.com/weft-hpc/weft/internal/memlink"
-	"github.com/weft-hpc/weft/internal/peers"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -35,7 +35,7 @@ type transport struct {
 	receives   priority
 	probes     priority
 	unexpected overflow
-	routes     peers.Table[route]
+	routes     paged.Table[route]
 	bound      Bound
 
 	self   mtl.Peer
@@ -54,7 +54,7 @@ func New(cfg Config) matching.Transport {
 	if len(cfg.Links) == 2 {
 		t.eager, t.far = t.eager[:1], &farLink{Link: cfg.Links[1]}
 	}
-	t.links = append(t.links, memlink.Self(cfg.Self))
+	t.links = append(t.links, mem.Self(cfg.Self))
 	return t
 }
 

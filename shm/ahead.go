@@ -1,6 +1,6 @@
 package shm
 
-import "github.com/weft-hpc/weft/internal/cpu"
+import "github.com/weft-hpc/weft/internal/sys/cpu"
 
 const (
 	aheadFrom = 512      // a shorter packet gains nothing

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/list"
+	"github.com/weft-hpc/weft/internal/container/list"
 	"github.com/weft-hpc/weft/mtl"
 )
 

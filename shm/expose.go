@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/weft-hpc/weft/internal/pool"
+	"github.com/weft-hpc/weft/internal/container/pool"
 	"github.com/weft-hpc/weft/mtl"
 )
 

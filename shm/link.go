@@ -17,7 +17,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/peers"
+	"github.com/weft-hpc/weft/internal/container/paged"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -25,7 +25,7 @@ type link struct {
 	sink   mtl.Sink
 	door   *door
 	limits mtl.Limits
-	conns  peers.Table[conn]
+	conns  paged.Table[conn]
 
 	readers   []*reader
 	unsettled []*writer // published to without a fence

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/weft-hpc/weft/internal/list"
-	"github.com/weft-hpc/weft/internal/pool"
+	"github.com/weft-hpc/weft/internal/container/list"
+	"github.com/weft-hpc/weft/internal/container/pool"
 	"github.com/weft-hpc/weft/mtl"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/cpu"
+	"github.com/weft-hpc/weft/internal/sys/cpu"
 	"github.com/weft-hpc/weft/mtl"
 )
 

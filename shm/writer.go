@@ -3,7 +3,7 @@ package shm
 import (
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/cpu"
+	"github.com/weft-hpc/weft/internal/sys/cpu"
 )
 
 // writer is the sending end of a segment.

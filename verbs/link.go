@@ -12,17 +12,17 @@ import (
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
 // A read registers memory at both ends, which costs tens of microseconds, so
 // packets serve well past the eager limit.
-var limits = mtl.Limits{Packet: frameSize - network.Overhead, Eager: 32 << 10, Read: 256 << 10}
+var limits = mtl.Limits{Packet: frameSize - mesh.Overhead, Eager: 32 << 10, Read: 256 << 10}
 
 type link struct {
 	device   *device
-	mesh     *network.Mesh
+	mesh     *mesh.Mesh
 	pool     pool
 	registry registry
 	sink     mtl.Sink
@@ -41,7 +41,7 @@ type link struct {
 	spent []ibv.Work       // receives to post again
 
 	// The alarms' goroutines use only started, eventsDue, and the sink once started.
-	completions, events *network.Alarm
+	completions, events *mesh.Alarm
 	started, eventsDue  atomic.Bool
 }
 
@@ -59,7 +59,7 @@ func Open(cfg mtl.Config, o Options) (mtl.Link, error) {
 }
 
 func (l *link) open(cfg mtl.Config, o Options) error {
-	interfaces, err := network.Interfaces(cfg, o.Interface)
+	interfaces, err := mesh.Interfaces(cfg, o.Interface)
 	if err != nil {
 		return err
 	}
@@ -76,14 +76,14 @@ func (l *link) open(cfg mtl.Config, o Options) error {
 	if l.broken != nil {
 		return l.broken
 	}
-	if l.completions, err = network.NewAlarm(l.wake, l.device.channel.FD); err != nil {
+	if l.completions, err = mesh.NewAlarm(l.wake, l.device.channel.FD); err != nil {
 		return err
 	}
-	if l.events, err = network.NewAlarm(l.noteEvents, l.device.context.EventFD()); err != nil {
+	if l.events, err = mesh.NewAlarm(l.noteEvents, l.device.context.EventFD()); err != nil {
 		return err
 	}
 	l.eventsDue.Store(true) // so that the first Poll arms that alarm
-	l.mesh, err = network.Listen(cfg, interfaces[0], limits, l.newPair)
+	l.mesh, err = mesh.Listen(cfg, interfaces[0], limits, l.newPair)
 	return err
 }
 
@@ -92,7 +92,7 @@ func addressesOf(setting string) []netip.Addr {
 	if strings.TrimSpace(setting) == "" {
 		return nil
 	}
-	named, _ := network.Named(setting) // open has checked the setting
+	named, _ := mesh.Named(setting) // open has checked the setting
 	addrs := make([]netip.Addr, len(named))
 	for i, at := range named {
 		addrs[i] = at.Addr
@@ -144,7 +144,7 @@ func (l *link) Close() error {
 	if l.mesh != nil {
 		l.mesh.Close(l.discard)
 	}
-	for _, alarm := range []*network.Alarm{l.completions, l.events} {
+	for _, alarm := range []*mesh.Alarm{l.completions, l.events} {
 		if alarm != nil {
 			alarm.Close()
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/weft-hpc/weft/internal/boot"
+	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/mpi"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -22,14 +22,14 @@ const (
 	flushTime = time.Second
 )
 
-// pair is the queue pair to one peer. It implements [network.Port].
+// pair is the queue pair to one peer. It implements [mesh.Port].
 type pair struct {
 	link   *link
 	qp     ibv.QP
 	ours   offer
 	theirs offer
 	terms  terms
-	way    *network.Way // nil until attached
+	way    *mesh.Way // nil until attached
 
 	slots  slots
 	lent   frame // being filled; it has a slot
@@ -44,7 +44,7 @@ type pair struct {
 }
 
 // newPair runs beside the link's calls, so it uses only the device.
-func (l *link) newPair(mtl.Peer) (network.Port, error) {
+func (l *link) newPair(mtl.Peer) (mesh.Port, error) {
 	d := l.device
 	qp, err := d.srq.NewQP(d.cq, sendDepth, maxInline)
 	// No query tells how much a device can inline.
@@ -79,7 +79,7 @@ func (p *pair) Join(offer []byte) (err error) {
 	return nil
 }
 
-func (p *pair) Attach(way *network.Way) error {
+func (p *pair) Attach(way *mesh.Way) error {
 	if p.link.broken != nil {
 		return p.link.broken
 	}

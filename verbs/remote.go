@@ -8,7 +8,7 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
-	"github.com/weft-hpc/weft/internal/network"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -23,7 +23,7 @@ const (
 // conn is an [mtl.Conn] and an [mtl.Remote]. The exposures are its own and not the
 // pair's, because they can begin before there is one.
 type conn struct {
-	*network.Way
+	*mesh.Way
 	link    *link
 	exposed map[uint64]*lease
 	serial  uint64

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weft-hpc/weft/internal/settings"
+	"github.com/weft-hpc/weft/internal/job/settings"
 )
 
 // Options holds OSU's flags as they were typed. An empty one has OSU's default.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weft-hpc/weft/bench/osu"
-	"github.com/weft-hpc/weft/internal/boot"
-	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/launch"
 	"github.com/weft-hpc/weft/mpi"
 )
 

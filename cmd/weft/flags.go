@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weft-hpc/weft/internal/launch"
-	"github.com/weft-hpc/weft/internal/settings"
-	"github.com/weft-hpc/weft/internal/transport"
+	"github.com/weft-hpc/weft/internal/job/launch"
+	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/job/wireup"
 )
 
 // addTransportFlag adds --transport, and checks its value before cmd runs.
@@ -19,7 +19,7 @@ func addTransportFlag(cmd *cobra.Command, name *string) {
 		"auto, shm, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE] (default $WEFT_TRANSPORT, or auto)")
 	complete(cmd, "transport", "auto", "shm", "fabric", "fabric:net", "fabric:tcp", "fabric:verbs", "fabric-tagged:tcp", "verbs")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := transport.Check(*name); err != nil {
+		if err := wireup.Check(*name); err != nil {
 			return usageError(cmd, err)
 		}
 		return nil

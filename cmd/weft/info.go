@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weft-hpc/weft/fabric"
-	"github.com/weft-hpc/weft/internal/settings"
-	"github.com/weft-hpc/weft/internal/transport"
+	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/job/wireup"
 	"github.com/weft-hpc/weft/pml"
 	"github.com/weft-hpc/weft/shm"
 	"github.com/weft-hpc/weft/verbs"
@@ -63,7 +63,7 @@ gives every setting. It fails if a setting in the environment cannot be read.`,
 			if err != nil {
 				return err
 			}
-			return transport.Check(s.Transport)
+			return wireup.Check(s.Transport)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/job/launch"
 )
 
 func main() {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/launch/scenario"
+	"github.com/weft-hpc/weft/internal/test/scenario"
 )
 
 // patience only guards against hangs.

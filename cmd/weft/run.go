@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weft-hpc/weft/internal/inherit"
-	"github.com/weft-hpc/weft/internal/launch"
+	"github.com/weft-hpc/weft/internal/job/inherit"
+	"github.com/weft-hpc/weft/internal/job/launch"
 )
 
 const runHelp = `Run starts N ranks of a program on this host. To use several hosts, start the

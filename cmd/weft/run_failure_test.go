@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/weft-hpc/weft/internal/launch/scenario"
+	"github.com/weft-hpc/weft/internal/test/scenario"
 )
 
 var jobs = flag.Int("jobs", 2, "jobs run by the tests that look for races between failures")

@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/launch/scenario"
+	"github.com/weft-hpc/weft/internal/test/scenario"
 )
 
 func TestABadCommandLineNamesTheCause(t *testing.T) {

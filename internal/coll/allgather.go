@@ -3,7 +3,7 @@ package coll
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Allgather joins every rank's src in every rank's dst.

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/datatype"
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Allreduce combines every rank's src into every rank's dst.

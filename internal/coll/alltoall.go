@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // fewRanks is the largest group in which relaying an all-to-all saves too few

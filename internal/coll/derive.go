@@ -9,7 +9,7 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Each world rank owns the context ids that leave it as their remainder by the

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/weft-hpc/weft/datatype"
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Solvers wait for a short Allreduce in every iteration, so its algorithm is written

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Gather joins every rank's src in root's dst.

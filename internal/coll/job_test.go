@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/boot"
+	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/mpi"
 )
 

@@ -3,7 +3,7 @@ package coll
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // agreeOnVector has the ranks agree on n elements of T, and chooses by their size.

@@ -3,7 +3,7 @@ package coll
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Scan combines into dst the src of every rank up to this one.

@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/raw"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // The collectives in this file return new slices. They first trade lengths, in

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/boot"
+	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/pml"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/stuck"
+	"github.com/weft-hpc/weft/internal/job/hang"
 )
 
 // patience is how long a job may stand still. It counts looks, not seconds, so
@@ -46,7 +46,7 @@ func (w *watch) look() error {
 	if activity == uncertain {
 		limit = w.patience.uncertain
 	}
-	if slices.ContainsFunc(reports, func(r stuck.Report) bool { return r.Closing }) {
+	if slices.ContainsFunc(reports, func(r hang.Report) bool { return r.Closing }) {
 		limit += w.patience.closing
 	}
 	if w.still++; slices.ContainsFunc(reports, hasDeadline) {
@@ -56,7 +56,7 @@ func (w *watch) look() error {
 		return nil
 	}
 	var text strings.Builder
-	if err := stuck.Explain(&text, reports); err != nil {
+	if err := hang.Explain(&text, reports); err != nil {
 		return err
 	}
 	return fmt.Errorf("deadlock: every rank is waiting, and nothing has moved for %v\n%s",
@@ -74,8 +74,8 @@ func (w *watch) moved() bool {
 	return w.moves != before
 }
 
-func (w *watch) reports() []stuck.Report {
-	var reports []stuck.Report
+func (w *watch) reports() []hang.Report {
+	var reports []hang.Report
 	for i := range w.job.ranks {
 		if engine := w.job.ranks[i].engine.Load(); engine != nil {
 			reports = append(reports, engine.Report())
@@ -84,6 +84,6 @@ func (w *watch) reports() []stuck.Report {
 	return reports
 }
 
-func hasDeadline(r stuck.Report) bool {
-	return slices.ContainsFunc(slices.Concat(r.Sends, r.Receives), func(e stuck.Entry) bool { return e.Blocked && e.Deadline })
+func hasDeadline(r hang.Report) bool {
+	return slices.ContainsFunc(slices.Concat(r.Sends, r.Receives), func(e hang.Entry) bool { return e.Blocked && e.Deadline })
 }

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/weft-hpc/weft/internal/conformance"
-	"github.com/weft-hpc/weft/internal/memlink"
+	"github.com/weft-hpc/weft/internal/link/mem"
+	"github.com/weft-hpc/weft/internal/test/conformance"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -22,14 +22,14 @@ import (
 func Memory() func(mtl.Config) (mtl.Link, error) {
 	var (
 		mu      sync.Mutex
-		network *memlink.Network
+		network *mem.Network
 		missing int
 	)
 	return func(cfg mtl.Config) (mtl.Link, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		if missing == 0 {
-			network, missing = memlink.NewNetwork(), cfg.Size
+			network, missing = mem.NewNetwork(), cfg.Size
 		}
 		missing--
 		return network.Open(cfg)

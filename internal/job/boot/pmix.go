@@ -1,0 +1,143 @@
+package boot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weft-hpc/weft/cgo/pmix"
+	"github.com/weft-hpc/weft/internal/job/inherit"
+)
+
+const cardKey = "weft.card"
+
+// pmixClient speaks PMIx, to Open MPI's mpirun and "srun --mpi=pmix".
+type pmixClient struct {
+	place
+	session *pmix.Session
+	fencing atomic.Bool // stays set for as long as an abandoned fence does not end
+
+	mu     sync.RWMutex // calls hold it shared, so that Close cannot free the library under them
+	closed bool
+}
+
+func dialPMIx(ctx context.Context) (Client, error) {
+	c := new(pmixClient)
+	if err := abandonable(ctx, c.greet); err != nil {
+		return nil, fmt.Errorf("the launcher speaks PMIx: %w; PMI-1 needs no library, and comes with \"srun --mpi=pmi2\" and MPICH's mpiexec", err)
+	}
+	return c, nil
+}
+
+func (c *pmixClient) greet() (err error) {
+	if inherit.Withhold(func() { c.session, err = pmix.Init() }); err != nil {
+		return err
+	}
+	c.rank = c.session.Rank()
+	if c.size, err = c.session.GetInt(pmix.WholeJob, pmix.JobSize); err != nil {
+		return err
+	}
+	if c.rank >= c.size {
+		return fmt.Errorf("it gave rank %d in a job of %d", c.rank, c.size)
+	}
+	if local, err := c.session.GetInt(pmix.WholeJob, pmix.LocalSize); err == nil && local == c.size {
+		c.hosts = layout{}.add(0, 1, c.size)
+		return nil
+	}
+	return c.surveyHosts()
+}
+
+// surveyHosts goes by names, because Open MPI 4 gives PMIX_NODEID only for the
+// ranks on this host. The library answers from what it was told at the start.
+func (c *pmixClient) surveyHosts() (err error) {
+	numbers := map[string]int{}
+	c.hosts, err = surveyLayout(c.size, func(rank int) (int, error) {
+		name, err := c.session.GetString(rank, pmix.Hostname)
+		if _, seen := numbers[name]; !seen {
+			numbers[name] = len(numbers)
+		}
+		return numbers[name], err
+	})
+	return err
+}
+
+func (c *pmixClient) Exchange(ctx context.Context, card []byte) error {
+	if err := checkCard(card); err != nil {
+		return err
+	}
+	if err := c.call(func() error { return c.session.Put(cardKey, card) }); err != nil {
+		return err
+	}
+	if err := c.call(c.session.Commit); err != nil {
+		return err
+	}
+	c.fencing.Store(true)
+	err := abandonable(ctx, func() error {
+		defer c.fencing.Store(false)
+		return c.call(c.session.Fence)
+	})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w; another rank may have ended before Init", err)
+	}
+	return err
+}
+
+func (c *pmixClient) Card(rank int) (card []byte, err error) {
+	err = c.call(func() error {
+		card, err = c.session.GetBytes(rank, cardKey)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("card of rank %d: %w", rank, err)
+	}
+	return card, nil
+}
+
+func (c *pmixClient) Abort(code int, why string) {
+	awaitOutputRead()
+	ctx, cancel := context.WithTimeout(context.Background(), abortTimeout)
+	defer cancel()
+	// If this fails, the launcher learns of the failure from our exit.
+	_ = abandonable(ctx, func() error {
+		return c.call(func() error { return c.session.Abort(FailureStatus(code), why) })
+	})
+}
+
+func (c *pmixClient) Close() error {
+	if c.fencing.Load() {
+		return errors.New("PMIx: cannot leave the job while its fence is incomplete")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return errClosed
+	}
+	c.closed = true
+	return c.session.Finalize()
+}
+
+var errClosed = errors.New("the connection to the launcher is closed")
+
+func (c *pmixClient) call(f func() error) error {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.closed {
+		return errClosed
+	}
+	return f()
+}
+
+// abandonable waits for f or for ctx. PMIx cannot withdraw a call, so in the
+// second case f is left running.
+func abandonable(ctx context.Context, f func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- f() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,32 @@
+// Package hang explains a job that does not move. Each rank makes a [Report] of
+// what it waits for; the reports of all ranks together often show why.
+package hang
+
+// Any stands for a wildcard peer or tag in an [Entry].
+const Any = -1
+
+// MaxEntries bounds each list of a [Report].
+const MaxEntries = 1000
+
+// Report is what one rank has pending. Ranks are those of the world.
+type Report struct {
+	Rank    int
+	Closing bool // the rank is in Close
+	// Absent, if set, says why the rank gave no report, as in "does not answer".
+	Absent string
+	// Each list holds its oldest entries.
+	Sends, Receives, Unexpected []Entry
+	Omitted                     int // entries beyond MaxEntries
+}
+
+// Entry is one pending operation, or one message that no receive has matched.
+type Entry struct {
+	Peer, Tag  int
+	Comm       uint32 // context id; the world's is 0
+	Bytes      int    // of the message, or of a receive's buffer
+	Collective bool   // Tag is the library's own
+	Probe      bool
+	Matched    bool // its data is moving
+	Blocked    bool // a call waits for it
+	Deadline   bool // and that call's context has a deadline
+}

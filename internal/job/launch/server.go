@@ -1,0 +1,150 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+
+	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/pmi"
+)
+
+// phase is how far a rank has come, as its PMI requests tell.
+type phase int
+
+const (
+	beforeInit phase = iota
+	inInit
+	inBarrier
+	afterInit
+	afterClose
+)
+
+// server is the state of the PMI-1 service: a key-value space and a barrier.
+type server struct {
+	values  map[string]string
+	staged  map[string]string // put since the last barrier, and not yet visible
+	waiting []*rank           // in the barrier
+	missing *rank             // the first that exited, after which no barrier can end
+}
+
+func newServer(size int) server {
+	return server{
+		values: map[string]string{pmi.MappingKey: fmt.Sprintf("(vector,(0,1,%d))", size)},
+		staged: map[string]string{},
+	}
+}
+
+func (s *server) gone(r *rank) {
+	if s.missing == nil {
+		s.missing = r
+	}
+}
+
+// A request is a rank's line, or the reason that it could not be parsed.
+type request struct {
+	from *rank
+	line pmi.Line
+	err  error
+}
+
+type reply struct {
+	cmd    string
+	fields []string
+}
+
+// reply never blocks, because a rank has one request at a time.
+func (r *rank) reply(cmd string, fields ...string) { r.replies <- reply{cmd, fields} }
+
+// listen carries a rank's requests to the job's goroutine, and the replies back.
+func (j *job) listen(r *rank) {
+	conn := pmi.NewConn(r.pmi)
+	for {
+		line, err := conn.Read()
+		if err != nil && !errors.Is(err, pmi.ErrMalformed) {
+			return
+		}
+		select {
+		case j.requests <- request{r, line, err}:
+		case <-j.done:
+			return
+		}
+		select {
+		case answer := <-r.replies:
+			_ = conn.Write(answer.cmd, answer.fields...) // the next Read fails too
+		case <-j.done:
+			return
+		}
+	}
+}
+
+func (j *job) serve(req request) {
+	r, s := req.from, &j.server
+	if req.err != nil {
+		j.dismiss(r, StatusFailure, "wrote to its %s: %v", pmi.EnvFD, req.err)
+		return
+	}
+	switch cmd := req.line["cmd"]; cmd {
+	case "init":
+		r.phase = inInit
+		r.reply("response_to_init", "rc=0", "pmi_version=1", "pmi_subversion=1")
+	case "get_maxes":
+		r.reply("maxes", "rc=0", "kvsname_max=256", "keylen_max=64", "vallen_max=1024")
+	case "get_my_kvsname":
+		r.reply("my_kvsname", "rc=0", "kvsname=weft")
+	case "put":
+		s.staged[req.line["key"]] = req.line["value"]
+		r.reply("put_result", "rc=0")
+	case "get":
+		if value, found := s.values[req.line["key"]]; found {
+			r.reply("get_result", "rc=0", "value="+value)
+		} else {
+			r.reply("get_result", "rc=-1", "msg=no such key")
+		}
+	case "barrier_in":
+		r.phase = inBarrier
+		s.waiting = append(s.waiting, r)
+		j.checkBarrier()
+	case "finalize":
+		r.phase = afterClose
+		r.reply("finalize_ack", "rc=0")
+	case "abort":
+		code, _ := strconv.Atoi(req.line["exitcode"])
+		status := boot.FailureStatus(code)
+		j.dismiss(r, status, "aborted the job with status %d", status)
+	default:
+		j.dismiss(r, StatusFailure, "sent the PMI command %.40q, which weft programs do not use: start other MPI programs with their own launcher", cmd)
+	}
+}
+
+// dismiss fails a rank and hangs up on it. One that aborted waits for that, so
+// its abort is on record before its exit.
+func (j *job) dismiss(r *rank, status int, format string, args ...any) {
+	j.rankFailed(failed(r, status, format, args...))
+	r.pmi.Close()
+}
+
+// checkBarrier ends the barrier if it is complete, or can never be.
+func (j *job) checkBarrier() {
+	s := &j.server
+	switch {
+	case len(s.waiting) == j.Ranks:
+		maps.Copy(s.values, s.staged)
+		clear(s.staged)
+		s.release("rc=0")
+	case len(s.waiting) > 0 && s.missing != nil:
+		j.rankFailed(failed(s.missing, StatusFailure, "exited without calling Init, and the other ranks wait for it there"))
+		if j.KeepGoing {
+			s.release("rc=-1", fmt.Sprintf("msg=rank %d has exited", s.missing.id))
+		}
+	}
+}
+
+func (s *server) release(fields ...string) {
+	for _, r := range s.waiting {
+		r.phase = afterInit
+		r.reply("barrier_out", fields...)
+	}
+	s.waiting = nil
+}

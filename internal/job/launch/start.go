@@ -1,0 +1,189 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/job/pmi"
+)
+
+const (
+	// firstSocketFD lies above the descriptors that wrapper scripts redirect.
+	firstSocketFD = 10
+	// filesPerRank counts what we hold: two sockets, two pipes and a pidfd.
+	filesPerRank = 5
+)
+
+// socketFDs returns the numbers under which a rank gets its two sockets.
+func (j *job) socketFDs() (pmiFD, reportFD int) {
+	free := func(fd int) int {
+		for slices.Contains(j.Inherited, fd) {
+			fd++
+		}
+		return fd
+	}
+	pmiFD = free(firstSocketFD)
+	return pmiFD, free(pmiFD + 1)
+}
+
+// start starts every rank, or stops the job.
+func (j *job) start(program string, b binding) {
+	defer b.restore()
+	defer j.attend()
+	env := j.environment()
+	for id := range j.Ranks {
+		err := b.apply(id)
+		if err == nil {
+			err = j.startRank(id, program, rankEnvironment(env, id))
+		}
+		if err != nil {
+			j.stop(StatusCannotRun, fmt.Errorf("cannot start rank %d: %w", id, err))
+			return
+		}
+	}
+}
+
+// attend starts the goroutines that listen to the ranks, whose list is now fixed.
+func (j *job) attend() {
+	j.helpers.Go(func() { j.exits.watch(len(j.ranks)) })
+	for _, r := range j.ranks {
+		j.helpers.Go(func() { j.listen(r) })
+		j.helpers.Go(func() { j.takeReports(r) })
+	}
+}
+
+func (j *job) startRank(id int, program string, env []string) error {
+	var p plumbing
+	defer func() { closeAll(p.theirs...) }()
+	r := &rank{id: id, replies: make(chan reply, 1), answers: make(chan hang.Report, 1)}
+	stdout, stderr := p.pipe(1), p.pipe(2)
+	pmiFD, reportFD := j.socketFDs()
+	r.pmi, r.reports = p.socket(pmiFD), p.socket(reportFD)
+	p.give(0, func() (*os.File, error) { return j.input(id) })
+	if p.err == nil {
+		p.err = j.spawn(r, program, env, p.table(j.Inherited))
+	}
+	if p.err != nil {
+		closeAll(stdout, stderr, r.pmi, r.reports)
+		return p.err
+	}
+	j.ranks = append(j.ranks, r)
+	j.running++
+	j.output.forward(id, stdout, stderr)
+	if j.OnStart != nil {
+		j.OnStart(id, r.pid)
+	}
+	return nil
+}
+
+func (j *job) spawn(r *rank, program string, env []string, files []uintptr) (err error) {
+	r.pid, err = syscall.ForkExec(program, j.Argv, &syscall.ProcAttr{
+		Env:   env,
+		Files: files,
+		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL, PidFD: &r.pidfd},
+	})
+	if err != nil {
+		return execError(program, err)
+	}
+	if err := j.exits.add(r); err != nil {
+		_ = unix.Kill(-r.pid, unix.SIGKILL)
+		r.release()
+		return err
+	}
+	j.keeper.adopt(r.pid)
+	return nil
+}
+
+// plumbing gathers the descriptors of a rank about to start. After an error its
+// methods do nothing.
+type plumbing struct {
+	theirs  []*os.File
+	numbers []int
+	err     error
+}
+
+func (p *plumbing) give(number int, open func() (*os.File, error)) {
+	if p.err != nil {
+		return
+	}
+	var f *os.File
+	if f, p.err = open(); p.err == nil {
+		p.theirs, p.numbers = append(p.theirs, f), append(p.numbers, number)
+	}
+}
+
+// pipe gives the rank the writing end of a pipe, and returns the other.
+func (p *plumbing) pipe(number int) (ours *os.File) {
+	p.give(number, func() (theirs *os.File, err error) {
+		ours, theirs, err = os.Pipe()
+		return theirs, err
+	})
+	return ours
+}
+
+// socket gives the rank one end of a connection, and returns the other.
+func (p *plumbing) socket(number int) (ours *os.File) {
+	p.give(number, func() (*os.File, error) {
+		fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return nil, os.NewSyscallError("socketpair", err)
+		}
+		if err := unix.SetNonblock(fds[0], true); err != nil {
+			return nil, errors.Join(err, unix.Close(fds[0]), unix.Close(fds[1]))
+		}
+		ours = os.NewFile(uintptr(fds[0]), "socket")
+		return os.NewFile(uintptr(fds[1]), "socket"), nil
+	})
+	return ours
+}
+
+// table returns the rank's descriptor table, as ForkExec takes it. ForkExec closes
+// the gaps in it and uses the numbers above it as scratch, so an inherited descriptor
+// is safe only if it is listed.
+func (p *plumbing) table(inherited []int) []uintptr {
+	const closed = ^uintptr(0)
+	table := slices.Repeat([]uintptr{closed}, slices.Max(slices.Concat(p.numbers, inherited))+1)
+	for _, fd := range inherited {
+		table[fd] = uintptr(fd)
+	}
+	for i, f := range p.theirs {
+		table[p.numbers[i]] = f.Fd()
+	}
+	return table
+}
+
+// environment returns the variables that all ranks share.
+func (j *job) environment() map[string]string {
+	env := map[string]string{}
+	for _, entry := range slices.Concat(os.Environ(), j.Env) {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	pmiFD, reportFD := j.socketFDs()
+	env[pmi.EnvSize] = strconv.Itoa(j.Ranks)
+	env[pmi.EnvFD] = strconv.Itoa(pmiFD)
+	env[hang.EnvFD] = strconv.Itoa(reportFD)
+	if j.Transport != "" {
+		env["WEFT_TRANSPORT"] = j.Transport
+	}
+	return env
+}
+
+func rankEnvironment(shared map[string]string, id int) []string {
+	env := maps.Clone(shared)
+	env[pmi.EnvRank] = strconv.Itoa(id)
+	entries := make([]string, 0, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		entries = append(entries, name+"="+env[name])
+	}
+	return entries
+}

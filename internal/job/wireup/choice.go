@@ -1,0 +1,51 @@
+// Package wireup opens the transport that a job was asked to use, and swaps
+// addresses through the launcher. What was asked for and cannot be had is an
+// error; only "auto" chooses.
+package wireup
+
+import (
+	"strings"
+
+	"github.com/weft-hpc/weft/internal/errs"
+)
+
+const (
+	auto         = "auto"
+	sharedMemory = "shm"
+	fabricLink   = "fabric"
+	fabricTagged = "fabric-tagged"
+	verbsLink    = "verbs"
+)
+
+// choice is a transport's name, taken apart: a kind, and a provider or device.
+type choice struct{ kind, detail string }
+
+// Check reports whether a transport's name is well formed. It loads nothing.
+func Check(name string) error {
+	_, err := parse(name)
+	return err
+}
+
+func parse(name string) (choice, error) {
+	kind, detail, hasDetail := strings.Cut(name, ":")
+	c := choice{strings.ToLower(strings.TrimSpace(kind)), strings.TrimSpace(detail)}
+	if c.kind != verbsLink {
+		c.detail = strings.ToLower(c.detail)
+	}
+	valid := false
+	switch c.kind {
+	case "":
+		c.kind, valid = auto, !hasDetail
+	case auto, sharedMemory:
+		valid = !hasDetail
+	case fabricLink, verbsLink:
+		valid = !hasDetail || c.detail != ""
+	case fabricTagged:
+		valid = c.detail != ""
+	}
+	if !valid {
+		return c, errs.Invalid("transport %q is not one of auto, shm, fabric, fabric:PROVIDER, fabric-tagged:PROVIDER, verbs, verbs:DEVICE; "+
+			"TCP is fabric:tcp, and \"weft info\" lists this host's providers and devices", name)
+	}
+	return c, nil
+}

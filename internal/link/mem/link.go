@@ -1,0 +1,143 @@
+// Package mem is a link between ranks that live in one process. A rank
+// reaches itself through it, and tests run whole jobs on it with no device.
+//
+// A rank's mailbox is all that other ranks touch, and no goroutine ever holds
+// two mailboxes' locks.
+package mem
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/weft-hpc/weft/mtl"
+)
+
+var (
+	errClosed  = errors.New("it closed its link")
+	errDropped = errors.New("it dropped this rank")
+)
+
+// Name is the name of a link on a [Network].
+const Name = "memory"
+
+// Network joins the links that it opens.
+type Network struct {
+	name  string
+	boxes sync.Map // mtl.Peer to *mailbox
+}
+
+// NewNetwork returns a network with no ranks yet.
+func NewNetwork() *Network { return &Network{name: Name} }
+
+// Self returns a link on which a rank can reach only itself.
+func Self(rank mtl.Peer) mtl.Link { return (&Network{name: "self"}).open(rank) }
+
+// Open returns a rank's link. It never fails.
+func (n *Network) Open(cfg mtl.Config) (mtl.Link, error) { return n.open(cfg.Self), nil }
+
+func (n *Network) open(rank mtl.Peer) *link {
+	return &link{
+		network: n,
+		self:    rank,
+		box:     n.mailbox(rank),
+		conns:   map[mtl.Peer]*conn{},
+		gone:    map[mtl.Peer]bool{},
+	}
+}
+
+func (n *Network) mailbox(rank mtl.Peer) *mailbox {
+	box, _ := n.boxes.LoadOrStore(rank, &mailbox{contacts: map[mtl.Peer]*mailbox{}, exposed: map[uint64]exposure{}})
+	return box.(*mailbox)
+}
+
+type link struct {
+	network *Network
+	self    mtl.Peer
+	box     *mailbox
+	sink    mtl.Sink
+	conns   map[mtl.Peer]*conn
+	gone    map[mtl.Peer]bool // peers whose packets no longer count; true once reported
+	staged  []byte            // the reserved packet
+	spare   mail              // swapped with the mailbox's, so that Poll allocates nothing
+	reads   []read
+	armed   bool
+}
+
+func (l *link) Name() string    { return l.network.name }
+func (l *link) Address() []byte { return nil }
+func (l *link) Flush()          {}
+
+func (l *link) Start(sink mtl.Sink) { l.sink = sink }
+
+func (l *link) Connect(to mtl.Peer) mtl.Conn {
+	c := &conn{link: l, to: to, box: l.network.mailbox(to)}
+	_, c.lost = l.gone[to]
+	l.conns[to] = c
+	l.box.meet(to, c.box)
+	if !c.box.meet(l.self, l.box) {
+		l.box.post(letter{from: to, lost: errClosed}, nil)
+	}
+	return c
+}
+
+func (l *link) Poll() int {
+	if l.armed {
+		l.armed = false
+		l.box.wakeWith(nil)
+	}
+	events := 0
+	if l.box.due.Load() {
+		events = l.deliver()
+	}
+	if len(l.reads) > 0 {
+		l.copyPiece()
+		events++
+	}
+	return events
+}
+
+func (l *link) deliver() int {
+	m := l.box.collect(l.spare)
+	data := m.data
+	for _, letter := range m.letters {
+		if letter.lost != nil {
+			l.lose(letter.from, letter.lost)
+			continue
+		}
+		if _, gone := l.gone[letter.from]; !gone {
+			l.sink.Packet(letter.from, data[:letter.size:letter.size])
+		}
+		data = data[letter.size:]
+		letter.conn.free(letter.size)
+	}
+	l.spare = mail{m.letters[:0], m.data[:0]}
+	return max(len(m.letters), 1) // a mailbox that is due but empty announces room
+}
+
+func (l *link) lose(peer mtl.Peer, why error) {
+	if l.gone[peer] {
+		return
+	}
+	l.gone[peer] = true
+	if c := l.conns[peer]; c != nil {
+		c.lost = true
+	}
+	l.forgetMemory(peer)
+	l.sink.Lost(peer, why)
+}
+
+func (l *link) Arm() mtl.Rest {
+	l.armed = true
+	l.box.wakeWith(l.sink)
+	if l.box.due.Load() || len(l.reads) > 0 {
+		return mtl.Busy
+	}
+	return mtl.Sleep
+}
+
+func (l *link) Close() error {
+	for _, box := range l.box.shut() {
+		box.post(letter{from: l.self, lost: errClosed}, nil)
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package mesh
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Alarm calls a function when a descriptor is readable, at most once for each
+// descriptor and Arm. Given straight to Go's netpoller, a device's descriptor would
+// wake a thread for every message of a busy link. So it sits in an epoll set of
+// our own, as a one-shot, and the netpoller watches the set.
+type Alarm struct {
+	set  *os.File
+	fd   int
+	fds  []int
+	done chan struct{}
+}
+
+// NewAlarm returns an alarm that is not armed. It neither reads nor closes fds.
+func NewAlarm(wake func(), fds ...int) (*Alarm, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	a := &Alarm{fd: fd, fds: fds, done: make(chan struct{})}
+	if err = unix.SetNonblock(fd, true); err == nil { // or os.NewFile would not poll it
+		err = a.control(unix.EPOLL_CTL_ADD, unix.EPOLLONESHOT)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	a.set = os.NewFile(uintptr(fd), "alarm")
+	raw, err := a.set.SyscallConn()
+	if err != nil {
+		a.set.Close()
+		return nil, err
+	}
+	go func() {
+		defer close(a.done)
+		events := make([]unix.EpollEvent, max(len(fds), 1))
+		_ = raw.Read(func(fd uintptr) bool { // ends when the set is closed
+			if n, _ := unix.EpollWait(int(fd), events, 0); n != 0 {
+				wake()
+			}
+			return false
+		})
+	}()
+	return a, nil
+}
+
+// Arm asks for a call as soon as a descriptor is readable, which may be now.
+func (a *Alarm) Arm() error { return a.control(unix.EPOLL_CTL_MOD, unix.EPOLLIN|unix.EPOLLONESHOT) }
+
+func (a *Alarm) control(op int, events uint32) error {
+	for _, fd := range a.fds {
+		if err := unix.EpollCtl(a.fd, op, fd, &unix.EpollEvent{Events: events}); err != nil {
+			return os.NewSyscallError("epoll_ctl", err)
+		}
+	}
+	return nil
+}
+
+// Close returns once no more calls will be made.
+func (a *Alarm) Close() {
+	a.set.Close()
+	<-a.done
+}

@@ -1,0 +1,225 @@
+package suite_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/mpi"
+)
+
+// patience guards against hangs, also on an emulated machine under load.
+var patience = flag.Duration("patience", 2*time.Minute, "how long one scenario may take before it counts as hung")
+
+// sharedRanks is the size of the job that most scenarios share.
+const sharedRanks = 4
+
+type body func(ctx context.Context, t *T, world *mpi.Comm)
+
+// A scenario is one rule, as the program that every rank runs.
+type scenario struct {
+	name  string
+	ranks int
+	run   body
+	only  func(config) bool // nil means everywhere
+	// own, if not nil, asks for a job of its own with these settings, whose ranks
+	// share this process. The scenario may close it.
+	own settings
+}
+
+func scenarios() []scenario {
+	return slices.Concat(orderScenarios, sizeScenarios, modeScenarios, requestScenarios, contextScenarios,
+		probeScenarios, datatypeScenarios, memoryScenarios, misuseScenarios, closeScenarios, insightScenarios)
+}
+
+func (s scenario) suits(c config) bool { return s.only == nil || s.only(c) }
+
+func TestScenarios(t *testing.T) {
+	if isLaunched() {
+		launched(t)
+		return
+	}
+	for _, c := range configs() {
+		t.Run(c.String(), func(t *testing.T) {
+			var shared *job
+			for i, s := range scenarios() {
+				if !s.suits(c) {
+					continue
+				}
+				t.Run(s.name, func(t *testing.T) {
+					if s.own != nil {
+						runAlone(t, c, s)
+						return
+					}
+					if shared == nil {
+						shared = startJob(t, c, sharedRanks)
+					}
+					j := shared
+					shared = nil // a failure leaves the job in no state to go on
+					defer j.abandonIfFailed(t)
+					j.share(t, s, i)
+					shared = j
+				})
+			}
+			if shared != nil {
+				shared.close(t)
+			}
+		})
+	}
+}
+
+func runAlone(t *testing.T, c config, s scenario) {
+	j := startJob(t, c, s.ranks, s.own.options()...)
+	defer j.abandonIfFailed(t)
+	j.each(t, func(ctx context.Context, t *T, world *mpi.Comm) {
+		if s.run(ctx, t, world); !t.closed {
+			t.ok(t.close())
+		}
+	})
+}
+
+func isLaunched() bool { return os.Getenv("WEFT_TEST_LAUNCHED") == "1" }
+
+// launched is the only test of a binary that a launcher has started.
+func launched(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), *patience)
+	defer cancel()
+	own, err := mpi.Init(ctx)
+	require.NoError(t, err)
+	require.GreaterOrEqual(t, own.World().Size(), sharedRanks, "start the job on more ranks")
+	j := &job{config{own.Transport(), auto}, []*mpi.Comm{own.World()}}
+	for _, p := range []protocol{eager, stream, read} {
+		if strings.EqualFold(os.Getenv("WEFT_PROTOCOL"), p.force) {
+			j.protocol = p
+		}
+	}
+	for i, s := range scenarios() {
+		if s.own == nil && s.suits(j.config) && !t.Run(s.name, func(t *testing.T) { j.share(t, s, i) }) {
+			return // the exit status makes the launcher end the others
+		}
+	}
+	j.each(t, func(_ context.Context, t *T, _ *mpi.Comm) { t.barrier() })
+	j.close(t)
+}
+
+// A job is those ranks of one job that live in this process.
+type job struct {
+	config
+	worlds []*mpi.Comm
+}
+
+func startJob(t testing.TB, c config, ranks int, opts ...mpi.Option) *job {
+	return startJobIn(context.Background(), t, c, ranks, opts...)
+}
+
+func startJobIn(ctx context.Context, t testing.TB, c config, ranks int, opts ...mpi.Option) *job {
+	ctx, cancel := context.WithTimeout(ctx, *patience)
+	defer cancel()
+	j, launcher, errs := &job{c, make([]*mpi.Comm, ranks)}, boot.NewLocal(ranks), make([]error, ranks)
+	var wg sync.WaitGroup
+	for rank := range ranks {
+		wg.Go(func() {
+			own, err := mpi.Init(boot.NewContext(ctx, launcher.Client(rank)), append(c.options(), opts...)...)
+			if errs[rank] = err; err != nil {
+				cancel()
+				return
+			}
+			j.worlds[rank] = own.World()
+		})
+	}
+	wg.Wait()
+	require.NoError(t, errors.Join(errs...))
+	return j
+}
+
+// share runs s on some of the job's ranks. Which ones, and in what order,
+// changes with turn, so that near and far pairs all have their share.
+func (j *job) share(t testing.TB, s scenario, turn int) {
+	j.each(t, func(ctx context.Context, t *T, world *mpi.Comm) {
+		size := world.Size()
+		place := (world.Rank() + turn) % size
+		if place > 0 {
+			place = 1 + (place+turn/2)%(size-1)
+		}
+		color := 0
+		if place >= s.ranks {
+			color = -1
+		}
+		comm, err := world.Split(ctx, color, place)
+		if t.ok(err); comm == nil {
+			return
+		}
+		t.world = comm
+		s.run(ctx, t, comm)
+		t.barrier()
+		t.nothingWaits()
+	})
+}
+
+// each runs f on every rank. The first failure, or a hang, ends the others' contexts.
+func (j *job) each(tb testing.TB, f body) {
+	ctx, abort := context.WithCancel(context.Background())
+	defer abort()
+	var wg sync.WaitGroup
+	wire := make(chan struct{}, 1)
+	for _, world := range j.worlds {
+		wg.Go(func() {
+			f(ctx, &T{tb: tb, config: j.config, ctx: ctx, abort: abort, world: world, wire: wire}, world)
+		})
+	}
+	done := make(chan struct{})
+	go func() { wg.Wait(); close(done) }()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-time.After(*patience):
+		tb.Errorf("no end after %v\n%s", *patience, j.dump())
+		abort()
+	}
+	select {
+	case <-done:
+	case <-time.After(10 * time.Second):
+		tb.Errorf("some ranks outlive their context\n%s", j.dump())
+	}
+	if ctx.Err() != nil {
+		tb.FailNow()
+	}
+}
+
+func (j *job) dump() string {
+	var b strings.Builder
+	for _, world := range j.worlds {
+		_ = world.Job().Dump(&b)
+	}
+	return b.String()
+}
+
+func (j *job) close(t testing.TB) {
+	j.each(t, func(_ context.Context, t *T, _ *mpi.Comm) { t.ok(t.close()) })
+}
+
+// abandon closes the job and ignores what it reports.
+func (j *job) abandon() {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	var wg sync.WaitGroup
+	for _, world := range j.worlds {
+		wg.Go(func() { _ = world.Job().Close(ctx) })
+	}
+	wg.Wait()
+}
+
+func (j *job) abandonIfFailed(t testing.TB) {
+	if t.Failed() {
+		j.abandon()
+	}
+}
