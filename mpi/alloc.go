@@ -25,7 +25,7 @@ func Alloc[T any](j *Job, n int) ([]T, error) {
 		return nil, errNoJob
 	case n < 0 || size > 0 && n > math.MaxInt/size:
 		return nil, errs.Invalid("cannot allocate n = %d elements of %d bytes", n, size)
-	case j.engine.Closed():
+	case j.rank.Engine.Closed():
 		return nil, fmt.Errorf("allocate: %w", ErrClosed)
 	case n*size == 0:
 		return make([]T, n), nil
@@ -34,7 +34,7 @@ func Alloc[T any](j *Job, n int) ([]T, error) {
 	if err != nil {
 		return nil, fmt.Errorf("allocate %d bytes: %w: %w", n*size, ErrNoBuffer, err)
 	}
-	if err := j.engine.Register(b); err != nil {
+	if err := j.rank.Engine.Register(b); err != nil {
 		return nil, errors.Join(fmt.Errorf("register %d bytes: %w", n*size, err), unix.Munmap(b))
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), n), nil

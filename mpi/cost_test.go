@@ -6,17 +6,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/local"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 // pair returns two ranks on shared memory, for one goroutine to drive. No cache line
 // changes core, so what these benchmarks time and profile is the layers alone.
 func pair(b *testing.B) (sender, receiver *mpi.Comm) {
-	launcher, joined := boot.NewLocal(2), make(chan *mpi.Comm, 2)
+	launcher, joined := local.NewJob(2), make(chan *mpi.Comm, 2)
 	for rank := range 2 {
 		go func() {
-			job, err := mpi.Init(boot.NewContext(b.Context(), launcher.Client(rank)), mpi.WithTransport("shm"))
+			job, err := mpi.Init(b.Context(), mpi.Option(launcher.Option(rank)), mpi.WithTransport("shm"))
 			if err != nil {
 				panic(err)
 			}

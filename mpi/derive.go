@@ -21,7 +21,7 @@ func (c *Comm) group() *coll.Group {
 	c.coll.once.Do(func() {
 		j := c.job
 		c.coll.group = coll.New(coll.Job{
-			Size: j.boot.Size(), Host: j.boot.Host, Contexts: &j.contexts, Symmetric: symmetric, MaxAlloc: j.maxAlloc,
+			Size: j.rank.Boot().Size(), Host: j.rank.Boot().Host, Contexts: &j.contexts, Symmetric: symmetric, MaxAlloc: j.rank.Settings.MaxAlloc,
 		}, c.p)
 	})
 	return c.coll.group

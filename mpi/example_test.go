@@ -8,19 +8,19 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/datatype"
-	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/local"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 // onRanks stands in for a launcher in the examples: it does what n processes that
 // call mpi.Main(run) would.
 func onRanks(n int, run func(ctx context.Context, world *mpi.Comm) error) {
-	launcher := boot.NewLocal(n)
+	launcher := local.NewJob(n)
 	var running sync.WaitGroup
 	for rank := range n {
 		running.Go(func() {
 			ctx := context.Background()
-			job, err := mpi.Init(boot.NewContext(ctx, launcher.Client(rank)))
+			job, err := mpi.Init(ctx, mpi.Option(launcher.Option(rank)))
 			if err == nil {
 				err = run(ctx, job.World())
 			}

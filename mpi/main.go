@@ -22,17 +22,17 @@ func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
 	if run == nil {
 		j.Abort(statusError, errs.Invalid("Main's function is nil"))
 	}
-	if err := j.join(ctx, merge(opts)); err != nil {
+	if err := j.join(ctx, opts); err != nil {
 		j.Abort(statusError, err)
 	}
 	j.runOrAbort(ctx, run)
-	if j.engine.Closed() {
+	if j.rank.Engine.Closed() {
 		return // run called Close itself
 	}
 	// Unlike Close, tell the launcher that all went well only if it did.
-	err := j.engine.Close(ctx)
+	err := j.rank.Engine.Close(ctx)
 	if err == nil {
-		err = j.leave()
+		err = j.rank.Leave()
 	}
 	if err != nil {
 		j.Abort(statusError, err)

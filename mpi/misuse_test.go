@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/mtl"
@@ -26,9 +25,8 @@ func TestAJobThatIsNotFromInitRefusesEveryCall(t *testing.T) {
 }
 
 func TestANilLinkOrWriterIsInvalid(t *testing.T) {
-	ctx := boot.NewContext(t.Context(), boot.NewLocal(1).Client(0))
 	var none mtl.Link
-	_, err := mpi.Init(ctx, mpi.WithLink(func(mtl.Config) (mtl.Link, error) { return none, nil }))
+	_, err := mpi.Init(t.Context(), mpi.WithLink(func(mtl.Config) (mtl.Link, error) { return none, nil }))
 	assert.ErrorIs(t, err, mpi.ErrInvalid)
 	mpitest.Run(t, 1, func(_ context.Context, world *mpi.Comm) error {
 		assert.ErrorIs(t, world.Job().Dump(nil), mpi.ErrInvalid)

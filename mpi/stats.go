@@ -27,7 +27,7 @@ func (j *Job) Stats() Stats {
 	if !j.joined() {
 		return Stats{}
 	}
-	s := j.engine.Stats()
+	s := j.rank.Engine.Stats()
 	links := make(map[string]Traffic, len(s.Links))
 	for name, traffic := range s.Links {
 		links[name] = Traffic(traffic)

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/local"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -48,11 +48,11 @@ func limitedJob(transport string, kib uint64) error {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	launcher, errs := boot.NewLocal(2), make([]error, 2)
+	launcher, errs := local.NewJob(2), make([]error, 2)
 	var wg sync.WaitGroup
 	for rank := range errs {
 		wg.Go(func() {
-			if errs[rank] = limitedRank(boot.NewContext(ctx, launcher.Client(rank)), transport); errs[rank] != nil {
+			if errs[rank] = limitedRank(ctx, mpi.Option(launcher.Option(rank)), mpi.WithTransport(transport)); errs[rank] != nil {
 				cancel()
 			}
 		})
@@ -61,8 +61,8 @@ func limitedJob(transport string, kib uint64) error {
 	return errors.Join(errs...)
 }
 
-func limitedRank(ctx context.Context, transport string) error {
-	job, err := mpi.Init(ctx, mpi.WithTransport(transport))
+func limitedRank(ctx context.Context, opts ...mpi.Option) error {
+	job, err := mpi.Init(ctx, opts...)
 	if err != nil {
 		return err
 	}

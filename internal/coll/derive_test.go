@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/weft-hpc/weft/internal/coll"
-	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/local"
+	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
-	"github.com/weft-hpc/weft/pml"
 )
 
 // members returns the world ranks of c, in its order.
@@ -133,31 +133,31 @@ func TestSeventyThousandDuplicatesWorkAndAreCollected(t *testing.T) {
 
 func TestRunningOutOfIdsUsesEveryShareThenFailsOnEveryRank(t *testing.T) {
 	const size = 3
-	launcher := boot.NewLocal(size)
+	launcher := local.NewJob(size)
 	ids := make([][]uint32, size)
 	var running sync.WaitGroup
-	for rank := range size {
+	for id := range size {
 		running.Go(func() {
-			var engine *pml.Engine
-			ctx := pml.Observe(boot.NewContext(t.Context(), launcher.Client(rank)), func(e *pml.Engine) { engine = e })
-			job, err := mpi.Init(ctx, mpi.WithTransport("auto"))
+			var r rank.Rank
+			ctx := t.Context()
+			err := r.Open(ctx, launcher.Option(id).Then(rank.WithSetting("TRANSPORT", "auto")), func(_ int, why error) error { return why })
 			if !assert.NoError(t, err) {
 				return
 			}
 			var made atomic.Uint32
 			made.Store(math.MaxUint32/size - 3)
-			g := coll.New(coll.Job{Size: size, Host: oneHost.host, Contexts: &made}, engine.World())
+			g := coll.New(coll.Job{Size: size, Host: oneHost.host, Contexts: &made}, r.Engine.World())
 			for { // a chain, each from the last
 				child, err := coll.Dup(ctx, g)
 				if err != nil {
 					assert.ErrorIs(t, err, mpi.ErrNoBuffer)
 					break
 				}
-				g, ids[rank] = child, append(ids[rank], child.Comm().Context())
+				g, ids[id] = child, append(ids[id], child.Comm().Context())
 			}
 			assert.ErrorIs(t, second(coll.Split(ctx, g, 0, 0)), mpi.ErrNoBuffer)
 			assert.NoError(t, coll.Barrier(ctx, g))
-			assert.NoError(t, job.Close(ctx))
+			assert.NoError(t, r.Engine.Close(ctx))
 		})
 	}
 	running.Wait()

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/local"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
@@ -127,11 +127,11 @@ func TestAResultPastTheLimitIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 			defer stop()
-			launcher := boot.NewLocal(3)
+			launcher := local.NewJob(3)
 			var running sync.WaitGroup
 			for rank, most := range []int{1 << 30, limit, 1 << 30} {
 				running.Go(func() {
-					job, err := mpi.Init(boot.NewContext(ctx, launcher.Client(rank)), mpi.WithTransport("auto"),
+					job, err := mpi.Init(ctx, mpi.Option(launcher.Option(rank)), mpi.WithTransport("auto"),
 						mpi.WithSetting("PROTOCOL", "stream"), mpi.WithSetting("MAX_ALLOC", fmt.Sprint(most)))
 					assert.NoError(t, err)
 					assert.NoError(t, call(ctx, job.World(), make([]byte, limit)))

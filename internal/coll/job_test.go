@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/local"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -36,13 +36,13 @@ func onHosts(t *testing.T, size int, l layout, body func(context.Context, *mpi.C
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
-	launcher := boot.NewLocal(size)
+	launcher := local.NewJob(size)
 	launcher.Host = l.host
 	failures := make([]error, size)
 	var running sync.WaitGroup
 	for rank := range size {
 		running.Go(func() {
-			job, err := mpi.Init(boot.NewContext(ctx, launcher.Client(rank)), append([]mpi.Option{mpi.WithTransport("auto")}, opts...)...)
+			job, err := mpi.Init(ctx, append([]mpi.Option{mpi.Option(launcher.Option(rank)), mpi.WithTransport("auto")}, opts...)...)
 			if err == nil {
 				err = body(ctx, job.World())
 			}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
 	"strconv"
@@ -15,7 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/local"
+	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/pml"
 )
@@ -47,15 +49,15 @@ func Run(t testing.TB, ranks int, body func(ctx context.Context, world *mpi.Comm
 // job is one call of Run.
 type job struct {
 	id      string // labels its goroutines
-	ranks   []rank
+	ranks   []member
 	release context.CancelFunc // ends the ranks' context
 
 	mu       sync.Mutex
 	failures []error
 }
 
-// rank is what the job's supervisor can see of a rank.
-type rank struct {
+// member is what the job's supervisor can see of a rank.
+type member struct {
 	engine atomic.Pointer[pml.Engine] // nil until Init makes it
 	ended  atomic.Bool
 }
@@ -71,18 +73,15 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 	}
 	ctx, release := context.WithCancel(context.Background())
 	defer release()
-	j := &job{id: strconv.FormatInt(jobs.Add(1), 10), ranks: make([]rank, ranks), release: release}
-	launcher := boot.NewLocal(ranks)
-	launcher.OnAbort = func(rank, code int, why string) {
-		j.fail(fmt.Errorf("rank %d aborted the job with status %d: %s", rank, code, why))
-	}
+	j := &job{id: strconv.FormatInt(jobs.Add(1), 10), ranks: make([]member, ranks), release: release}
+	launcher := local.NewJob(ranks)
 	opts = append([]mpi.Option{mpi.WithTransport("auto")}, opts...)
 
 	var running sync.WaitGroup
 	for r := range ranks {
 		running.Go(func() {
 			pprof.SetGoroutineLabels(pprof.WithLabels(ctx, pprof.Labels(jobLabel, j.id)))
-			j.live(ctx, launcher.Client(r), body, opts)
+			j.runRank(ctx, r, launcher.Launch(r), body, opts)
 		})
 	}
 	ended := make(chan struct{})
@@ -97,13 +96,21 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 	return errors.Join(j.failures...)
 }
 
-// live is the life of one rank.
-func (j *job) live(ctx context.Context, client boot.Client, body func(context.Context, *mpi.Comm) error, opts []mpi.Option) {
-	r := &j.ranks[client.Rank()]
-	defer r.ended.Store(true)
-	member, err := mpi.Init(pml.Observe(boot.NewContext(ctx, client), r.engine.Store), opts...)
+// runRank joins the job as rank id, calls body, and closes the rank.
+func (j *job) runRank(ctx context.Context, id int, launch rank.Launch, body func(context.Context, *mpi.Comm) error, opts []mpi.Option) {
+	m := &j.ranks[id]
+	defer m.ended.Store(true)
+	launch.Monitor = func(e *pml.Engine) func() {
+		m.engine.Store(e)
+		return nil
+	}
+	launch.Abort = func(code int, why error) {
+		j.fail(fmt.Errorf("rank %d aborted the job with status %d: %w", id, code, why))
+		runtime.Goexit()
+	}
+	joined, err := mpi.Init(ctx, append([]mpi.Option{mpi.Option(rank.WithLaunch(launch))}, opts...)...)
 	if err != nil {
-		j.failRank(client.Rank(), err)
+		j.failRank(id, err)
 		return
 	}
 	err = errExited
@@ -111,14 +118,14 @@ func (j *job) live(ctx context.Context, client boot.Client, body func(context.Co
 		if v := recover(); v != nil {
 			err = fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())
 		}
-		j.failRank(client.Rank(), err)
-		engine := r.engine.Load()
+		j.failRank(id, err)
+		engine := m.engine.Load()
 		if closedByBody := engine.Report().Closing; ctx.Err() == nil && !closedByBody {
-			j.failRank(client.Rank(), member.Close(ctx))
+			j.failRank(id, joined.Close(ctx))
 		}
-		j.failRank(client.Rank(), engine.Shutdown())
+		j.failRank(id, engine.Shutdown())
 	}()
-	err = body(ctx, member.World())
+	err = body(ctx, joined.World())
 }
 
 var errExited = errors.New("its goroutine exited, as t.FailNow makes it")

@@ -31,20 +31,6 @@ type Client interface {
 	Close() error
 }
 
-type clientKey struct{}
-
-// NewContext returns a context with which a rank joins c's job, whatever
-// launcher started the process.
-func NewContext(ctx context.Context, c Client) context.Context {
-	return context.WithValue(ctx, clientKey{}, c)
-}
-
-// FromContext returns the client given to [NewContext], or nil.
-func FromContext(ctx context.Context) Client {
-	c, _ := ctx.Value(clientKey{}).(Client)
-	return c
-}
-
 // FailureStatus returns the exit status for a job aborted with code. Only eight
 // bits of a status reach the shell, and an aborted job must not look successful.
 func FailureStatus(code int) int {

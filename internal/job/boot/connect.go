@@ -52,7 +52,7 @@ func Connect(ctx context.Context) (Client, error) {
 		if err := checkAlone(); err != nil {
 			return nil, err
 		}
-		return NewLocal(1).Client(0), nil
+		return new(alone), nil
 	}
 	join()
 	defer hideFromChildren()

@@ -10,7 +10,6 @@ import (
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/job/settings"
-	"github.com/weft-hpc/weft/internal/link/mem"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/pml"
@@ -24,7 +23,10 @@ type Request struct {
 	Boot     boot.Client
 	Settings settings.Settings
 	Link     func(mtl.Config) (mtl.Link, error) // if not nil, in place of Settings.Transport
+	AutoLink func(mtl.Config) (mtl.Link, error) // if not nil, what the transport "auto" stands for
 	Log      *slog.Logger
+	// SharedProcess says that all ranks of the job are goroutines of this process.
+	SharedProcess bool
 }
 
 // Opened is a transport that every rank has, not yet started.
@@ -59,6 +61,9 @@ func Open(ctx context.Context, r Request) (Opened, error) {
 
 func (o *opener) openLinks() error {
 	c, err := parse(o.Settings.Transport)
+	if o.Link == nil && err == nil && c.kind == auto {
+		o.Link = o.AutoLink
+	}
 	switch {
 	case o.Link != nil:
 		if o.far, err = o.Link(o.config(o.lookUpFar)); o.far == nil && err == nil {
@@ -85,10 +90,6 @@ func (o *opener) openLinks() error {
 }
 
 func (o *opener) openBest() (err error) {
-	if local, ok := o.Boot.(*boot.LocalClient); ok {
-		o.far, err = local.Network().Open(o.config(o.lookUpFar))
-		return err
-	}
 	if o.neighbors > 1 || o.Boot.Size() == 1 {
 		err = o.openShm()
 	}
@@ -116,16 +117,11 @@ func (o *opener) openNetwork() (mtl.Link, error) {
 }
 
 func (o *opener) openShm() (err error) {
-	if !o.inProcess() {
+	if !o.SharedProcess {
 		shm.TrustLauncher()
 	}
 	o.near, err = shm.Open(o.config(o.lookUpNear))
 	return err
-}
-
-func (o *opener) inProcess() bool {
-	_, local := o.Boot.(*boot.LocalClient)
-	return local
 }
 
 func (o *opener) config(lookup func(mtl.Peer) ([]byte, error)) mtl.Config {
@@ -162,9 +158,9 @@ func (o *opener) assemble() Opened {
 		opened.Name += "+" + o.far.Name()
 	}
 	switch {
-	case opened.Name == mem.Name:
+	case o.SharedProcess && o.Link != nil:
 		opened.Waiting = pml.Park
-	case o.inProcess():
+	case o.SharedProcess:
 		opened.Waiting = pml.SpinShared
 	}
 	return opened

@@ -17,9 +17,6 @@ var (
 	errDropped = errors.New("it dropped this rank")
 )
 
-// Name is the name of a link on a [Network].
-const Name = "memory"
-
 // Network joins the links that it opens.
 type Network struct {
 	name  string
@@ -27,7 +24,7 @@ type Network struct {
 }
 
 // NewNetwork returns a network with no ranks yet.
-func NewNetwork() *Network { return &Network{name: Name} }
+func NewNetwork() *Network { return &Network{name: "memory"} }
 
 // Self returns a link on which a rank can reach only itself.
 func Self(rank mtl.Peer) mtl.Link { return (&Network{name: "self"}).open(rank) }

@@ -17,8 +17,10 @@ var leaves = []string{
 // layers says what else each folder may import from the project. A folder that is
 // not named has the rule of the nearest above it that is.
 var layers = map[string][]string{
-	"mpi":                       {"datatype", "mtl", "internal/job/boot", "internal/coll", "pml", "internal/job/wireup"},
-	"mpi/mpitest":               {"mpi", "internal/job/boot", "pml"},
+	"mpi":                       {"datatype", "mtl", "internal/job/rank", "internal/coll", "pml"},
+	"mpi/mpitest":               {"mpi", "internal/job/local", "internal/job/rank", "pml"},
+	"internal/job/rank":         {"mtl", "pml", "internal/job/boot", "internal/job/wireup"},
+	"internal/job/local":        {"internal/job/rank"},
 	"internal/coll":             {"datatype", "pml"},
 	"pml":                       {"datatype", "mtl"},
 	"datatype":                  {},

@@ -13,7 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/local"
+	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -118,22 +119,25 @@ type job struct {
 }
 
 func startJob(t testing.TB, c config, ranks int, opts ...mpi.Option) *job {
-	return startJobIn(context.Background(), t, c, ranks, opts...)
+	return launchJob(t, c, ranks, func(*rank.Launch) {}, opts...)
 }
 
-func startJobIn(ctx context.Context, t testing.TB, c config, ranks int, opts ...mpi.Option) *job {
-	ctx, cancel := context.WithTimeout(ctx, *patience)
+// launchJob is startJob with a function that adjusts what each rank gets from the launcher.
+func launchJob(t testing.TB, c config, ranks int, adjust func(*rank.Launch), opts ...mpi.Option) *job {
+	ctx, cancel := context.WithTimeout(context.Background(), *patience)
 	defer cancel()
-	j, launcher, errs := &job{c, make([]*mpi.Comm, ranks)}, boot.NewLocal(ranks), make([]error, ranks)
+	j, launcher, errs := &job{c, make([]*mpi.Comm, ranks)}, local.NewJob(ranks), make([]error, ranks)
 	var wg sync.WaitGroup
-	for rank := range ranks {
+	for id := range ranks {
+		launch := launcher.Launch(id)
+		adjust(&launch)
 		wg.Go(func() {
-			own, err := mpi.Init(boot.NewContext(ctx, launcher.Client(rank)), append(c.options(), opts...)...)
-			if errs[rank] = err; err != nil {
+			own, err := mpi.Init(ctx, slices.Concat(c.options(), opts, []mpi.Option{mpi.Option(rank.WithLaunch(launch))})...)
+			if errs[id] = err; err != nil {
 				cancel()
 				return
 			}
-			j.worlds[rank] = own.World()
+			j.worlds[id] = own.World()
 		})
 	}
 	wg.Wait()

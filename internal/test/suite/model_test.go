@@ -10,10 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
-	"github.com/weft-hpc/weft/pml"
 )
 
 var seeds = flag.Int("seeds", 150, "how many random programs each model test runs")
@@ -37,7 +37,7 @@ func (g game) play(t *testing.T) *history {
 			victim = int(g.faults.Victim)
 		}
 	}
-	j := startJobIn(pml.Manual(context.Background()), t, c, ranks, opts...)
+	j := launchJob(t, c, ranks, func(l *rank.Launch) { l.ManualProgress = true }, opts...)
 	defer j.abandonIfFailed(t)
 
 	p := &player{TB: t, worlds: j.worlds, rand: rng, victim: victim, bySize: map[[3]int]*sent{}}

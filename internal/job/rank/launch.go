@@ -1,0 +1,65 @@
+package rank
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/link/mem"
+	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/pml"
+)
+
+// Launch is what a rank gets from the launcher that started it. The launcher may be
+// another process, such as "weft run", or a part of this one, such as package mpitest.
+type Launch struct {
+	// Boot is the rank's connection to the launcher.
+	Boot boot.Client
+	// SharedProcess says that all ranks of the job are goroutines of this process.
+	SharedProcess bool
+	// AutoLink, if it is not nil, is the link that the transport "auto" stands for.
+	AutoLink func(mtl.Config) (mtl.Link, error)
+	// ManualProgress moves messages only inside the program's own calls, until Close.
+	// A job that one goroutine drives then takes the same steps in every run.
+	ManualProgress bool
+	// Monitor, if it is not nil, lets the launcher observe the rank until stop is called.
+	Monitor func(*pml.Engine) (stop func())
+	// Abort, if it is not nil, ends the job in place of ending this process. It must not return.
+	Abort func(code int, why error)
+}
+
+// unused is the launch of this process, if a call of Open joined the launcher and then
+// refused its settings. A process can join only once, so the next call takes this one.
+var unused atomic.Pointer[Launch]
+
+// launchOfProcess joins the launcher that started this process. With no launcher, the
+// process is a job of one rank.
+func launchOfProcess(ctx context.Context) (*Launch, error) {
+	if l := unused.Swap(nil); l != nil {
+		return l, nil
+	}
+	l := &Launch{Monitor: func(e *pml.Engine) func() { return hang.Serve(e.Report) }}
+	if !boot.Offered() {
+		l.SharedProcess, l.AutoLink = true, mem.NewNetwork().Open
+	}
+	var err error
+	if l.Boot, err = boot.Connect(ctx); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// abortProcess says why, asks the launcher to end the job, and ends this process. The
+// launch is nil if the process has not joined a launcher.
+func abortProcess(l *Launch, code int, why error) {
+	if l == nil {
+		fmt.Fprintf(os.Stderr, "weft: %v\n", why)
+	} else {
+		fmt.Fprintf(os.Stderr, "weft: rank %d: %v\n", l.Boot.Rank(), why)
+		l.Boot.Abort(code, why.Error())
+	}
+	os.Exit(boot.FailureStatus(code))
+}

@@ -1,0 +1,106 @@
+// Package rank puts one rank together: it joins the launcher, loads the settings, opens
+// the links and starts the engine. [Rank.Open] is the only way to make a rank, for
+// programs and tests alike; they differ only in the options that they give it.
+package rank
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/job/wireup"
+	"github.com/weft-hpc/weft/pml"
+)
+
+// maxRanks leaves each rank 256 context ids to hand out.
+const maxRanks = 1 << 24
+
+// Rank is one rank of a job. Its fields are set once Open has succeeded.
+type Rank struct {
+	Engine    *pml.Engine
+	Settings  settings.Settings
+	Transport string // the name of each link in use, joined by "+"
+
+	launch      *Launch
+	stopMonitor func()
+	leaving     sync.Once
+}
+
+// Open joins the job, and returns when every rank has. The function peerError makes the
+// error for a lost rank. After a failure the rank can still [Rank.Abort] the job.
+func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why error) error) error {
+	if err := r.join(ctx, o); err != nil {
+		return err
+	}
+	l := r.launch
+	log := slog.Default().With("rank", l.Boot.Rank())
+	if strays := settings.Strays(); len(strays) > 0 && l.Boot.Rank() == 0 {
+		log.Warn("weft has no such settings, and ignores them; `weft info` lists those it has", "names", strays)
+	}
+	opened, err := wireup.Open(ctx, wireup.Request{
+		Boot: l.Boot, Settings: r.Settings, Link: o.link, AutoLink: l.AutoLink, SharedProcess: l.SharedProcess, Log: log,
+	})
+	if err != nil {
+		return err
+	}
+	r.Transport = opened.Name
+	r.Engine = pml.New(opened.Transport, pml.Config{
+		Rank: l.Boot.Rank(), Size: l.Boot.Size(), Settings: r.Settings, Log: log,
+		PeerError: peerError, Waiting: opened.Waiting, Manual: l.ManualProgress,
+	})
+	if l.Monitor != nil {
+		r.stopMonitor = l.Monitor(r.Engine)
+	}
+	return nil
+}
+
+// join connects to the launcher before it loads the settings. A launcher takes a process
+// that fails without having joined for one that is no rank, and leaves the others waiting.
+func (r *Rank) join(ctx context.Context, o Option) (err error) {
+	if ctx == nil {
+		return errs.Invalid("the context is nil")
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if r.launch = o.launch; o.launch == nil {
+		if r.launch, err = launchOfProcess(ctx); err != nil {
+			return err
+		}
+	}
+	if r.Settings, err = settings.Load(o.settings); err != nil {
+		if o.launch == nil && !r.launch.SharedProcess {
+			unused.Store(r.launch)
+		}
+		return err
+	}
+	if size := r.launch.Boot.Size(); size > maxRanks {
+		return errs.Invalid("the job has %d ranks and the limit is %d", size, maxRanks)
+	}
+	return nil
+}
+
+// Boot returns the rank's connection to its launcher.
+func (r *Rank) Boot() boot.Client { return r.launch.Boot }
+
+// Leave tells the launcher that the rank has ended well. Later calls do nothing.
+func (r *Rank) Leave() (err error) {
+	r.leaving.Do(func() {
+		if r.stopMonitor != nil {
+			r.stopMonitor()
+		}
+		err = r.launch.Boot.Close()
+	})
+	return err
+}
+
+// Abort ends the whole job with an exit status. It does not return.
+func (r *Rank) Abort(code int, why error) {
+	if r.launch != nil && r.launch.Abort != nil {
+		r.launch.Abort(code, why)
+	}
+	abortProcess(r.launch, code, why)
+}
