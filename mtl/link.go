@@ -12,7 +12,7 @@ type Link interface {
 	Connect(to Peer) Conn
 }
 
-// Conn is a link's way to one peer. It may also be a [Remote].
+// Conn is a link's way to one peer. It may also be a [Remote] and an [Injector].
 type Conn interface {
 	// Limits never change, and are the same at both ends.
 	Limits() Limits
@@ -26,4 +26,14 @@ type Conn interface {
 	// Drop gives the peer up: no more of its packets are delivered, a later
 	// Poll reports it lost for this reason, and it comes to see this rank lost.
 	Drop(why error)
+}
+
+// Injector is implemented by a [Conn] that can send a short message in one call, which
+// costs less than Reserve and Commit.
+type Injector interface {
+	// Inject sends one packet that holds first and second, as little-endian words, and
+	// then body, which is at most Limits.Packet-16 bytes and may be empty. It has the
+	// effect of Reserve, a copy and Commit(more), and reports false where Reserve
+	// would return nil. It does not keep body.
+	Inject(first, second uint64, body []byte, more bool) bool
 }

@@ -26,16 +26,10 @@ const (
 
 var le = binary.LittleEndian
 
-// injector is a [mtl.Conn] that can send two little-endian words and a body as one
-// packet, in a single call. It reports false where Reserve would return nil.
-type injector interface {
-	Inject(first, second uint64, body []byte, more bool) bool
-}
-
 // route is the way to one peer, and an account of what the peer has left here.
 type route struct {
 	mtl.Conn
-	injector  injector // the Conn, if it is one
+	injector  mtl.Injector // the Conn, if it is one
 	transport *transport
 	link      mtl.Link
 	peer      mtl.Peer

@@ -89,7 +89,7 @@ func (t *transport) route(to mtl.Peer) *route {
 		link = t.far
 	}
 	r := &route{Conn: link.Connect(to), transport: t, link: link, peer: to}
-	r.injector, _ = r.Conn.(injector)
+	r.injector, _ = r.Conn.(mtl.Injector)
 	t.routes.Add(int(to), r)
 	return r
 }
