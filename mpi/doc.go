@@ -1,40 +1,76 @@
-// Package mpi is MPI's messaging for Go programs, with no MPI installed.
+// Package mpi passes messages between the processes of a parallel Go program. It
+// follows MPI, the Message Passing Interface, and needs no MPI installed.
 //
-// A job is one program started as several processes, its ranks, by "weft run" or a
-// cluster's launcher. Each calls [Main] and gets the communicator of all ranks.
-// Counts and types come from slices, nothing is committed or freed by hand, and
-// every call is safe from any goroutine. Where this documentation is silent, the
-// MPI standard decides.
+// A job is one program started as several processes, by "weft run" or a cluster's
+// launcher. Each process is a rank, and is known by its number, counted from 0. A
+// communicator, [Comm], is a group of ranks that can send to each other. Here rank 0
+// sends a number to rank 1:
+//
+//	mpi.Main(func(ctx context.Context, world *mpi.Comm) (err error) {
+//		const tag = 7
+//		n := 42
+//		switch world.Rank() {
+//		case 0:
+//			err = world.Send(ctx, mpi.Value(&n), 1, tag)
+//		case 1:
+//			_, err = world.Recv(ctx, mpi.Value(&n), 0, tag)
+//		}
+//		return err
+//	})
+//
+// Counts and types come from Go's own values, and nothing is freed by hand. Where
+// this documentation is silent, the MPI standard decides.
 //
 // # Messages
 //
-// Messages are bytes: element types are not compared between ranks. Those from one
-// goroutine to one peer are matched in the order sent. An operation on [ProcNull]
-// completes at once. Misuse that one rank can see is an error that wraps
-// [ErrInvalid]; a call that returns a [Request] reports it from Wait.
+// A tag is a number that the program chooses, to tell kinds of message apart. A
+// receive matches the oldest message on its communicator that has the source and tag
+// it names; [AnySource] and [AnyTag] accept any. Any goroutine may send and receive.
+// Messages from one goroutine to one rank are matched in the order sent. Only bytes
+// travel, so element types are not compared between ranks.
+//
+// A short message is usually eager: it leaves at once, and its send is complete. Any
+// other waits for a receive to match it, so two ranks that both send before they
+// receive can deadlock. [Comm.Sendrecv] does both at once.
+//
+// An operation on [ProcNull], which stands for no rank, completes at once. Misuse
+// that one rank can see is an error that wraps [ErrInvalid]. A call that returns a
+// [Request] reports its errors from [Request.Wait].
 //
 // # Buffers
 //
-// The bytes that a [Buffer] selects are lent to the library from the call until it
-// returns, or its request completes. Lent send buffers may be read, may overlap and
-// may be read-only memory. A message longer than its buffer fills it, writes
-// nothing past it and gives [ErrTruncated], and the sender succeeds.
+// A [Buffer] is the memory that a call sends from or receives into. It is lent to the
+// library until the call returns or, if the call returns a request, until that
+// completes. The program must not touch a lent receive buffer. Lent send buffers may
+// be read, may overlap and may be read-only memory. A message longer than its buffer
+// fills it, writes nothing past it and gives [ErrTruncated]; the send succeeds.
+//
+// # Collectives
+//
+// A collective, such as [Allreduce], is a call that every rank of a communicator
+// makes. Calls are paired up by their order alone, so all ranks must make them in the
+// same order, one at a time. Give each goroutine that runs collectives its own
+// [Comm.Dup]. A mutex round a shared one is not enough: goroutines take it in a
+// different order on each rank, and unrelated buffers are combined with no error.
 //
 // # Contexts
 //
-// A context that has already ended starts nothing. One that ends later withdraws
-// the operation if it is unmatched: the call returns the context's error, a send is
-// never received, and a receive has consumed nothing. A matched operation runs to
-// its end. Withdrawing a send takes an answer from the peer's library, or its death.
-// A context that ends in a Wait ends only the wait.
+// A context that has already ended starts nothing. One that ends while a send or
+// receive waits for its match withdraws it: the call returns the context's error, a
+// send is never received, and a receive has consumed nothing. A matched operation runs
+// to its end. Withdrawing a send takes an answer from this library in the receiving
+// process, or that process's death. An eager or buffered send is already complete, so
+// neither a context nor [Request.Cancel] can withdraw it. A context that ends in a
+// Wait ends only the wait.
 //
 // # Failure
 //
-// A lost peer fails the operations that name it with a [*PeerError], and their
-// buffers are free again; whether its messages were delivered is unknown. It also
-// fails the pending [AnySource] receives of its communicators, or if there are none,
-// the next that would wait. Traffic with other peers goes on.
+// When a rank dies, "weft run" and most other launchers end the whole job. Until they
+// do, operations that name the lost rank fail with a [*PeerError], and their buffers
+// are free again; whether its messages were delivered is unknown. The pending
+// [AnySource] receives of its communicators fail too, or if there are none, the next
+// that would wait. Traffic with other ranks goes on.
 //
-// A wait that can never end, because its peer has been in [Job.Close] for two
-// seconds, is withdrawn with an error that is both [ErrClosed] and [ErrCanceled].
+// A wait for a rank that has been in [Job.Close] for two seconds can never end, so it
+// is withdrawn with an error that is both [ErrClosed] and [ErrCanceled].
 package mpi
