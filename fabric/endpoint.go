@@ -25,8 +25,8 @@ type endpoint struct {
 	name     []byte // the provider's address for this rank
 	mesh     *mesh.Mesh
 	sink     mtl.Sink
-	alarm    *mesh.Alarm // nil if the provider has no descriptor to sleep on
-	broken   error       // the provider failed as a whole
+	alarm    *mesh.Notifier // nil if the provider has no descriptor to sleep on
+	broken   error          // the provider failed as a whole
 	closing  bool
 
 	falseAlarms int // since anything last moved
@@ -150,7 +150,7 @@ func (in *inbox) complete(c ofi.Completion) bool {
 func (e *endpoint) start(sink mtl.Sink) {
 	e.sink = sink
 	if fd, ok := e.dev.WaitFD(); ok {
-		e.alarm, _ = mesh.NewAlarm(sink.Wake, fd) // without one, Arm asks for naps
+		e.alarm, _ = mesh.NewNotifier(sink.Wake, fd) // without one, Arm asks for naps
 	}
 	e.mesh.Start(sink)
 }

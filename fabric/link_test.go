@@ -85,7 +85,7 @@ func intrude(p pair, outsider, victim *endpoint, send func(port *port, f *frame)
 	port.addr = addr
 	port.injects = maxInjects // so that there is a completion to wait for
 	f := port.takeFrame()
-	port.way.Stamp(f.bytes)
+	port.way.PutHeader(f.bytes)
 	f.length = mesh.HeaderSize + copy(f.bytes[mesh.HeaderSize:], "\x14\x00\x00\x00twenty bytes of text")
 	send(port, f)
 	p.until(func() bool { outsider.Poll(); return port.busyFrames == 0 })

@@ -31,7 +31,7 @@ type loan struct {
 
 type exposure struct {
 	loan
-	to *mesh.Way
+	to *mesh.Conn
 }
 
 // The words of an [mtl.Key].
@@ -44,7 +44,7 @@ const (
 
 // remote is a way to a peer whose memory can be read.
 type remote struct {
-	*mesh.Way
+	*mesh.Conn
 	e *endpoint
 }
 
@@ -101,7 +101,7 @@ func (r remote) Expose(b []byte) (mtl.Key, error) {
 	if r.Port() == nil || r.Err() != nil {
 		return mtl.Key{}, errNotOpen
 	}
-	x, m := &exposure{to: r.Way}, &r.e.memory
+	x, m := &exposure{to: r.Conn}, &r.e.memory
 	if err := r.e.lend(&x.loan, b, ofi.ReadByPeers); err != nil {
 		return mtl.Key{}, err
 	}
@@ -134,7 +134,7 @@ func (m *memory) revoke(id uint64, inUse bool) {
 	m.stranded = append(m.stranded, x)
 }
 
-func (m *memory) revokeAll(to *mesh.Way) {
+func (m *memory) revokeAll(to *mesh.Conn) {
 	for id, x := range m.exposures {
 		if x.to == to {
 			m.revoke(id, to.Dropped())

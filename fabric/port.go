@@ -15,7 +15,7 @@ import (
 
 // An inject has no completion, so nothing shows that a peer has stopped taking them.
 // After maxInjects in a row a frame is sent the slow way, and counts until it completes.
-// The product of the two stays below mesh.Window.
+// The product of the two stays below mesh.ReorderWindow.
 const (
 	maxBusyFrames = 16
 	maxInjects    = 31
@@ -24,7 +24,7 @@ const (
 // port is the [mesh.Port] to one peer.
 type port struct {
 	e    *endpoint
-	way  *mesh.Way
+	way  *mesh.Conn
 	name []byte
 	addr ofi.Addr
 
@@ -39,7 +39,7 @@ type port struct {
 	refusedSince time.Time
 }
 
-var _ mesh.Audited = (*port)(nil)
+var _ mesh.LossyPort = (*port)(nil)
 
 // frame is a buffer for sending.
 type frame struct {
@@ -71,7 +71,7 @@ func (p *port) Join(offer []byte) error {
 }
 
 // Attach implements [mesh.Port].
-func (p *port) Attach(way *mesh.Way) (err error) {
+func (p *port) Attach(way *mesh.Conn) (err error) {
 	if p.e.broken != nil {
 		return p.e.broken
 	}
@@ -97,7 +97,7 @@ func (p *port) Send(filled []byte) {
 	p.send(f)
 }
 
-// Sending implements [mesh.Audited].
+// Sending implements [mesh.LossyPort].
 func (p *port) Sending() bool { return p.busyFrames > 0 }
 
 // takeFrame returns the frame used last, which is the likeliest to be in the cache.
@@ -199,7 +199,7 @@ func (p *port) retry() int {
 	p.stalled = refused || len(p.queue) > 0
 	if taken += started; taken > 0 {
 		p.refusedSince = time.Now()
-	} else if !p.refusedSince.IsZero() && time.Since(p.refusedSince) > mesh.Suspicious {
+	} else if !p.refusedSince.IsZero() && time.Since(p.refusedSince) > mesh.StallWarning {
 		p.refusedSince = time.Time{}
 		p.e.log.Warn("a peer is alive but libfabric takes nothing for it: the rank is stopped, or the fabric does not reach it",
 			"peer", p.way.Peer(), "provider", p.e.provider.Provider, "device", p.e.dev.info.Domain)

@@ -162,7 +162,7 @@ func (p provider) discover(at mesh.Interface, setting string) (info ofi.Info, fr
 	if p.overTCP() {
 		return infos[0], free, nil
 	}
-	wanted, _ := mesh.Named(setting) // if it finds none, the provider's own order stands
+	wanted, _ := mesh.ExternalInterfaces(setting) // if it finds none, the provider's own order stands
 	for _, w := range wanted {
 		if i := slices.IndexFunc(infos, func(i ofi.Info) bool { return i.Source == w.Addr }); i >= 0 {
 			return infos[i], free, nil

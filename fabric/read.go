@@ -79,7 +79,7 @@ func (r *read) piece() []byte {
 	return r.rest[:min(uint64(len(r.rest)), r.port.e.dev.info.MaxMessage, mesh.MaxRead)]
 }
 
-// Reads implements [mesh.Audited].
+// Reads implements [mesh.LossyPort].
 func (p *port) Reads() (pending bool, ended uint32) {
 	return p.reads.busy+len(p.reads.queue) > 0, p.reads.ended
 }

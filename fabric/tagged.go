@@ -64,7 +64,7 @@ func (t *tagged) Start(h matching.Handler) {
 }
 
 // Connect implements [matching.Transport].
-func (t *tagged) Connect(to mtl.Peer) matching.Route { return &route{Way: t.mesh.Connect(to), t: t} }
+func (t *tagged) Connect(to mtl.Peer) matching.Route { return &route{Conn: t.mesh.Connect(to), t: t} }
 
 // Poll implements [mtl.Endpoint].
 func (t *tagged) Poll() int { return t.advance() + t.endpoint.Poll() }
@@ -82,7 +82,7 @@ func (t *tagged) Arm() mtl.Rest {
 
 // route is the [matching.Route] to one peer.
 type route struct {
-	*mesh.Way
+	*mesh.Conn
 	t        *tagged
 	envelope *frame // reserved and not yet committed
 }
@@ -92,7 +92,7 @@ func (r *route) Name() string { return r.t.Name() }
 
 // Limits implements [matching.Route].
 func (r *route) Limits() mtl.Limits {
-	l := r.Way.Limits()
+	l := r.Conn.Limits()
 	l.Packet = r.t.dev.bufferSize - envelopeSize
 	if r.t.provider.overRxm() {
 		l.Overhead = rxmUnexpected
@@ -105,7 +105,7 @@ func (r *route) Remote() mtl.Remote {
 	if !r.t.provider.Read {
 		return nil
 	}
-	return remote{r.Way, r.t.endpoint}
+	return remote{r.Conn, r.t.endpoint}
 }
 
 // ReserveControl implements [matching.Route].
@@ -120,7 +120,7 @@ func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
 	if f == nil {
 		return nil, false
 	}
-	r.Stamp(f.bytes)
+	r.PutHeader(f.bytes)
 	binary.LittleEndian.PutUint64(f.bytes[atLen:], uint64(e.Len))
 	binary.LittleEndian.PutUint64(f.bytes[atSend:], uint64(e.Send))
 	f.bytes[atKind] = e.Kind
@@ -136,7 +136,7 @@ func (r *route) Commit(more bool) {
 		f.port.send(f)
 		return
 	}
-	r.Way.Commit(more)
+	r.Conn.Commit(more)
 }
 
 // Inject implements [matching.Route].

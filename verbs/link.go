@@ -41,7 +41,7 @@ type link struct {
 	spent []ibv.Work       // receives to post again
 
 	// The alarms' goroutines use only started, eventsDue, and the sink once started.
-	completions, events *mesh.Alarm
+	completions, events *mesh.Notifier
 	started, eventsDue  atomic.Bool
 }
 
@@ -76,10 +76,10 @@ func (l *link) open(cfg mtl.Config, o Options) error {
 	if l.broken != nil {
 		return l.broken
 	}
-	if l.completions, err = mesh.NewAlarm(l.wake, l.device.channel.FD); err != nil {
+	if l.completions, err = mesh.NewNotifier(l.wake, l.device.channel.FD); err != nil {
 		return err
 	}
-	if l.events, err = mesh.NewAlarm(l.noteEvents, l.device.context.EventFD()); err != nil {
+	if l.events, err = mesh.NewNotifier(l.noteEvents, l.device.context.EventFD()); err != nil {
 		return err
 	}
 	l.eventsDue.Store(true) // so that the first Poll arms that alarm
@@ -92,7 +92,7 @@ func addressesOf(setting string) []netip.Addr {
 	if strings.TrimSpace(setting) == "" {
 		return nil
 	}
-	named, _ := mesh.Named(setting) // open has checked the setting
+	named, _ := mesh.ExternalInterfaces(setting) // open has checked the setting
 	addrs := make([]netip.Addr, len(named))
 	for i, at := range named {
 		addrs[i] = at.Addr
@@ -124,7 +124,7 @@ func (s revokingSink) Lost(peer mtl.Peer, why error) {
 }
 
 func (l *link) Connect(to mtl.Peer) mtl.Conn {
-	c := &conn{Way: l.mesh.Connect(to), link: l, exposed: make(map[uint64]*lease)}
+	c := &conn{Conn: l.mesh.Connect(to), link: l, exposed: make(map[uint64]*lease)}
 	l.conns[to] = c
 	return c
 }
@@ -144,7 +144,7 @@ func (l *link) Close() error {
 	if l.mesh != nil {
 		l.mesh.Close(l.discard)
 	}
-	for _, alarm := range []*mesh.Alarm{l.completions, l.events} {
+	for _, alarm := range []*mesh.Notifier{l.completions, l.events} {
 		if alarm != nil {
 			alarm.Close()
 		}

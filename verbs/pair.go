@@ -29,7 +29,7 @@ type pair struct {
 	ours   offer
 	theirs offer
 	terms  terms
-	way    *mesh.Way // nil until attached
+	way    *mesh.Conn // nil until attached
 
 	slots  slots
 	lent   frame // being filled; it has a slot
@@ -79,7 +79,7 @@ func (p *pair) Join(offer []byte) (err error) {
 	return nil
 }
 
-func (p *pair) Attach(way *mesh.Way) error {
+func (p *pair) Attach(way *mesh.Conn) error {
 	if p.link.broken != nil {
 		return p.link.broken
 	}

@@ -23,7 +23,7 @@ const (
 // conn is an [mtl.Conn] and an [mtl.Remote]. The exposures are its own and not the
 // pair's, because they can begin before there is one.
 type conn struct {
-	*mesh.Way
+	*mesh.Conn
 	link    *link
 	exposed map[uint64]*lease
 	serial  uint64

@@ -52,19 +52,19 @@ func newAuditor(timeout time.Duration) auditor {
 
 // account is what a way's audits remember.
 type account struct {
-	port    Audited // nil if the way has none
-	told    uint32  // Way.sent, at the last question
+	port    LossyPort // nil if the way has none
+	told    uint32    // Conn.sent, at the last question
 	asking  bool
 	missed  int    // audits that the open question has gone unanswered
 	arrived uint32 // frames and reads, at the last audit
 	strikes int
 }
 
-func (m *Mesh) enrol(w *Way) {
+func (m *Mesh) enrol(w *Conn) {
 	if w.Peer() == m.self {
 		return
 	}
-	if w.account.port, _ = w.port.(Audited); w.account.port != nil && m.auditor.timer == nil {
+	if w.account.port, _ = w.port.(LossyPort); w.account.port != nil && m.auditor.timer == nil {
 		m.auditor.timer = time.AfterFunc(m.auditor.period, func() { m.lines.post(event{}) })
 	}
 }
@@ -109,23 +109,23 @@ func (m *Mesh) audit() {
 	}
 }
 
-func (w *Way) audited() bool { return w.account.port != nil && w.state == open }
+func (w *Conn) audited() bool { return w.account.port != nil && w.state == open }
 
 // due returns the frames that the peer says it has sent and that have not been
 // delivered, and whether reads from it are pending.
-func (w *Way) due() (frames int, reading bool) {
+func (w *Conn) due() (frames int, reading bool) {
 	reading, _ = w.account.port.Reads()
 	return max(0, int(int32(w.line.claimed.Load()-w.received))), reading
 }
 
-func (w *Way) shouldAsk() bool {
+func (w *Conn) shouldAsk() bool {
 	a := &w.account
 	frames, reading := w.due()
 	return !a.asking && (frames > 0 || reading || a.told != w.sent || a.port.Sending())
 }
 
 // judge takes the peer's answer, if it has come.
-func (w *Way) judge(excused bool) {
+func (w *Conn) judge(excused bool) {
 	a := &w.account
 	answer := w.line.answer.Swap(0)
 	a.asking = a.asking && answer == 0
@@ -145,12 +145,12 @@ func (w *Way) judge(excused bool) {
 	}
 }
 
-func (w *Way) giveUp(what string) {
+func (w *Conn) giveUp(what string) {
 	waited := time.Duration(w.account.strikes) * w.mesh.auditor.period
 	w.settle(loss{why: fmt.Errorf("%s did not come within %v: %w", what, waited, errUndelivered), dropped: true, bye: byeUnheard})
 }
 
-func (w *Way) correspond(excused bool) {
+func (w *Conn) correspond(excused bool) {
 	answers, asks := w.line.asked.Load(), w.shouldAsk()
 	if !answers && !asks || w.line.doubtful() {
 		return

@@ -26,7 +26,7 @@ func (j *job) audit(n int, ranks ...mtl.Peer) {
 	for range n {
 		for _, self := range ranks {
 			r := j.ranks[self]
-			answered := map[*Way]bool{}
+			answered := map[*Conn]bool{}
 			for _, w := range r.ways {
 				answered[w] = w.line.asked.Load()
 			}
@@ -46,7 +46,7 @@ func (j *job) audit(n int, ranks ...mtl.Peer) {
 }
 
 // mislay sends a packet, and takes its frame out of the device.
-func (j *job) mislay(w *Way) [][]byte {
+func (j *job) mislay(w *Conn) [][]byte {
 	send(w, "mislaid", false)
 	to := j.ranks[w.Peer()]
 	frames := to.inbox
@@ -91,9 +91,9 @@ func TestARankThatDoesNotPollIsNotLostAndLosesNobody(t *testing.T) {
 }
 
 func TestAStoppedThirdRankDelaysTheVerdict(t *testing.T) {
-	for name, ends := range map[string]func(a, b *Way) (_, _ *Way){
-		"holding up the sender":   func(a, b *Way) (_, _ *Way) { return a, b },
-		"holding up the receiver": func(a, b *Way) (_, _ *Way) { return b, a },
+	for name, ends := range map[string]func(a, b *Conn) (_, _ *Conn){
+		"holding up the sender":   func(a, b *Conn) (_, _ *Conn) { return a, b },
+		"holding up the receiver": func(a, b *Conn) (_, _ *Conn) { return b, a },
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := newAuditedJob(t, 3)

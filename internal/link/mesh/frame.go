@@ -16,9 +16,9 @@ const (
 	lengthSize = 4
 	// Overhead is what a frame adds to a single packet.
 	Overhead = HeaderSize + lengthSize
-	// Window bounds how far a frame may overtake others from its sender, and so the
+	// ReorderWindow bounds how far a frame may overtake others from its sender, and so the
 	// memory that restoring their order takes.
-	Window = 1024
+	ReorderWindow = 1024
 )
 
 var wire = binary.LittleEndian

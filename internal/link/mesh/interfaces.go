@@ -39,9 +39,9 @@ func Interfaces(cfg mtl.Config, setting string) ([]Interface, error) {
 	return choose(all, setting, cfg.Neighbors >= cfg.Size)
 }
 
-// Named is as [Interfaces] for a device, such as an RDMA port, that has no loopback:
+// ExternalInterfaces is as [Interfaces] for a device, such as an RDMA port, that has no loopback:
 // it returns what setting names, or with none, all that may reach other hosts.
-func Named(setting string) ([]Interface, error) {
+func ExternalInterfaces(setting string) ([]Interface, error) {
 	return Interfaces(mtl.Config{Size: 2, Neighbors: 1}, setting)
 }
 

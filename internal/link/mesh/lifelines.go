@@ -17,8 +17,8 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// Suspicious is how long a peer that is alive may do nothing before that is worth a warning.
-const Suspicious = 30 * time.Second
+// StallWarning is how long a peer that is alive may do nothing before that is worth a warning.
+const StallWarning = 30 * time.Second
 
 const (
 	defaultTimeout = time.Minute
@@ -173,7 +173,7 @@ func (s *lifelines) lookup(l *line) ([]byte, error) {
 // when it runs again.
 func (s *lifelines) greet(l *line, conn *net.TCPConn, theirs card) error {
 	defer context.AfterFunc(l.ctx, func() { conn.Close() })()
-	defer time.AfterFunc(Suspicious, func() {
+	defer time.AfterFunc(StallWarning, func() {
 		s.cfg.Log.Warn("a peer's address takes calls but does not answer: the rank is stopped, or another process listens there",
 			"peer", l.peer, "address", theirs.at, "cure", chooseAnother)
 	}).Stop()

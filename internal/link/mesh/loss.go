@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// The errors of [Way.Err] that say what became of the peer.
+// The errors of [Conn.Err] that say what became of the peer.
 var (
 	// ErrUnreachable means that its host stopped answering.
 	ErrUnreachable = errors.New("its host is unreachable")
@@ -34,24 +34,24 @@ type loss struct {
 	farewell bool   // the peer closed, after sending...
 	frames   uint32 // ...this many
 
-	seen       uint32 // Way.received when the quiet began
+	seen       uint32 // Conn.received when the quiet began
 	quietSince time.Time
 	quietPolls int
 }
 
 // Err returns why the peer is lost, or nil.
-func (w *Way) Err() error { return w.loss.why }
+func (w *Conn) Err() error { return w.loss.why }
 
 // Dropped reports whether either rank gave the other up. The peer's device may
-// then still be at work. It may be true a poll before [Way.Err] is set.
-func (w *Way) Dropped() bool { return w.loss.dropped || w.line.dropped.Load() }
+// then still be at work. It may be true a poll before [Conn.Err] is set.
+func (w *Conn) Dropped() bool { return w.loss.dropped || w.line.dropped.Load() }
 
 // Fail reports that the device cannot reach the peer. The frames that have arrived
 // from it are still delivered.
-func (w *Way) Fail(why error) { w.settle(loss{why: why}) }
+func (w *Conn) Fail(why error) { w.settle(loss{why: why}) }
 
 // Drop implements [mtl.Conn].
-func (w *Way) Drop(why error) {
+func (w *Conn) Drop(why error) {
 	if w.state >= detaching {
 		return
 	}
@@ -59,7 +59,7 @@ func (w *Way) Drop(why error) {
 	w.loss.why, w.state = why, detaching
 }
 
-func (w *Way) settle(l loss) {
+func (w *Conn) settle(l loss) {
 	if w.state >= settling {
 		return
 	}
@@ -75,7 +75,7 @@ func (w *Way) settle(l loss) {
 }
 
 // settled is called once in each poll.
-func (w *Way) settled() bool {
+func (w *Conn) settled() bool {
 	l := &w.loss
 	if w.port == nil {
 		return true
@@ -93,7 +93,7 @@ func (w *Way) settled() bool {
 }
 
 // letGo takes a loss one step further, and reports whether it is now complete.
-func (w *Way) letGo() bool {
+func (w *Conn) letGo() bool {
 	if w.state == settling && !w.settled() {
 		return false
 	}
@@ -105,7 +105,7 @@ func (w *Way) letGo() bool {
 	return true
 }
 
-func (w *Way) release() {
+func (w *Conn) release() {
 	if w.port != nil {
 		w.port.Close()
 	}

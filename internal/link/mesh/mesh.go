@@ -18,9 +18,9 @@ type Mesh struct {
 	sink   mtl.Sink
 	lines  *lifelines
 
-	ways   map[mtl.Peer]*Way
-	bursts []*Way // those that may hold packets until Flush
-	losing []*Way // those whose loss is known and not yet reported
+	ways   map[mtl.Peer]*Conn
+	bursts []*Conn // those that may hold packets until Flush
+	losing []*Conn // those whose loss is known and not yet reported
 
 	auditor auditor
 }
@@ -34,7 +34,7 @@ func Listen(cfg mtl.Config, at Interface, limits mtl.Limits, newPort func(mtl.Pe
 	}
 	return &Mesh{
 		self: cfg.Self, limits: limits, lines: lines,
-		ways: make(map[mtl.Peer]*Way), auditor: newAuditor(lines.cfg.Timeout),
+		ways: make(map[mtl.Peer]*Conn), auditor: newAuditor(lines.cfg.Timeout),
 	}, nil
 }
 
@@ -52,14 +52,14 @@ func (m *Mesh) Start(sink mtl.Sink) {
 
 // Connect returns the way to a peer and starts to open it, unless that has begun.
 // The way to this rank itself has a port that joins its own offer.
-func (m *Mesh) Connect(to mtl.Peer) *Way {
+func (m *Mesh) Connect(to mtl.Peer) *Conn {
 	return m.way(m.lines.connect(to))
 }
 
-func (m *Mesh) way(l *line) *Way {
+func (m *Mesh) way(l *line) *Conn {
 	w := m.ways[l.peer]
 	if w == nil {
-		w = &Way{mesh: m, line: l}
+		w = &Conn{mesh: m, line: l}
 		m.ways[l.peer] = w
 	}
 	return w
@@ -76,12 +76,12 @@ func (m *Mesh) Receive(frame []byte) {
 
 // Sender returns the way, maybe lost, by which a frame or a stamped message came,
 // or nil if it is not from a member of the job.
-func (m *Mesh) Sender(message []byte) *Way {
+func (m *Mesh) Sender(message []byte) *Conn {
 	w, _ := m.sender(message)
 	return w
 }
 
-func (m *Mesh) sender(message []byte) (*Way, header) {
+func (m *Mesh) sender(message []byte) (*Conn, header) {
 	h, ok := parseHeader(message)
 	if w := m.ways[h.sender]; ok && w != nil && h.cookie == w.cookies.ours && h.cookie != 0 {
 		m.auditor.heard = true

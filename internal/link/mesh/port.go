@@ -16,14 +16,14 @@ type Port interface {
 	// Join takes the peer's offer, which it must check. It may keep the slice.
 	Join(offer []byte) error
 	// Attach hands the joined port to the link, from [Mesh.Poll].
-	Attach(*Way) error
+	Attach(*Conn) error
 
 	// Frame lends an empty buffer of at least Limits.Packet + [Overhead] bytes, or
 	// returns nil if there is no room. It is not called again before Send.
 	Frame() []byte
 	// Send takes back the lent buffer, cut to the bytes to send. It cannot refuse:
-	// it queues, or calls [Way.Fail]. Frames may arrive out of order, by fewer than
-	// [Window] places.
+	// it queues, or calls [Conn.Fail]. Frames may arrive out of order, by fewer than
+	// [ReorderWindow] places.
 	Send(frame []byte)
 
 	// Detach starts to cut a lost peer off, and reports whether it can touch no
@@ -35,9 +35,9 @@ type Port interface {
 	Close()
 }
 
-// Audited is implemented by a [Port] whose device may lose a frame, or never end a read,
+// LossyPort is implemented by a [Port] whose device may lose a frame, or never end a read,
 // without saying so. The mesh then finds that out by itself, and loses the peer.
-type Audited interface {
+type LossyPort interface {
 	// Sending reports whether the device has yet to finish with something for the peer.
 	Sending() bool
 	// Reads reports whether any reads of the peer's memory are pending, and how many
@@ -45,5 +45,5 @@ type Audited interface {
 	Reads() (pending bool, ended uint32)
 }
 
-// MaxRead is the most that an [Audited] port reads with no sign of progress.
+// MaxRead is the most that an [LossyPort] port reads with no sign of progress.
 const MaxRead = 8 << 20

@@ -82,10 +82,10 @@ type toyPort struct {
 	reads    uint32
 }
 
-func (p *toyPort) Offer() []byte     { return []byte(strconv.Itoa(p.from.number)) }
-func (p *toyPort) Attach(*Way) error { return nil }
-func (p *toyPort) Detach() bool      { return !p.busy }
-func (p *toyPort) Close()            { p.from.closed++ }
+func (p *toyPort) Offer() []byte      { return []byte(strconv.Itoa(p.from.number)) }
+func (p *toyPort) Attach(*Conn) error { return nil }
+func (p *toyPort) Detach() bool       { return !p.busy }
+func (p *toyPort) Close()             { p.from.closed++ }
 
 func (p *toyPort) Sending() bool         { return p.sending }
 func (p *toyPort) Reads() (bool, uint32) { return p.reading, p.reads }
@@ -169,7 +169,7 @@ func (j *job) until(done func() bool) {
 }
 
 // meet returns the ways between rank 0 and b, once both are open.
-func (j *job) meet(b mtl.Peer) (ab, ba *Way) {
+func (j *job) meet(b mtl.Peer) (ab, ba *Conn) {
 	j.Helper()
 	ab, ba = j.ranks[0].Mesh.Connect(b), j.ranks[b].Mesh.Connect(0)
 	j.until(func() bool { return ab.Open() && ba.Open() })
@@ -182,13 +182,13 @@ func (j *job) awaitLoss(at, peer mtl.Peer) error {
 	return j.ranks[at].lost[peer]
 }
 
-func send(w *Way, packet string, more bool) {
+func send(w *Conn, packet string, more bool) {
 	copy(w.Reserve(len(packet)), packet)
 	w.Commit(more)
 }
 
 // frameOf returns a frame as w would send it.
-func frameOf(w *Way, sequence uint32, body ...byte) []byte {
+func frameOf(w *Conn, sequence uint32, body ...byte) []byte {
 	frame := make([]byte, HeaderSize)
 	header{w.cookies.theirs, w.mesh.self, sequence}.put(frame)
 	return slices.Concat(frame, body)

@@ -7,8 +7,8 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// Way is the [mtl.Conn] to one peer, over a [Port].
-type Way struct {
+// Conn is the [mtl.Conn] to one peer, over a [Port].
+type Conn struct {
 	mesh  *Mesh
 	line  *line
 	port  Port // nil until attached, and again once the loss is reported
@@ -39,19 +39,19 @@ const (
 )
 
 // Peer returns the rank at the other end.
-func (w *Way) Peer() mtl.Peer { return w.line.peer }
+func (w *Conn) Peer() mtl.Peer { return w.line.peer }
 
 // Port returns the way's port, or nil before its Attach and after its Close.
-func (w *Way) Port() Port { return w.port }
+func (w *Conn) Port() Port { return w.port }
 
 // Open reports whether the peer is ready for frames and not known to be lost.
-func (w *Way) Open() bool { return w.state == open }
+func (w *Conn) Open() bool { return w.state == open }
 
 // Limits implements [mtl.Conn].
-func (w *Way) Limits() mtl.Limits { return w.mesh.limits }
+func (w *Conn) Limits() mtl.Limits { return w.mesh.limits }
 
 // Reserve implements [mtl.Conn].
-func (w *Way) Reserve(n int) []byte {
+func (w *Conn) Reserve(n int) []byte {
 	if w.frame != nil && w.filled+lengthSize+n > len(w.frame) {
 		w.flush()
 	}
@@ -72,7 +72,7 @@ func (w *Way) Reserve(n int) []byte {
 
 // Commit implements [mtl.Conn]. The first packet of a burst leaves at once, so
 // that a lone message waits for nothing; only those that follow it are held.
-func (w *Way) Commit(more bool) {
+func (w *Conn) Commit(more bool) {
 	if more {
 		if w.listed {
 			return
@@ -83,7 +83,7 @@ func (w *Way) Commit(more bool) {
 	w.flush()
 }
 
-func (w *Way) flush() {
+func (w *Conn) flush() {
 	if w.frame == nil || w.state != open {
 		return
 	}
@@ -94,14 +94,14 @@ func (w *Way) flush() {
 	w.port.Send(frame)
 }
 
-// Stamp writes [HeaderSize] bytes by which the peer's [Mesh.Sender] knows a message
+// PutHeader writes [HeaderSize] bytes by which the peer's [Mesh.Sender] knows a message
 // that travels beside the frames, outside their order. No audit notices its loss.
-func (w *Way) Stamp(message []byte) {
+func (w *Conn) PutHeader(message []byte) {
 	header{cookie: w.cookies.theirs, sender: w.mesh.self}.put(message)
 }
 
 // receive delivers a frame's packets if it is the next, and keeps a copy if not.
-func (w *Way) receive(sequence uint32, body []byte) {
+func (w *Conn) receive(sequence uint32, body []byte) {
 	if sequence != w.received {
 		w.keep(sequence, body)
 		return
@@ -113,7 +113,7 @@ func (w *Way) receive(sequence uint32, body []byte) {
 	w.line.received.Store(w.received)
 }
 
-func (w *Way) takeEarly() (body []byte, due bool) {
+func (w *Conn) takeEarly() (body []byte, due bool) {
 	if len(w.early) > 0 {
 		body, due = w.early[w.received]
 		delete(w.early, w.received)
@@ -121,8 +121,8 @@ func (w *Way) takeEarly() (body []byte, due bool) {
 	return body, due
 }
 
-func (w *Way) keep(sequence uint32, body []byte) {
-	if _, twice := w.early[sequence]; twice || sequence-w.received >= Window {
+func (w *Conn) keep(sequence uint32, body []byte) {
+	if _, twice := w.early[sequence]; twice || sequence-w.received >= ReorderWindow {
 		w.Drop(fmt.Errorf("bad frame: number %d came when %d was due", sequence, w.received))
 		return
 	}
@@ -132,7 +132,7 @@ func (w *Way) keep(sequence uint32, body []byte) {
 	w.early[sequence] = bytes.Clone(body)
 }
 
-func (w *Way) deliver(body []byte) {
+func (w *Conn) deliver(body []byte) {
 	for w.state < detaching {
 		packet, rest, err := cutPacket(body, w.mesh.limits.Packet)
 		if err != nil {

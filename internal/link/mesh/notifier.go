@@ -6,24 +6,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Alarm calls a function when a descriptor is readable, at most once for each
+// Notifier calls a function when a descriptor is readable, at most once for each
 // descriptor and Arm. Given straight to Go's netpoller, a device's descriptor would
 // wake a thread for every message of a busy link. So it sits in an epoll set of
 // our own, as a one-shot, and the netpoller watches the set.
-type Alarm struct {
+type Notifier struct {
 	set  *os.File
 	fd   int
 	fds  []int
 	done chan struct{}
 }
 
-// NewAlarm returns an alarm that is not armed. It neither reads nor closes fds.
-func NewAlarm(wake func(), fds ...int) (*Alarm, error) {
+// NewNotifier returns an alarm that is not armed. It neither reads nor closes fds.
+func NewNotifier(wake func(), fds ...int) (*Notifier, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
-	a := &Alarm{fd: fd, fds: fds, done: make(chan struct{})}
+	a := &Notifier{fd: fd, fds: fds, done: make(chan struct{})}
 	if err = unix.SetNonblock(fd, true); err == nil { // or os.NewFile would not poll it
 		err = a.control(unix.EPOLL_CTL_ADD, unix.EPOLLONESHOT)
 	}
@@ -51,9 +51,9 @@ func NewAlarm(wake func(), fds ...int) (*Alarm, error) {
 }
 
 // Arm asks for a call as soon as a descriptor is readable, which may be now.
-func (a *Alarm) Arm() error { return a.control(unix.EPOLL_CTL_MOD, unix.EPOLLIN|unix.EPOLLONESHOT) }
+func (a *Notifier) Arm() error { return a.control(unix.EPOLL_CTL_MOD, unix.EPOLLIN|unix.EPOLLONESHOT) }
 
-func (a *Alarm) control(op int, events uint32) error {
+func (a *Notifier) control(op int, events uint32) error {
 	for _, fd := range a.fds {
 		if err := unix.EpollCtl(a.fd, op, fd, &unix.EpollEvent{Events: events}); err != nil {
 			return os.NewSyscallError("epoll_ctl", err)
@@ -63,7 +63,7 @@ func (a *Alarm) control(op int, events uint32) error {
 }
 
 // Close returns once no more calls will be made.
-func (a *Alarm) Close() {
+func (a *Notifier) Close() {
 	a.set.Close()
 	<-a.done
 }

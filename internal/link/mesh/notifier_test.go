@@ -13,7 +13,7 @@ func TestAnAlarmRingsOnceForEachArm(t *testing.T) {
 	require.NoError(t, err)
 	defer unix.Close(fd)
 	rings := make(chan struct{}, 100)
-	alarm, err := NewAlarm(func() { rings <- struct{}{} }, fd)
+	alarm, err := NewNotifier(func() { rings <- struct{}{} }, fd)
 	require.NoError(t, err)
 	defer alarm.Close()
 

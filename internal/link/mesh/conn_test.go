@@ -27,18 +27,18 @@ func TestTheFirstOfABurstLeavesAndTheRestShareAFrame(t *testing.T) {
 
 func TestABadFrameDropsItsSenderAlone(t *testing.T) {
 	packet := []byte{1, 0, 0, 0, 'x'}
-	for name, frames := range map[string]func(w *Way) [][]byte{
-		"no packet":     func(w *Way) [][]byte { return [][]byte{frameOf(w, 0)} },
-		"half a length": func(w *Way) [][]byte { return [][]byte{frameOf(w, 0, 1, 0)} },
-		"empty packet":  func(w *Way) [][]byte { return [][]byte{frameOf(w, 0, 0, 0, 0, 0)} },
-		"past the end":  func(w *Way) [][]byte { return [][]byte{frameOf(w, 0, 2, 0, 0, 0, 'x')} },
-		"huge length":   func(w *Way) [][]byte { return [][]byte{frameOf(w, 0, 255, 255, 255, 255, 'x')} },
-		"above the limit": func(w *Way) [][]byte {
+	for name, frames := range map[string]func(w *Conn) [][]byte{
+		"no packet":     func(w *Conn) [][]byte { return [][]byte{frameOf(w, 0)} },
+		"half a length": func(w *Conn) [][]byte { return [][]byte{frameOf(w, 0, 1, 0)} },
+		"empty packet":  func(w *Conn) [][]byte { return [][]byte{frameOf(w, 0, 0, 0, 0, 0)} },
+		"past the end":  func(w *Conn) [][]byte { return [][]byte{frameOf(w, 0, 2, 0, 0, 0, 'x')} },
+		"huge length":   func(w *Conn) [][]byte { return [][]byte{frameOf(w, 0, 255, 255, 255, 255, 'x')} },
+		"above the limit": func(w *Conn) [][]byte {
 			return [][]byte{frameOf(w, 0, append([]byte{0, 4, 0, 0}, make([]byte, 1024)...)...)}
 		},
-		"far ahead": func(w *Way) [][]byte { return [][]byte{frameOf(w, Window, packet...)} },
-		"behind":    func(w *Way) [][]byte { return [][]byte{frameOf(w, 1<<32-1, packet...)} },
-		"twice":     func(w *Way) [][]byte { return [][]byte{frameOf(w, 5, packet...), frameOf(w, 5, packet...)} },
+		"far ahead": func(w *Conn) [][]byte { return [][]byte{frameOf(w, ReorderWindow, packet...)} },
+		"behind":    func(w *Conn) [][]byte { return [][]byte{frameOf(w, 1<<32-1, packet...)} },
+		"twice":     func(w *Conn) [][]byte { return [][]byte{frameOf(w, 5, packet...), frameOf(w, 5, packet...)} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t, 3).start()
@@ -120,10 +120,10 @@ func FuzzFrame(f *testing.F) {
 	f.Add(uint32(0), []byte{1, 0, 0, 0, 'x', 2, 0, 0, 0, 'y', 'z'})
 	f.Add(uint32(0), []byte{255, 255, 255, 255})
 	f.Add(uint32(1), []byte{1, 0, 0, 0, 'x'})
-	f.Add(uint32(Window), []byte{})
+	f.Add(uint32(ReorderWindow), []byte{})
 	f.Fuzz(func(t *testing.T, sequence uint32, body []byte) {
 		r := &rank{}
-		m := &Mesh{self: 1, limits: toyLimits, sink: r, ways: map[mtl.Peer]*Way{}}
+		m := &Mesh{self: 1, limits: toyLimits, sink: r, ways: map[mtl.Peer]*Conn{}}
 		w := m.way(&line{peer: 1, cancel: func() {}})
 		w.state, w.cookies = open, cookies{7, 7}
 		m.Receive(body)
