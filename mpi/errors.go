@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/job/monitor"
 )
 
 // Errors wrap these, for [errors.Is].
@@ -32,7 +32,7 @@ type PeerError struct {
 
 // newPeerError also tells "weft run", which then blames that rank and not this one.
 func newPeerError(rank int, why error) error {
-	hang.NoteLost(rank)
+	monitor.NoteLost(rank)
 	return &PeerError{Rank: rank, why: why}
 }
 

@@ -1,5 +1,7 @@
 // Package hang explains a job that does not move. Each rank makes a [Report] of
 // what it waits for; the reports of all ranks together often show why.
+//
+// The package only analyzes and prints. Package monitor carries reports between processes.
 package hang
 
 // Any stands for a wildcard peer or tag in an [Entry].
@@ -7,6 +9,9 @@ const Any = -1
 
 // MaxEntries bounds each list of a [Report].
 const MaxEntries = 1000
+
+// InInit is [Report.Absent] for a rank that waits for the others to call Init.
+const InInit = "waits in Init for the other ranks"
 
 // Report is what one rank has pending. Ranks are those of the world.
 type Report struct {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/job/monitor"
 )
 
 // answerTime is how long the ranks have to say what they wait for.
@@ -76,7 +77,7 @@ func (r *rank) ask() {
 	}
 	// The socket is full only if the rank has ignored hundreds of questions.
 	_ = r.reports.SetWriteDeadline(time.Now().Add(answerTime))
-	_ = hang.Ask(r.reports)
+	_ = monitor.Ask(r.reports)
 }
 
 // takeReports reads what a rank says of itself, until it is hung up on.
@@ -87,7 +88,7 @@ func (j *job) takeReports(r *rank) {
 		default:
 		}
 	}
-	hang.Listen(r.reports, answered, func(peer int) {
+	monitor.Listen(r.reports, answered, func(peer int) {
 		if 0 <= peer && peer < len(j.ranks) {
 			r.lost = j.ranks[peer]
 		}

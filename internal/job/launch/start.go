@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/job/monitor"
 	"github.com/weft-hpc/weft/internal/job/pmi"
 )
 
@@ -171,7 +172,7 @@ func (j *job) environment() map[string]string {
 	pmiFD, reportFD := j.socketFDs()
 	env[pmi.EnvSize] = strconv.Itoa(j.Ranks)
 	env[pmi.EnvFD] = strconv.Itoa(pmiFD)
-	env[hang.EnvFD] = strconv.Itoa(reportFD)
+	env[monitor.EnvFD] = strconv.Itoa(reportFD)
 	if j.Transport != "" {
 		env["WEFT_TRANSPORT"] = j.Transport
 	}

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/job/boot"
-	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/job/monitor"
 	"github.com/weft-hpc/weft/internal/link/mem"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/pml"
@@ -41,7 +41,7 @@ func launchOfProcess(ctx context.Context) (*Launch, error) {
 	if l := unused.Swap(nil); l != nil {
 		return l, nil
 	}
-	l := &Launch{Monitor: func(e *pml.Engine) func() { return hang.Serve(e.Report) }}
+	l := &Launch{Monitor: func(e *pml.Engine) func() { return monitor.Serve(e.Report) }}
 	if !boot.Offered() {
 		l.SharedProcess, l.AutoLink = true, mem.NewNetwork().Open
 	}

@@ -12,6 +12,7 @@ import (
 var leaves = []string{
 	"internal/sys/cpu", "internal/errs", "internal/job/inherit", "internal/container/list", "internal/matching", "internal/link/mem",
 	"internal/container/paged", "internal/job/pmi", "internal/container/pool", "internal/sys/raw", "internal/job/settings", "internal/job/hang", "internal/coll/vec",
+	"internal/job/monitor",
 }
 
 // layers says what else each folder may import from the project. A folder that is

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/job/monitor"
 	"github.com/weft-hpc/weft/internal/job/pmi"
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -27,7 +27,7 @@ func children() {
 	}
 	allowed = slices.DeleteFunc(allowed, func(fd string) bool {
 		number, _, _ := strings.Cut(fd, " ")
-		return number == os.Getenv(pmi.EnvFD) || number == os.Getenv(hang.EnvFD)
+		return number == os.Getenv(pmi.EnvFD) || number == os.Getenv(monitor.EnvFD)
 	})
 	mpi.Main(func(ctx context.Context, world *mpi.Comm) error {
 		var done atomic.Bool

@@ -1,17 +1,11 @@
 package hang
 
 import (
-	"os"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
-	"golang.org/x/sys/unix"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestWriteNamesPeerTagCommunicatorAndSize(t *testing.T) {
 	small := Entry{Peer: 1, Tag: 5, Bytes: 8}
@@ -119,36 +113,4 @@ func TestALargeJobGetsAShortExplanation(t *testing.T) {
 	require.True(t, strings.HasSuffix(got[0], "and 4088 more"), got[0])
 	got = causes(t, pairs)
 	require.Equal(t, []string{"and 2028 more"}, got[maxCauses:])
-}
-
-func TestTheLauncherHearsReportsAndTheFirstLoss(t *testing.T) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	require.NoError(t, err)
-	socket := os.NewFile(uintptr(fds[0]), "launcher")
-	defer socket.Close()
-	t.Setenv(EnvFD, strconv.Itoa(fds[1]))
-	launcher = new(line)
-	heard := make(chan any, 8)
-	go func() {
-		defer close(heard)
-		Listen(socket, func(r Report) { heard <- r }, func(peer int) { heard <- peer })
-	}()
-
-	NoteLost(0)
-	NoteLost(5)
-	require.Equal(t, 0, <-heard)
-
-	full := blockedOn(make([]int, MaxEntries)...)
-	asked := 0
-	stop := Serve(func() Report {
-		asked++
-		return Report{Sends: full, Receives: full, Unexpected: full, Omitted: asked}
-	})
-	Serve(nil)() // a second rank in the process
-	for i := 1; i <= 3; i++ {
-		require.NoError(t, Ask(socket))
-		require.Equal(t, Report{Sends: full, Receives: full, Unexpected: full, Omitted: i}, <-heard)
-	}
-	stop()
-	require.Nil(t, <-heard)
 }

@@ -1,0 +1,101 @@
+// Package monitor is the connection over which "weft run" observes a rank, beside
+// PMI. The launcher sends one byte to ask for a [hang.Report]. The rank sends its
+// reports, and the first peer that it loses, each as a line of JSON.
+//
+// A process has at most one such connection. Under any other launcher it has none,
+// and [Serve] and [NoteLost] do nothing.
+package monitor
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/job/inherit"
+)
+
+// EnvFD is the variable in which "weft run" gives a rank the descriptor of the socket.
+const EnvFD = "_WEFT_REPORT_FD"
+
+// A message has one of its fields set.
+type message struct {
+	Report *hang.Report `json:",omitempty"`
+	Lost   *int         `json:",omitempty"`
+}
+
+// A conn is the rank's end of the connection.
+type conn struct {
+	openOnce, serveOnce, lostOnce sync.Once
+	socket                        *os.File // nil under any other launcher
+}
+
+var launcher = new(conn)
+
+func (c *conn) connected() bool {
+	c.openOnce.Do(func() { c.socket, _ = inherit.Socket(EnvFD) })
+	return c.socket != nil
+}
+
+// Serve answers the launcher's requests with report, on a goroutine of its own, until
+// stop returns. If a process holds several ranks, only the first call has an effect.
+func Serve(report func() hang.Report) (stop func()) {
+	c, stop := launcher, func() {}
+	if c.connected() {
+		c.serveOnce.Do(func() {
+			var answering sync.WaitGroup
+			answering.Go(func() { c.answer(report) })
+			stop = func() {
+				c.socket.Close()
+				answering.Wait()
+			}
+		})
+	}
+	return stop
+}
+
+func (c *conn) answer(report func() hang.Report) {
+	request := make([]byte, 1)
+	for {
+		if _, err := c.socket.Read(request); err != nil {
+			return
+		}
+		c.send(message{Report: new(report())})
+	}
+}
+
+// NoteLost tells "weft run" of the first peer that this process loses, so that it
+// blames that peer if both fail. Call it before the program hears of the loss.
+func NoteLost(peer int) {
+	if c := launcher; c.connected() {
+		c.lostOnce.Do(func() { c.send(message{Lost: &peer}) })
+	}
+}
+
+// send ignores errors, which mean that the launcher has gone.
+func (c *conn) send(m message) { _ = json.NewEncoder(c.socket).Encode(m) }
+
+// Ask asks the rank at the other end of socket for a report.
+func Ask(socket io.Writer) error {
+	_, err := socket.Write([]byte{'?'})
+	return err
+}
+
+// Listen calls report or lost for each message from the rank at the other end of
+// socket. It returns when the socket ends.
+func Listen(socket io.Reader, report func(hang.Report), lost func(peer int)) {
+	const maxMessage = 4 << 20 // several times what hang.MaxEntries allows
+	lines := bufio.NewScanner(socket)
+	for lines.Buffer(nil, maxMessage); lines.Scan(); {
+		var m message
+		switch err := json.Unmarshal(lines.Bytes(), &m); {
+		case err != nil: // The rank died in the middle of the line.
+		case m.Report != nil:
+			report(*m.Report)
+		case m.Lost != nil:
+			lost(*m.Lost)
+		}
+	}
+}
