@@ -3,7 +3,7 @@ package boot
 import "context"
 
 // alone is the [Client] of a process that no launcher started. It is a job of one rank.
-type alone struct{ card []byte }
+type alone struct{ info []byte }
 
 func (*alone) Rank() int         { return 0 }
 func (*alone) Size() int         { return 1 }
@@ -12,9 +12,9 @@ func (*alone) Neighbors() []int  { return []int{0} }
 func (*alone) Abort(int, string) {}
 func (*alone) Close() error      { return nil }
 
-func (a *alone) Exchange(_ context.Context, card []byte) error {
-	a.card = card
+func (a *alone) Exchange(_ context.Context, info []byte) error {
+	a.info = info
 	return nil
 }
 
-func (a *alone) Card(int) ([]byte, error) { return a.card, nil }
+func (a *alone) PeerInfo(int) ([]byte, error) { return a.info, nil }

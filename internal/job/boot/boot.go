@@ -1,5 +1,5 @@
 // Package boot joins a process to the job that its launcher started. It learns
-// the rank and the layout of hosts, and lets ranks swap one card each: a few
+// the rank and the layout of hosts, and lets ranks swap their peer info: a few
 // bytes that say how to reach them. A launcher that is present but cannot be
 // spoken to is an error, never a job of one rank.
 package boot
@@ -9,8 +9,8 @@ import (
 	"fmt"
 )
 
-// MaxCard is the longest card, in bytes.
-const MaxCard = 4096
+// MaxPeerInfo is the longest peer info, in bytes.
+const MaxPeerInfo = 4096
 
 // Client is one rank's connection to its launcher. It is safe for concurrent use.
 type Client interface {
@@ -20,10 +20,10 @@ type Client interface {
 	Host(rank int) int
 	// Neighbors returns the ranks on this rank's host, itself included, ascending.
 	Neighbors() []int
-	// Exchange publishes this rank's card and waits until every rank has.
-	Exchange(ctx context.Context, card []byte) error
-	// Card fetches a rank's card, after Exchange.
-	Card(rank int) ([]byte, error)
+	// Exchange publishes this rank's peer info and waits until every rank has.
+	Exchange(ctx context.Context, info []byte) error
+	// PeerInfo fetches a rank's peer info, after Exchange.
+	PeerInfo(rank int) ([]byte, error)
 	// Abort asks the launcher to end the whole job with a status. It prints
 	// nothing, and may return before this process is ended.
 	Abort(code int, why string)
@@ -40,9 +40,9 @@ func FailureStatus(code int) int {
 	return 1
 }
 
-func checkCard(card []byte) error {
-	if len(card) > MaxCard {
-		return fmt.Errorf("a card of %d bytes is over the limit of %d", len(card), MaxCard)
+func checkPeerInfo(info []byte) error {
+	if len(info) > MaxPeerInfo {
+		return fmt.Errorf("peer info of %d bytes is over the limit of %d", len(info), MaxPeerInfo)
 	}
 	return nil
 }

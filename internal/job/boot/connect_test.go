@@ -37,7 +37,7 @@ type fakeLauncher struct {
 }
 
 // startLauncher starts one that answers the commands in script as it says: with
-// that line, or not at all if it is empty. "get weft" is a get of a card.
+// that line, or not at all if it is empty. "get weft" is a get of peer info.
 func startLauncher(t *testing.T, script map[string]string) *fakeLauncher {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	require.NoError(t, err)
@@ -111,35 +111,35 @@ func TestTheNamespaceOutlivesItsVariable(t *testing.T) {
 	require.Empty(t, Namespace())
 }
 
-func TestCardsComeBackWhole(t *testing.T) {
-	for size, puts := range map[int]int{0: 1, 250: 1, 382: 1, 383: 2, 1024: 3, MaxCard: 11} {
+func TestPeerInfoComesBackWhole(t *testing.T) {
+	for size, puts := range map[int]int{0: 1, 250: 1, 382: 1, 383: 2, 1024: 3, MaxPeerInfo: 11} {
 		t.Run(strconv.Itoa(size), func(t *testing.T) {
 			launcher, c := startLauncher(t, nil), connect(t)
-			card := bytes.Repeat([]byte("\x00 =\n\xfb\xff"), size)[:size]
-			require.NoError(t, c.Exchange(t.Context(), card))
-			got, err := c.Card(1)
+			info := bytes.Repeat([]byte("\x00 =\n\xfb\xff"), size)[:size]
+			require.NoError(t, c.Exchange(t.Context(), info))
+			got, err := c.PeerInfo(1)
 			require.NoError(t, err)
-			require.Equal(t, card, got)
+			require.Equal(t, info, got)
 			require.EqualValues(t, puts, launcher.puts.Load())
 			require.NoError(t, c.Close())
 		})
 	}
 }
 
-func TestOversizedAndMissingCardsAreErrors(t *testing.T) {
+func TestOversizedOrMissingPeerInfoIsAnError(t *testing.T) {
 	startLauncher(t, nil)
 	c := connect(t)
-	require.ErrorContains(t, c.Exchange(t.Context(), make([]byte, MaxCard+1)), "limit of 4096")
-	_, err := c.Card(3)
-	require.ErrorContains(t, err, "card of rank 3")
+	require.ErrorContains(t, c.Exchange(t.Context(), make([]byte, MaxPeerInfo+1)), "limit of 4096")
+	_, err := c.PeerInfo(3)
+	require.ErrorContains(t, err, "peer info of rank 3")
 	require.NoError(t, c.Close(), "a refusal leaves the dialogue in step")
 }
 
-func TestDamagedCardsAreErrors(t *testing.T) {
+func TestDamagedPeerInfoIsAnError(t *testing.T) {
 	for _, value := range []string{"YWJj", "!.", "+", "YWJj+"} {
 		t.Run(value, func(t *testing.T) {
 			startLauncher(t, map[string]string{"get weft": "cmd=get_result value=" + value})
-			_, err := connect(t).Card(0)
+			_, err := connect(t).PeerInfo(0)
 			require.ErrorContains(t, err, "damaged")
 		})
 	}

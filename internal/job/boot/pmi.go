@@ -19,7 +19,7 @@ const (
 	// maxValue bounds a value whatever the launcher claims to hold: Slurm and
 	// Hydra both say 1024, and silently damage values somewhat shorter.
 	maxValue = 512
-	// A card goes as text, in pieces. The last character of each is one of these.
+	// Peer info goes as text, in pieces. The last character of each is one of these.
 	morePieces, lastPiece = "+", "."
 
 	// replyTimeout bounds the requests for which the caller gives no context.
@@ -29,7 +29,7 @@ const (
 )
 
 var (
-	cardEncoding = base64.RawURLEncoding
+	infoEncoding = base64.RawURLEncoding
 	errRefused   = errors.New("refused by the launcher")
 )
 
@@ -103,11 +103,11 @@ func (c *pmiClient) fetchLayout(ctx context.Context) (layout, error) {
 	return parseLayout(mapping)
 }
 
-func (c *pmiClient) Exchange(ctx context.Context, card []byte) error {
-	if err := checkCard(card); err != nil {
+func (c *pmiClient) Exchange(ctx context.Context, info []byte) error {
+	if err := checkPeerInfo(info); err != nil {
 		return err
 	}
-	text := cardEncoding.EncodeToString(card)
+	text := infoEncoding.EncodeToString(info)
 	for i, mark := 0, morePieces; mark == morePieces; i++ {
 		piece := text[:min(len(text), c.pieceLen)]
 		if text = text[len(piece):]; text == "" {
@@ -121,18 +121,18 @@ func (c *pmiClient) Exchange(ctx context.Context, card []byte) error {
 	return err
 }
 
-func (c *pmiClient) Card(rank int) ([]byte, error) {
+func (c *pmiClient) PeerInfo(rank int) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
 	defer cancel()
 	text := ""
-	for i := 0; len(text) <= cardEncoding.EncodedLen(MaxCard); i++ {
+	for i := 0; len(text) <= infoEncoding.EncodedLen(MaxPeerInfo); i++ {
 		value, err := c.get(ctx, pieceKey(rank, i))
 		if err != nil {
-			return nil, fmt.Errorf("card of rank %d: %w", rank, err)
+			return nil, fmt.Errorf("peer info of rank %d: %w", rank, err)
 		}
 		if piece, last := strings.CutSuffix(value, lastPiece); last {
-			if card, err := cardEncoding.DecodeString(text + piece); err == nil {
-				return card, nil
+			if info, err := infoEncoding.DecodeString(text + piece); err == nil {
+				return info, nil
 			}
 		}
 		piece, more := strings.CutSuffix(value, morePieces)
@@ -141,7 +141,7 @@ func (c *pmiClient) Card(rank int) ([]byte, error) {
 		}
 		text += piece
 	}
-	return nil, fmt.Errorf("card of rank %d: the launcher returned it damaged", rank)
+	return nil, fmt.Errorf("peer info of rank %d: the launcher returned it damaged", rank)
 }
 
 func pieceKey(rank, piece int) string { return fmt.Sprintf("weft-%d-%d", rank, piece) }

@@ -11,7 +11,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job/inherit"
 )
 
-const cardKey = "weft.card"
+const peerInfoKey = "weft.peerinfo"
 
 // pmixClient speaks PMIx, to Open MPI's mpirun and "srun --mpi=pmix".
 type pmixClient struct {
@@ -63,11 +63,11 @@ func (c *pmixClient) surveyHosts() (err error) {
 	return err
 }
 
-func (c *pmixClient) Exchange(ctx context.Context, card []byte) error {
-	if err := checkCard(card); err != nil {
+func (c *pmixClient) Exchange(ctx context.Context, info []byte) error {
+	if err := checkPeerInfo(info); err != nil {
 		return err
 	}
-	if err := c.call(func() error { return c.session.Put(cardKey, card) }); err != nil {
+	if err := c.call(func() error { return c.session.Put(peerInfoKey, info) }); err != nil {
 		return err
 	}
 	if err := c.call(c.session.Commit); err != nil {
@@ -84,15 +84,15 @@ func (c *pmixClient) Exchange(ctx context.Context, card []byte) error {
 	return err
 }
 
-func (c *pmixClient) Card(rank int) (card []byte, err error) {
+func (c *pmixClient) PeerInfo(rank int) (info []byte, err error) {
 	err = c.call(func() error {
-		card, err = c.session.GetBytes(rank, cardKey)
+		info, err = c.session.GetBytes(rank, peerInfoKey)
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("card of rank %d: %w", rank, err)
+		return nil, fmt.Errorf("peer info of rank %d: %w", rank, err)
 	}
-	return card, nil
+	return info, nil
 }
 
 func (c *pmixClient) Abort(code int, why string) {

@@ -18,14 +18,14 @@ type Job struct {
 	network *mem.Network
 
 	mu      sync.Mutex
-	cards   [][]byte
+	infos   [][]byte
 	missing int           // ranks that have not yet called Exchange
 	fence   chan struct{} // closed when none is missing
 }
 
 // NewJob returns the launcher of a job of size ranks.
 func NewJob(size int) *Job {
-	return &Job{network: mem.NewNetwork(), cards: make([][]byte, size), missing: size, fence: make(chan struct{})}
+	return &Job{network: mem.NewNetwork(), infos: make([][]byte, size), missing: size, fence: make(chan struct{})}
 }
 
 // Launch returns what one rank needs to join the job. Under the transport "auto", its
@@ -44,7 +44,7 @@ type client struct {
 }
 
 func (c *client) Rank() int       { return c.rank }
-func (c *client) Size() int       { return len(c.job.cards) }
+func (c *client) Size() int       { return len(c.job.infos) }
 func (*client) Abort(int, string) {}
 func (*client) Close() error      { return nil }
 
@@ -65,9 +65,9 @@ func (c *client) Neighbors() []int {
 	return ranks
 }
 
-func (c *client) Exchange(ctx context.Context, card []byte) error {
+func (c *client) Exchange(ctx context.Context, info []byte) error {
 	c.job.mu.Lock()
-	c.job.cards[c.rank] = card
+	c.job.infos[c.rank] = info
 	if c.job.missing--; c.job.missing == 0 {
 		close(c.job.fence)
 	}
@@ -80,8 +80,8 @@ func (c *client) Exchange(ctx context.Context, card []byte) error {
 	}
 }
 
-func (c *client) Card(rank int) ([]byte, error) {
+func (c *client) PeerInfo(rank int) ([]byte, error) {
 	c.job.mu.Lock()
 	defer c.job.mu.Unlock()
-	return c.job.cards[rank], nil
+	return c.job.infos[rank], nil
 }

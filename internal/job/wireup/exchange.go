@@ -51,7 +51,7 @@ func (o *opener) card() card {
 }
 
 func (o *opener) lookUp(peer mtl.Peer) (card, error) {
-	b, err := o.Boot.Card(int(peer))
+	b, err := o.Boot.PeerInfo(int(peer))
 	if err != nil {
 		return card{}, fmt.Errorf("fetch the address of rank %d: %w", peer, err)
 	}
