@@ -28,7 +28,7 @@ var closeScenarios = []scenario{
 func closeDeliversWhatWasSent(ctx context.Context, t *T, world *mpi.Comm) {
 	sizes := []int{8, 0, 50000, 2 << 20}
 	if world.Rank() == 1 {
-		linger()
+		pause()
 	}
 	for i, size := range sizes {
 		if world.Rank() == 1 {
@@ -67,7 +67,7 @@ func closeCancelsUnmatchedReceives(ctx context.Context, t *T, world *mpi.Comm) {
 		case 1:
 			ended(errOf(world.Probe(ctx, mpi.AnySource, 1)))
 		default:
-			linger()
+			pause()
 			t.ok(t.close())
 		}
 	})
@@ -131,12 +131,12 @@ func everyCallAfterCloseIsAnError(ctx context.Context, t *T, world *mpi.Comm) {
 func closeEndsWithItsContext(ctx context.Context, t *T, world *mpi.Comm) {
 	t.barrier()
 	if t.closed = true; world.Rank() == 0 {
-		defer close(t.wire)
-		t.is(briefly(ctx, world.Job().Close), context.DeadlineExceeded)
+		defer close(t.sideChannel)
+		t.is(withShortDeadline(ctx, world.Job().Close), context.DeadlineExceeded)
 		return
 	}
-	<-t.wire
-	_ = t.close() // it must return, whatever it makes of the peer
+	<-t.sideChannel
+	_ = t.close() // it must return, with or without an error about the peer
 }
 
 func waitingForAClosingPeerEnds(ctx context.Context, t *T, world *mpi.Comm) {
@@ -147,7 +147,7 @@ func waitingForAClosingPeerEnds(ctx context.Context, t *T, world *mpi.Comm) {
 	waits = append(waits, func(ctx context.Context) error { return errOf(world.Irecv(mpi.Join(), 0, 1).Wait(ctx)) })
 	for _, src := range []int{0, mpi.AnySource} {
 		waits = append(waits, func(ctx context.Context) error {
-			many := make([]mpi.Request, 1000) // with a grace for each, this would outlast the test
+			many := make([]mpi.Request, 1000) // if each had a grace period of its own, the test would time out
 			for i := range many {
 				many[i] = world.Irecv(mpi.Join(), src, 2)
 			}
@@ -197,12 +197,12 @@ func lateCancelSpoilsNothing(ctx context.Context, t *T, world *mpi.Comm) {
 		return
 	}
 	t.barrier()
-	linger()
+	pause()
 	matched := world.Isend(mpi.Slice(payload(0, size)), 0, 0)
 	matched.Cancel()
 	_, _ = matched.Wait(ctx) // withdrawn only if it had not left
 	unmatched := world.Issend(mpi.Join(), 0, 1)
-	linger()
+	pause()
 	unmatched.Cancel()
 	t.is(errOf(unmatched.Wait(ctx)), mpi.ErrCanceled)
 }

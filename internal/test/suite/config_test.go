@@ -82,22 +82,22 @@ func large(size int) int {
 	return size
 }
 
-// heavy shrinks a very large count wherever a message costs system calls or a round trip.
-func (c config) heavy(n int) int {
+// bulkCount shrinks a very large count wherever a message costs system calls or a round trip.
+func (c config) bulkCount(n int) int {
 	if c.local() && !c.rendezvous() {
 		return count(n)
 	}
 	return count(n / 20)
 }
 
-// listed returns the transports in WEFT_TEST_TRANSPORTS, if any.
-func listed() []string {
+// chosenTransports returns the transports in WEFT_TEST_TRANSPORTS, if any.
+func chosenTransports() []string {
 	return strings.Fields(strings.ReplaceAll(strings.ToLower(os.Getenv("WEFT_TEST_TRANSPORTS")), ",", " "))
 }
 
 // transports returns those on which every protocol is forced.
 func transports() []string {
-	if names := listed(); len(names) > 0 {
+	if names := chosenTransports(); len(names) > 0 {
 		return names
 	}
 	return append([]string{"memory", "shm"}, networks...)
@@ -118,7 +118,7 @@ func configs() (all []config) {
 			all = append(all, config{transport, p})
 		}
 	}
-	if len(listed()) == 0 {
+	if len(chosenTransports()) == 0 {
 		for _, transport := range otherNetworks {
 			all = append(all, config{transport, auto})
 		}

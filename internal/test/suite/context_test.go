@@ -22,12 +22,12 @@ var contextScenarios = []scenario{
 	{name: "CancelPicksOneOfManyQueuedSends", ranks: 2, run: cancelPicksOneOfManyQueuedSends, only: config.withdraws},
 	{name: "CancelAfterCompletionDoesNothing", ranks: 2, run: cancelAfterCompletionDoesNothing},
 	{name: "ACanceledPersistentRequestStartsAgain", ranks: 1, run: aCanceledPersistentRequestStartsAgain},
-	{name: "ContextsRacingAMatchAreExact", ranks: 2, run: racing(withdrawByContext)},
-	{name: "CancelsRacingAMatchAreExact", ranks: 2, run: racing(withdrawByCancel)},
+	{name: "ContextsRacingAMatchAreExact", ranks: 2, run: withdrawalsRaceMatches(withdrawByContext)},
+	{name: "CancelsRacingAMatchAreExact", ranks: 2, run: withdrawalsRaceMatches(withdrawByCancel)},
 }
 
-// briefly calls f with a context that soon ends.
-func briefly(ctx context.Context, f func(context.Context) error) error {
+// withShortDeadline calls f with a context that soon ends.
+func withShortDeadline(ctx context.Context, f func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Millisecond)
 	defer cancel()
 	return f(ctx)
@@ -104,8 +104,8 @@ func aWithdrawnReceiveConsumesNothing(ctx context.Context, t *T, world *mpi.Comm
 	for _, src := range []int{0, mpi.AnySource} {
 		for i, receive := range blockingReceives(world, in, src) {
 			t.at("receive %d from %d", i, src)
-			t.is(briefly(ctx, receive), context.DeadlineExceeded)
-			scribble(in)
+			t.is(withShortDeadline(ctx, receive), context.DeadlineExceeded)
+			overwrite(in)
 		}
 		r := world.Irecv(mpi.Slice(in), src, mpi.AnyTag)
 		r.Cancel()
@@ -130,7 +130,7 @@ func aProbedSendCanBeWithdrawn(_ context.Context, t *T, world *mpi.Comm) {
 		}
 		out := bytes.Clone(payload(1, size))
 		t.is(t.untilSignal(func(ctx context.Context) error { return world.Ssend(ctx, mpi.Slice(out), 1, 1) }), context.Canceled)
-		scribble(out)
+		overwrite(out)
 		t.barrier()
 		t.barrier()
 		t.send(1, 1, 2, 100)
@@ -142,13 +142,13 @@ func anMprobedSendRunsToItsEnd(ctx context.Context, t *T, world *mpi.Comm) {
 		if t.at("%d bytes", size); world.Rank() == 0 {
 			out := bytes.Clone(payload(1, size))
 			t.ok(t.untilSignal(func(ctx context.Context) error { return world.Ssend(ctx, mpi.Slice(out), 1, 1) }))
-			scribble(out)
+			overwrite(out)
 			continue
 		}
 		m, err := world.Mprobe(ctx, 0, 1)
 		t.ok(err)
 		t.signal()
-		linger()
+		pause()
 		in := blank(size)
 		t.ok(errOf(m.Recv(ctx, mpi.Slice(in))))
 		t.same(payload(1, size), in)
@@ -221,7 +221,7 @@ func cancelWithdrawsAnUnmatchedSend(ctx context.Context, t *T, world *mpi.Comm) 
 					}
 					r.Cancel()
 					_, err := r.Wait(ctx)
-					scribble(out)
+					overwrite(out)
 					if world.Rank() == 0 && m.name == synchronous.name {
 						t.is(err, mpi.ErrCanceled)
 					}
@@ -303,7 +303,7 @@ func withdrawByCancel(t *T, buf mpi.Buffer, tag int, after time.Duration) (mpi.S
 
 // Both ranks keep giving up. What the sender saw succeed is what arrives, whole,
 // and a receive that gave up has written nothing.
-func racing(try attempt) body {
+func withdrawalsRaceMatches(try attempt) body {
 	return func(ctx context.Context, t *T, world *mpi.Comm) {
 		sizes, rounds, rng := []int{8, 20000, 0, 200000, 3000}, count(200), seeded(world.Rank())
 		buf, untouched := blank(200000), blank(200000)

@@ -25,8 +25,8 @@ var datatypeScenarios = []scenario{
 
 var int32s = datatype.Of[int32]()
 
-// ramp returns 1, 2, ... n.
-func ramp[E int32 | int64 | float64](n int) []E {
+// sequence returns 1, 2, ... n.
+func sequence[E int32 | int64 | float64](n int) []E {
 	s := make([]E, n)
 	for i := range s {
 		s[i] = E(i + 1)
@@ -55,7 +55,7 @@ func (t *T) bounds(typ *datatype.Type, size, lb, extent int) {
 func aRankSendsItselfBetweenLayouts(ctx context.Context, t *T, world *mpi.Comm) {
 	elem, me := datatype.Of[int64](), world.Rank()
 	for _, n := range []int{1, count(1 << 20)} {
-		out, in, want := ramp[int64](2*n), make([]int64, 3*n), make([]int64, 3*n)
+		out, in, want := sequence[int64](2*n), make([]int64, 3*n), make([]int64, 3*n)
 		for i := range n {
 			want[3*i] = out[2*i]
 		}
@@ -78,7 +78,7 @@ func TestAJobWithNoLauncherReachesItself(t *testing.T) {
 }
 
 func aNegativeStrideReverses(ctx context.Context, t *T, world *mpi.Comm) {
-	backward, out, in := datatype.Vector(64, 1, -1, int32s), ramp[int32](64), make([]int32, 64)
+	backward, out, in := datatype.Vector(64, 1, -1, int32s), sequence[int32](64), make([]int32, 64)
 	t.bounds(backward, 256, -252, 256)
 	t.is(world.Send(ctx, mpi.ViewAt(out, 62, backward, 1), 1, 0), mpi.ErrInvalid)
 	if t.pass(mpi.ViewAt(out, 63, backward, 1), mpi.Slice(in)) {
@@ -88,7 +88,7 @@ func aNegativeStrideReverses(ctx context.Context, t *T, world *mpi.Comm) {
 }
 
 func emptyBlocksTakeNoRoom(_ context.Context, t *T, _ *mpi.Comm) {
-	out, in := ramp[int32](3), make([]int32, 3)
+	out, in := sequence[int32](3), make([]int32, 3)
 	for _, empty := range []*datatype.Type{datatype.Indexed([]int{0}, []int{0}, int32s), datatype.Vector(0, 1, 1, int32s)} {
 		t.bounds(empty, 0, 0, 0)
 		t.pass(mpi.View(out, empty, 1), mpi.Slice(in))
@@ -111,7 +111,7 @@ func aResizedExtentSurvivesNesting(_ context.Context, t *T, _ *mpi.Comm) {
 
 func aShortMessageFillsTheFirstPlaces(_ context.Context, t *T, _ *mpi.Comm) {
 	in := make([]int32, 15)
-	if t.pass(mpi.Slice(ramp[int32](7)), mpi.View(in, datatype.Vector(2, 2, 3, int32s), 3)) {
+	if t.pass(mpi.Slice(sequence[int32](7)), mpi.View(in, datatype.Vector(2, 2, 3, int32s), 3)) {
 		require.Equal(t, []int32{1, 2, 0, 3, 4, 5, 6, 0, 7, 0, 0, 0, 0, 0, 0}, in)
 	}
 }
@@ -119,14 +119,14 @@ func aShortMessageFillsTheFirstPlaces(_ context.Context, t *T, _ *mpi.Comm) {
 func blocksOfThreeArriveInFives(size int) body {
 	return func(_ context.Context, t *T, world *mpi.Comm) {
 		elem, n := datatype.Of[float64](), (size/8+14)/15*15
-		out, in, want := ramp[float64](n/3*4), make([]float64, n/5*7), make([]float64, n/5*7)
+		out, in, want := sequence[float64](n/3*4), make([]float64, n/5*7), make([]float64, n/5*7)
 		for i := range n {
 			want[i/5*7+i%5] = out[i/3*4+i%3]
 		}
 		for _, receiverFirst := range bothWays {
 			var r mpi.Request
 			clear(in)
-			t.meet(receiverFirst, world.Rank() == 0, func() {
+			t.startInOrder(receiverFirst, world.Rank() == 0, func() {
 				if world.Rank() == 0 {
 					r = world.Isend(mpi.View(out, datatype.Vector(n/3, 3, 4, elem), 1), 1, 0)
 				} else {
@@ -141,14 +141,14 @@ func blocksOfThreeArriveInFives(size int) body {
 
 // The ends of the fragments fall on every place within an element and a block.
 func TestFragmentsMayEndAnywhere(t *testing.T) {
-	fragments := append(ramp[int32](64), 8252)
+	fragments := append(sequence[int32](64), 8252)
 	if testing.Short() {
 		fragments = []int32{1, 7, 24, 8252}
 	}
 	for _, transport := range transports() {
 		for i, fragment := range fragments {
 			c := config{transport, []protocol{eager, stream}[i%2]}
-			size := min(1<<20, int(fragment)*c.heavy(10000))
+			size := min(1<<20, int(fragment)*c.bulkCount(10000))
 			if transport == "memory" && !testing.Short() {
 				size = 1 << 20
 			}
@@ -163,7 +163,7 @@ func TestFragmentsMayEndAnywhere(t *testing.T) {
 func onlyTheSelectedBytesAreLent(ctx context.Context, t *T, world *mpi.Comm) {
 	const n = 40000
 	if world.Rank() == 0 {
-		t.ok(mpi.WaitAll(ctx, world.Isend(mpi.Slice(ramp[int64](n)), 1, 0), world.Isend(mpi.Slice(ramp[int64](n)), 1, 0)))
+		t.ok(mpi.WaitAll(ctx, world.Isend(mpi.Slice(sequence[int64](n)), 1, 0), world.Isend(mpi.Slice(sequence[int64](n)), 1, 0)))
 		return
 	}
 	in, column := make([]int64, 3*n), datatype.Vector(n, 1, 3, datatype.Of[int64]())

@@ -36,13 +36,13 @@ func leaveEarly(_ context.Context, t *T, world *mpi.Comm) {
 	}
 }
 
-// The parts that ranks play in outliveVictims.
+// These are the roles of the ranks in surviveKilledPeers.
 const (
 	survivor = iota
-	bystander
+	otherSurvivor
 	diesAtOnce
 	diesMidStream
-	diesAtFirstStep // and each later rank at a later one
+	diesAtFirstStep // Each later rank dies at a later step of the protocols.
 )
 
 func TestKilledPeersFailTheirOperationsAndNoOthers(t *testing.T) {
@@ -51,7 +51,7 @@ func TestKilledPeersFailTheirOperationsAndNoOthers(t *testing.T) {
 		steps, stride = 3, 6
 	}
 	onEach(t, func(t *testing.T, transport string) {
-		o := processJob{program: "outlive", transport: transport, ranks: diesAtFirstStep + steps, argument: stride, keepGoing: true}.try(t)
+		o := processJob{program: "survive", transport: transport, ranks: diesAtFirstStep + steps, argument: stride, keepGoing: true}.try(t)
 		killed := slices.Repeat([]int{128 + int(unix.SIGKILL)}, len(o.statuses)-diesAtOnce)
 		require.Equal(t, append([]int{0, 0}, killed...), o.statuses, "%s%s", o.stdout, o.stderr)
 		t.Log(o.stdout)
@@ -63,18 +63,18 @@ func die() {
 	select {}
 }
 
-// A fuse reads the trace, and kills the process at the n'th kind of event that it sees.
-type fuse struct {
+// A killer reads the trace, and kills the process at the n'th kind of event that it sees.
+type killer struct {
 	slog.Handler
 	mu   sync.Mutex
 	seen map[string]bool
 	n    int
 }
 
-func (f *fuse) Enabled(context.Context, slog.Level) bool { return true }
-func (f *fuse) WithAttrs([]slog.Attr) slog.Handler       { return f }
+func (f *killer) Enabled(context.Context, slog.Level) bool { return true }
+func (f *killer) WithAttrs([]slog.Attr) slog.Handler       { return f }
 
-func (f *fuse) Handle(_ context.Context, r slog.Record) error {
+func (f *killer) Handle(_ context.Context, r slog.Record) error {
 	event := r.Message
 	for attr := range r.Attrs {
 		if attr.Key == "kind" {
@@ -90,15 +90,15 @@ func (f *fuse) Handle(_ context.Context, r slog.Record) error {
 	return nil
 }
 
-func prepareToDie() {
+func installKiller() {
 	if rank, _ := strconv.Atoi(os.Getenv("PMI_RANK")); rank >= diesAtFirstStep {
 		_ = os.Setenv("WEFT_TRACE", "1") // the name and value are valid
-		slog.SetDefault(slog.New(&fuse{Handler: slog.DiscardHandler, seen: map[string]bool{}, n: 1 + (rank-diesAtFirstStep)*argument()}))
+		slog.SetDefault(slog.New(&killer{Handler: slog.DiscardHandler, seen: map[string]bool{}, n: 1 + (rank-diesAtFirstStep)*argument()}))
 	}
 }
 
-// converse takes both ends through every protocol in both directions, until an error.
-func converse(t *T, peer int, memory []byte) error {
+// exchangeByEveryProtocol takes both ends through every protocol in both directions, until an error.
+func exchangeByEveryProtocol(t *T, peer int, memory []byte) error {
 	ctx, world := t.ctx, t.world
 	for _, buf := range []mpi.Buffer{
 		mpi.Slice(memory[:8]), mpi.Slice(memory[:30000]), mpi.Slice(memory),
@@ -129,29 +129,29 @@ func converse(t *T, peer int, memory []byte) error {
 	return errOf(world.Sendrecv(ctx, mpi.Join(), peer, 2, mpi.Join(), peer, 2))
 }
 
-func streamWith(t *T, peer int, memory []byte) (err error) {
+func exchangeUntilError(t *T, peer int, memory []byte) (err error) {
 	for err == nil {
 		_, err = t.world.Sendrecv(t.ctx, mpi.Slice(payload(0, len(memory))), peer, 0, mpi.Slice(memory), peer, 0)
 	}
 	return err
 }
 
-func outliveVictims(ctx context.Context, t *T, world *mpi.Comm) {
+func surviveKilledPeers(ctx context.Context, t *T, world *mpi.Comm) {
 	switch world.Rank() {
 	case survivor:
 		wildcard := world.Irecv(mpi.Join(), mpi.AnySource, 9)
-		inParallel(world.Size()-1, func(i int) { outlive(t, i+1) })
+		inParallel(world.Size()-1, func(i int) { checkSurvival(t, i+1) })
 		t.is(errOf(wildcard.Wait(ctx)), mpi.ErrPeerLost)
-	case bystander:
-		outlive(t, survivor)
+	case otherSurvivor:
+		checkSurvival(t, survivor)
 	case diesAtOnce:
 		die()
 	case diesMidStream:
 		t.probe(survivor, 0)
 		time.AfterFunc(20*time.Millisecond, die)
-		t.ok(streamWith(t, survivor, make([]byte, 1<<20)))
+		t.ok(exchangeUntilError(t, survivor, make([]byte, 1<<20)))
 	default:
-		t.ok(converse(t, survivor, make([]byte, 1<<20)))
+		t.ok(exchangeByEveryProtocol(t, survivor, make([]byte, 1<<20)))
 		die()
 	}
 	start := time.Now()
@@ -161,7 +161,7 @@ func outliveVictims(ctx context.Context, t *T, world *mpi.Comm) {
 	fmt.Printf("rank %d: Close took %v\n", world.Rank(), time.Since(start).Round(time.Millisecond))
 }
 
-func outlive(t *T, peer int) {
+func checkSurvival(t *T, peer int) {
 	ctx, world, memory := t.ctx, t.world, make([]byte, 1<<20)
 	lost := func(err error) {
 		var e *mpi.PeerError
@@ -170,12 +170,12 @@ func outlive(t *T, peer int) {
 		require.Equal(t, peer, e.Rank)
 	}
 	switch peer {
-	case survivor, bystander:
+	case survivor, otherSurvivor:
 		for victim := diesAtOnce; victim < world.Size(); victim++ {
-			t.ok(converse(t, peer, memory))
+			t.ok(exchangeByEveryProtocol(t, peer, memory))
 			t.awaitMark(fmt.Sprint("exit ", victim))
 		}
-		t.ok(converse(t, peer, memory))
+		t.ok(exchangeByEveryProtocol(t, peer, memory))
 		return
 	case diesAtOnce:
 		t.awaitMark(fmt.Sprint("exit ", peer))
@@ -183,17 +183,17 @@ func outlive(t *T, peer int) {
 		lost(world.Send(ctx, mpi.Slice(memory), peer, 0))
 		fmt.Printf("a Send to the dead took %v\n", time.Since(start).Round(time.Millisecond))
 	case diesMidStream:
-		lost(streamWith(t, peer, memory))
+		lost(exchangeUntilError(t, peer, memory))
 	default:
-		if err := converse(t, peer, memory); err != nil {
+		if err := exchangeByEveryProtocol(t, peer, memory); err != nil {
 			lost(err)
 		}
 	}
-	scribble(memory)
+	overwrite(memory)
 	lost(errOf(world.Recv(ctx, mpi.Join(), peer, 5)))
 	lost(errOf(world.Probe(ctx, peer, 5)))
 	lost(world.Send(ctx, mpi.Join(), peer, 5))
-	linger()
+	pause()
 	t.same(blank(len(memory)), memory)
 }
 
@@ -204,7 +204,7 @@ func TestAStoppedRankIsNotDeclaredDead(t *testing.T) {
 	})
 }
 
-// Rank 0 has met rank 1 before it stops, and meets rank 2 only then.
+// Rank 0 stops both of its peers. It is connected to rank 1 by then, but not yet to rank 2.
 func stopPeers(ctx context.Context, t *T, world *mpi.Comm) {
 	const size = 8 << 20
 	pids := make([]int, 3)

@@ -18,12 +18,13 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// patience guards against hangs, also on an emulated machine under load.
-var patience = flag.Duration("patience", 2*time.Minute, "how long one scenario may take before it counts as hung")
+// hangTimeout guards against hangs, also on an emulated machine under load.
+var hangTimeout = flag.Duration("hang-timeout", 2*time.Minute, "how long one scenario may take before it counts as hung")
 
 // sharedRanks is the size of the job that most scenarios share.
 const sharedRanks = 4
 
+// A body is the program that each rank of a test runs.
 type body func(ctx context.Context, t *T, world *mpi.Comm)
 
 // A scenario is one rule, as the program that every rank runs.
@@ -39,21 +40,21 @@ type scenario struct {
 
 func scenarios() []scenario {
 	return slices.Concat(orderScenarios, sizeScenarios, modeScenarios, requestScenarios, contextScenarios,
-		probeScenarios, datatypeScenarios, memoryScenarios, misuseScenarios, closeScenarios, insightScenarios)
+		probeScenarios, datatypeScenarios, memoryScenarios, misuseScenarios, closeScenarios, statsScenarios)
 }
 
-func (s scenario) suits(c config) bool { return s.only == nil || s.only(c) }
+func (s scenario) runsOn(c config) bool { return s.only == nil || s.only(c) }
 
 func TestScenarios(t *testing.T) {
 	if isLaunched() {
-		launched(t)
+		runAsLaunchedRank(t)
 		return
 	}
 	for _, c := range configs() {
 		t.Run(c.String(), func(t *testing.T) {
 			var shared *job
 			for i, s := range scenarios() {
-				if !s.suits(c) {
+				if !s.runsOn(c) {
 					continue
 				}
 				t.Run(s.name, func(t *testing.T) {
@@ -66,8 +67,8 @@ func TestScenarios(t *testing.T) {
 					}
 					j := shared
 					shared = nil // a failure leaves the job in no state to go on
-					defer j.abandonIfFailed(t)
-					j.share(t, s, i)
+					defer j.closeIfFailed(t)
+					j.runShared(t, s, i)
 					shared = j
 				})
 			}
@@ -80,7 +81,7 @@ func TestScenarios(t *testing.T) {
 
 func runAlone(t *testing.T, c config, s scenario) {
 	j := startJob(t, c, s.ranks, s.own.options()...)
-	defer j.abandonIfFailed(t)
+	defer j.closeIfFailed(t)
 	j.each(t, func(ctx context.Context, t *T, world *mpi.Comm) {
 		if s.run(ctx, t, world); !t.closed {
 			t.ok(t.close())
@@ -90,9 +91,9 @@ func runAlone(t *testing.T, c config, s scenario) {
 
 func isLaunched() bool { return os.Getenv("WEFT_TEST_LAUNCHED") == "1" }
 
-// launched is the only test of a binary that a launcher has started.
-func launched(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), *patience)
+// runAsLaunchedRank is the only test of a binary that a launcher has started.
+func runAsLaunchedRank(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), *hangTimeout)
 	defer cancel()
 	own, err := mpi.Init(ctx)
 	require.NoError(t, err)
@@ -104,7 +105,7 @@ func launched(t *testing.T) {
 		}
 	}
 	for i, s := range scenarios() {
-		if s.own == nil && s.suits(j.config) && !t.Run(s.name, func(t *testing.T) { j.share(t, s, i) }) {
+		if s.own == nil && s.runsOn(j.config) && !t.Run(s.name, func(t *testing.T) { j.runShared(t, s, i) }) {
 			return // the exit status makes the launcher end the others
 		}
 	}
@@ -124,7 +125,7 @@ func startJob(t testing.TB, c config, ranks int, opts ...mpi.Option) *job {
 
 // launchJob is startJob with a function that adjusts what each rank gets from the launcher.
 func launchJob(t testing.TB, c config, ranks int, adjust func(*rank.Launch), opts ...mpi.Option) *job {
-	ctx, cancel := context.WithTimeout(context.Background(), *patience)
+	ctx, cancel := context.WithTimeout(context.Background(), *hangTimeout)
 	defer cancel()
 	j, launcher, errs := &job{c, make([]*mpi.Comm, ranks)}, local.NewJob(ranks), make([]error, ranks)
 	var wg sync.WaitGroup
@@ -145,9 +146,9 @@ func launchJob(t testing.TB, c config, ranks int, adjust func(*rank.Launch), opt
 	return j
 }
 
-// share runs s on some of the job's ranks. Which ones, and in what order,
-// changes with turn, so that near and far pairs all have their share.
-func (j *job) share(t testing.TB, s scenario, turn int) {
+// runShared runs s on some of the job's ranks. Which ones, and in what order,
+// changes with turn, so that every pair of ranks is used by some scenario.
+func (j *job) runShared(t testing.TB, s scenario, turn int) {
 	j.each(t, func(ctx context.Context, t *T, world *mpi.Comm) {
 		size := world.Size()
 		place := (world.Rank() + turn) % size
@@ -174,10 +175,10 @@ func (j *job) each(tb testing.TB, f body) {
 	ctx, abort := context.WithCancel(context.Background())
 	defer abort()
 	var wg sync.WaitGroup
-	wire := make(chan struct{}, 1)
+	sideChannel := make(chan struct{}, 1)
 	for _, world := range j.worlds {
 		wg.Go(func() {
-			f(ctx, &T{tb: tb, config: j.config, ctx: ctx, abort: abort, world: world, wire: wire}, world)
+			f(ctx, &T{tb: tb, config: j.config, ctx: ctx, abort: abort, world: world, sideChannel: sideChannel}, world)
 		})
 	}
 	done := make(chan struct{})
@@ -185,8 +186,8 @@ func (j *job) each(tb testing.TB, f body) {
 	select {
 	case <-done:
 	case <-ctx.Done():
-	case <-time.After(*patience):
-		tb.Errorf("no end after %v\n%s", *patience, j.dump())
+	case <-time.After(*hangTimeout):
+		tb.Errorf("no end after %v\n%s", *hangTimeout, j.dump())
 		abort()
 	}
 	select {
@@ -211,8 +212,8 @@ func (j *job) close(t testing.TB) {
 	j.each(t, func(_ context.Context, t *T, _ *mpi.Comm) { t.ok(t.close()) })
 }
 
-// abandon closes the job and ignores what it reports.
-func (j *job) abandon() {
+// forceClose closes the job and ignores what it reports.
+func (j *job) forceClose() {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	var wg sync.WaitGroup
@@ -222,8 +223,8 @@ func (j *job) abandon() {
 	wg.Wait()
 }
 
-func (j *job) abandonIfFailed(t testing.TB) {
+func (j *job) closeIfFailed(t testing.TB) {
 	if t.Failed() {
-		j.abandon()
+		j.forceClose()
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // The kernel moves less than 2 GiB a call, and 32 bits cannot count 4 GiB.
 func TestHugeMessagesArriveWhole(t *testing.T) {
-	names := listed()
+	names := chosenTransports()
 	if len(names) == 0 {
 		names = append([]string{"shm"}, networks[:min(1, len(networks))]...)
 	}
@@ -26,14 +26,14 @@ func TestHugeMessagesArriveWhole(t *testing.T) {
 }
 
 func hugeMessagesArriveWhole(ctx context.Context, t *T, world *mpi.Comm) {
-	// Only a mark is written in each stretch, so the sender's pages stay the kernel's one page of zeros.
-	const stretch, mark = 16<<20 - 4093, 100
+	// Only a mark is written in each block, so the sender's pages stay the kernel's one page of zeros.
+	const block, mark = 16<<20 - 4093, 100
 	for _, size := range []int{2<<30 + 100, 4<<30 + 100} {
 		memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 		t.ok(err)
 		if world.Rank() == 0 {
 			_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE)
-			for end := size; end > 0; end -= stretch {
+			for end := size; end > 0; end -= block {
 				copy(memory[end-mark:], payload(end, mark))
 			}
 			t.ok(world.Send(ctx, mpi.Slice(memory), 1, 0))
@@ -46,9 +46,9 @@ func hugeMessagesArriveWhole(ctx context.Context, t *T, world *mpi.Comm) {
 			t.ok(err)
 			t.status(status, 0, 0, size)
 			require.Equal(t, size/4, mpi.Count[int32](status))
-			for end, zeros := size, make([]byte, stretch); end > 0; end -= stretch {
+			for end, zeros := size, make([]byte, block); end > 0; end -= block {
 				t.same(payload(end, mark), memory[end-mark:end])
-				rest := memory[max(0, end-stretch) : end-mark]
+				rest := memory[max(0, end-block) : end-mark]
 				t.same(zeros[:len(rest)], rest)
 			}
 		}

@@ -85,17 +85,17 @@ func liveHeap() int {
 	return int(stats.HeapAlloc)
 }
 
-// BenchmarkPending piles up receives or unexpected messages, each on its own tag,
+// BenchmarkPending queues receives or unexpected messages, each on its own tag,
 // and matches them newest first. A third of the receives name AnySource; one with
 // AnyTag, for a rank that stays silent, stands ahead of every hundred.
 func BenchmarkPending(b *testing.B) {
-	for _, pile := range []string{"posted", "unexpected"} {
+	for _, queue := range []string{"posted", "unexpected"} {
 		for _, n := range []int{count(100_000), count(1_000_000)} {
-			b.Run(fmt.Sprint(pile, "/", n), func(b *testing.B) {
+			b.Run(fmt.Sprint(queue, "/", n), func(b *testing.B) {
 				var cost pendingCost
 				for b.Loop() {
 					j := startJob(b, config{"shm", auto}, 3)
-					j.each(b, cost.measure(n, pile == "posted"))
+					j.each(b, cost.measure(n, queue == "posted"))
 					j.close(b)
 				}
 				b.ReportMetric(0, "ns/op")

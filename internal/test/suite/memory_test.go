@@ -133,9 +133,9 @@ func allocatedMemoryCarriesMessages(ctx context.Context, t *T, world *mpi.Comm) 
 }
 
 // The count is of the whole process, and is rounded down. So there must be far more runs
-// than the allocations of a new thread or a round of housekeeping.
+// than the allocations of a new thread or of the library's periodic work.
 func smallMessagesAllocateNothing(ctx context.Context, t *T, world *mpi.Comm) {
-	other, runs := 1-world.Rank(), max(t.heavy(1000), 300)
+	other, runs := 1-world.Rank(), max(t.bulkCount(1000), 300)
 	out, in := make([]int64, 1), make([]int64, 1)
 	send, recv := world.SendInit(mpi.Slice(out), other, 0), world.RecvInit(mpi.Slice(in), other, 0)
 	for _, exchange := range []struct {

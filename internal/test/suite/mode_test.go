@@ -32,7 +32,7 @@ func everySendCallReturnsItsBuffer(ctx context.Context, t *T, world *mpi.Comm) {
 			}
 			out := bytes.Clone(payload(i, size))
 			t.ok(send.call(ctx, world, mpi.Slice(out), 1, i))
-			scribble(out)
+			overwrite(out)
 		}
 	}
 }
@@ -43,7 +43,7 @@ func synchronousSendsWaitForTheReceive(_ context.Context, t *T, world *mpi.Comm)
 		for tag, size := range sizes {
 			t.status(t.probe(0, tag), 0, tag, size)
 		}
-		linger()
+		pause()
 		for tag, size := range sizes {
 			t.barrier()
 			t.barrier()
@@ -71,7 +71,7 @@ func bufferedSendsDoNotWait(ctx context.Context, t *T, world *mpi.Comm) {
 			t.ok(world.Bsend(ctx, mpi.Slice(out), dst, 0))
 			t.wait(world.Ibsend(mpi.Slice(out), dst, 0))
 			t.wait(world.BsendInit(mpi.Slice(out), dst, 0).Start())
-			scribble(out)
+			overwrite(out)
 		}
 	}
 	t.barrier()
@@ -123,13 +123,13 @@ func transfersGoOnWithNoCalls(ctx context.Context, t *T, world *mpi.Comm) {
 		}
 		if world.Rank() == idle {
 			select {
-			case <-t.wire:
+			case <-t.sideChannel:
 			case <-ctx.Done():
 			}
 		}
 		t.ok(mpi.WaitAll(ctx, reqs...))
 		if world.Rank() != idle {
-			t.wire <- struct{}{}
+			t.sideChannel <- struct{}{}
 		}
 		for i := range in {
 			t.same(payload(i, sizes[i]), in[i])
@@ -227,7 +227,7 @@ func pendingSendsHaveALimit(ctx context.Context, t *T, world *mpi.Comm) {
 	const limit = 50
 	for range 2 {
 		if world.Rank() == 1 {
-			<-t.wire
+			<-t.sideChannel
 			for i := range limit {
 				t.expect(0, 0, i, 8)
 			}
@@ -238,7 +238,7 @@ func pendingSendsHaveALimit(ctx context.Context, t *T, world *mpi.Comm) {
 			reqs = append(reqs, world.Issend(mpi.Slice(payload(i, 8)), 1, 0))
 		}
 		err := errOf(world.Issend(mpi.Slice(payload(0, 8)), 1, 1).Wait(ctx))
-		t.wire <- struct{}{}
+		t.sideChannel <- struct{}{}
 		t.is(err, mpi.ErrNoBuffer, "MAX_PENDING", limit)
 		t.ok(mpi.WaitAll(ctx, reqs...))
 	}

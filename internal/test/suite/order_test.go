@@ -31,7 +31,7 @@ func orderHoldsAcrossModesAndSizes(ctx context.Context, t *T, world *mpi.Comm) {
 			src, tag = mpi.AnySource, mpi.AnyTag
 		}
 		t.at("receiver first %v, source %d", receiverFirst, src)
-		t.meet(receiverFirst, world.Rank() == 0, func() {
+		t.startInOrder(receiverFirst, world.Rank() == 0, func() {
 			for i := range reqs {
 				size := sizes[i%len(sizes)]
 				if world.Rank() == 0 {
@@ -75,7 +75,7 @@ func libraryPacketsMatchNoReceive(ctx context.Context, t *T, world *mpi.Comm) {
 
 func aFloodIsHeldBack(_ context.Context, t *T, world *mpi.Comm) {
 	const size = 1024
-	n := t.heavy(200000)
+	n := t.bulkCount(200000)
 	if world.Rank() == 0 {
 		for i := range n {
 			t.send(1, 0, i, size)
@@ -95,7 +95,7 @@ func aFloodIsHeldBack(_ context.Context, t *T, world *mpi.Comm) {
 
 func theLastSendCanBeReceivedFirst(ctx context.Context, t *T, world *mpi.Comm) {
 	const size = 1024
-	n := max(t.heavy(20000), 3*defaultCredit/2/size)
+	n := max(t.bulkCount(20000), 3*defaultCredit/2/size)
 	if world.Rank() == 0 {
 		reqs := make([]mpi.Request, n)
 		for tag := range reqs {
@@ -148,7 +148,7 @@ func theOldestReceiveThatFitsWins(_ context.Context, t *T, world *mpi.Comm) {
 	rng := seeded(1)
 	for range count(20) {
 		var reqs []mpi.Request
-		t.meet(true, world.Rank() == 0, func() {
+		t.startInOrder(true, world.Rank() == 0, func() {
 			for i := range 12 {
 				if p := patterns[rng.IntN(len(patterns))]; world.Rank() == 1 {
 					reqs = append(reqs, world.Irecv(mpi.Slice(blank(12)), p[0], p[1]))

@@ -44,7 +44,7 @@ func probeReportsTheWholeLength(_ context.Context, t *T, world *mpi.Comm) {
 func aProbeSkipsWhatAReceiveTakes(_ context.Context, t *T, world *mpi.Comm) {
 	if world.Rank() == 0 {
 		t.barrier()
-		linger()
+		pause()
 		t.send(1, 0, 1, 10)
 		t.send(1, 0, 2, 20)
 		return

@@ -29,7 +29,7 @@ const (
 // programs are the scenarios that need a process for each rank.
 var programs = map[string]body{
 	"leave early":    leaveEarly,
-	"outlive":        outliveVictims,
+	"survive":        surviveKilledPeers,
 	"stop":           stopPeers,
 	"compute":        computeMeanwhile,
 	"flood":          flood,
@@ -37,9 +37,9 @@ var programs = map[string]body{
 	"all with all":   exchangeAllWithAll,
 	"barriers":       manyBarriers,
 	"idle":           idleInRecv,
-	"signals":        endureSignals,
+	"signals":        exchangeUnderSignals,
 	"spawn":          spawnChildren,
-	"alone":          beAlone,
+	"alone":          checkJobOfOne,
 	"one large send": oneLargeSend,
 }
 
@@ -60,7 +60,7 @@ type stderr struct{}
 func (stderr) Errorf(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 
 func runProgram(name string) {
-	if prepare := preludes[name]; prepare != nil {
+	if prepare := beforeInit[name]; prepare != nil {
 		prepare()
 	}
 	mpi.Main(func(ctx context.Context, world *mpi.Comm) error {
@@ -78,15 +78,16 @@ func runProgram(name string) {
 	})
 }
 
-// preludes run before Init.
-var preludes = map[string]func(){"outlive": prepareToDie, "all with all": forbidCrossMemory}
+// beforeInit holds what some of the programs must do before they call Init.
+var beforeInit = map[string]func(){"survive": installKiller, "all with all": forbidCrossMemory}
 
+// argument returns the number that the test gave to this program.
 func argument() int {
 	n, _ := strconv.Atoi(os.Getenv(argumentEnv))
 	return n
 }
 
-// Marks are files by which ranks signal each other past the library.
+// Marks are files by which ranks signal each other without the library.
 func mark(dir, name string) error { return os.WriteFile(filepath.Join(dir, name), nil, 0o600) }
 
 func (t *T) mark(name string) { t.ok(mark(os.Getenv(marksEnv), name)) }
@@ -109,6 +110,7 @@ type outcome struct {
 	err            error
 }
 
+// self returns the command that runs this test binary again.
 func self(t testing.TB) []string {
 	path, err := os.Executable()
 	require.NoError(t, err)
@@ -124,7 +126,7 @@ func (p processJob) try(t testing.TB) outcome {
 		Ranks: ranks, Argv: append(p.wrapper, self(t)...), Transport: p.transport, Bind: "none",
 		Env: append(p.env, programEnv+"="+p.program, argumentEnv+"="+strconv.Itoa(p.argument), marksEnv+"="+marks,
 			"GORACE=atexit_sleep_ms=0"),
-		Stdout: &stdout, Stderr: &stderr, Timeout: 2 * *patience, KeepGoing: p.keepGoing,
+		Stdout: &stdout, Stderr: &stderr, Timeout: 2 * *hangTimeout, KeepGoing: p.keepGoing,
 		OnExit: func(rank, status int) {
 			statuses[rank] = status
 			if err := mark(marks, fmt.Sprint("exit ", rank)); err != nil {
@@ -162,7 +164,7 @@ func (p processJob) runOnEach(t *testing.T) {
 
 func TestScenariosPassAsOneLaunchedJob(t *testing.T) {
 	for _, transport := range processTransports() {
-		if transport == "fabric:sockets" && len(listed()) == 0 {
+		if transport == "fabric:sockets" && len(chosenTransports()) == 0 {
 			continue
 		}
 		t.Run(transport, func(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"runtime"
 	"sync"
 	"time"
@@ -17,16 +16,16 @@ import (
 // T is one rank's view of a test. It may fail from any goroutine.
 type T struct {
 	config
-	tb     interface{ Errorf(string, ...any) }
-	ctx    context.Context
-	abort  func()
-	world  *mpi.Comm
-	wire   chan struct{} // joins the ranks of one process, past the library
-	closed bool
-	where  string // the variant under way
+	tb          interface{ Errorf(string, ...any) }
+	ctx         context.Context
+	abort       func()
+	world       *mpi.Comm
+	sideChannel chan struct{} // lets ranks of one process signal each other without the library
+	closed      bool
+	where       string // the variant under way
 }
 
-// Errorf reports the first failure only: the rest are its echoes on other ranks.
+// Errorf reports the first failure only: the failures of other ranks follow from it.
 func (t *T) Errorf(format string, args ...any) {
 	if t.ctx.Err() == nil {
 		t.tb.Errorf("rank %d %s: %s", t.world.Rank(), t.where, fmt.Sprintf(format, args...))
@@ -39,6 +38,7 @@ func (t *T) FailNow() { runtime.Goexit() }
 // at names the variant under way, for failures.
 func (t *T) at(format string, args ...any) { t.where = fmt.Sprintf(format, args...) }
 
+// ok requires that err is nil.
 func (t *T) ok(err error) {
 	if err != nil {
 		require.NoError(t, err)
@@ -53,12 +53,14 @@ func (t *T) is(err, target error, words ...any) {
 	}
 }
 
+// status requires that got has this source, tag and size in bytes.
 func (t *T) status(got mpi.Status, source, tag, size int) {
 	if got.Source != source || got.Tag != tag || got.Bytes != size {
 		require.Equal(t, [3]int{source, tag, size}, [3]int{got.Source, got.Tag, got.Bytes}, "source, tag and bytes")
 	}
 }
 
+// same requires equal bytes, and names the first that differs.
 func (t *T) same(want, got []byte) {
 	if bytes.Equal(want, got) {
 		return
@@ -83,6 +85,7 @@ func (t *T) wait(r mpi.Request) mpi.Status {
 	return status
 }
 
+// pending requires that none of reqs is complete.
 func (t *T) pending(reqs ...mpi.Request) {
 	for i, r := range reqs {
 		_, done, err := r.Test()
@@ -120,14 +123,16 @@ func (t *T) probe(src, tag int) mpi.Status {
 	return status
 }
 
+// nothingWaits requires that no message is waiting for a receive.
 func (t *T) nothingWaits() {
 	status, found, err := t.world.Iprobe(mpi.AnySource, mpi.AnyTag)
 	t.ok(err)
 	require.False(t, found, "a message waits: %+v", status)
 }
 
-// meet runs a sender's and a receiver's start so that one is sure to come first.
-func (t *T) meet(receiverFirst, sender bool, start func()) {
+// startInOrder calls start on both sides of a transfer. A barrier makes sure that the
+// receiver starts before the sender if receiverFirst is set, and after it otherwise.
+func (t *T) startInOrder(receiverFirst, sender bool, start func()) {
 	if sender == receiverFirst {
 		t.barrier()
 		start()
@@ -147,8 +152,8 @@ func (t *T) until(done func() bool) {
 	}
 }
 
-// linger gives what must not happen its chance.
-func linger() { time.Sleep(20 * time.Millisecond) }
+// pause waits briefly, so that an event that the test forbids has time to happen.
+func pause() { time.Sleep(20 * time.Millisecond) }
 
 func inParallel(n int, f func(i int)) {
 	var wg sync.WaitGroup
@@ -157,114 +162,3 @@ func inParallel(n int, f func(i int)) {
 	}
 	wg.Wait()
 }
-
-func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
-
-// noise is the same on every rank, and nobody writes to it.
-var noise = sync.OnceValue(makeNoise)
-
-//go:norace
-func makeNoise() []byte {
-	b := make([]byte, 17<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(b[:1<<20+7])
-	for done := 1<<20 + 7; done < len(b); {
-		done += copy(b[done:], b[:done])
-	}
-	return b
-}
-
-// payload returns up to 16 MiB that depend on seed. Payloads overlap, as send buffers may.
-func payload(seed, size int) []byte { return noise()[uint(seed)*7919%(1<<20):][:size:size] }
-
-const filler = 0xA5
-
-func blank(size int) []byte { return bytes.Repeat([]byte{filler}, size) }
-
-// scribble overwrites a buffer that is no longer lent, which the race detector watches.
-func scribble(b []byte) { copy(b, blank(len(b))) }
-
-// A mode is a send mode's three calls.
-type mode struct {
-	name  string
-	send  func(*mpi.Comm, context.Context, mpi.Buffer, int, int) error
-	isend func(*mpi.Comm, mpi.Buffer, int, int) mpi.Request
-	init  func(*mpi.Comm, mpi.Buffer, int, int) *mpi.Persistent
-}
-
-var (
-	standard    = mode{"standard", (*mpi.Comm).Send, (*mpi.Comm).Isend, (*mpi.Comm).SendInit}
-	synchronous = mode{"synchronous", (*mpi.Comm).Ssend, (*mpi.Comm).Issend, (*mpi.Comm).SsendInit}
-	buffered    = mode{"buffered", (*mpi.Comm).Bsend, (*mpi.Comm).Ibsend, (*mpi.Comm).BsendInit}
-	ready       = mode{"ready", (*mpi.Comm).Rsend, (*mpi.Comm).Irsend, (*mpi.Comm).RsendInit}
-	modes       = []mode{standard, synchronous, buffered, ready}
-	bothWays    = []bool{true, false}
-)
-
-// A sendCall is one of the twelve ways to send and see it through.
-type sendCall struct {
-	name string
-	call func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, dst, tag int) error
-}
-
-func sendCalls() (calls []sendCall) {
-	for _, m := range modes {
-		calls = append(calls,
-			sendCall{m.name, func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, dst, tag int) error {
-				return m.send(c, ctx, buf, dst, tag)
-			}},
-			sendCall{m.name + " nonblocking", func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, dst, tag int) error {
-				return errOf(m.isend(c, buf, dst, tag).Wait(ctx))
-			}},
-			sendCall{m.name + " persistent", func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, dst, tag int) error {
-				return errOf(m.init(c, buf, dst, tag).Start().Wait(ctx))
-			}})
-	}
-	return calls
-}
-
-// A recvCall is one of the ways to receive into a buffer.
-type recvCall struct {
-	name string
-	call func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, src, tag int) (mpi.Status, error)
-}
-
-var recvCalls = []recvCall{
-	{"Recv", func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, src, tag int) (mpi.Status, error) {
-		return c.Recv(ctx, buf, src, tag)
-	}},
-	{"Irecv", func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, src, tag int) (mpi.Status, error) {
-		return c.Irecv(buf, src, tag).Wait(ctx)
-	}},
-	{"RecvInit", func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, src, tag int) (mpi.Status, error) {
-		return c.RecvInit(buf, src, tag).Start().Wait(ctx)
-	}},
-	{"Sendrecv", func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, src, tag int) (mpi.Status, error) {
-		return c.Sendrecv(ctx, mpi.Join(), mpi.ProcNull, 0, buf, src, tag)
-	}},
-	{"SendrecvReplace", func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, src, tag int) (mpi.Status, error) {
-		return c.SendrecvReplace(ctx, buf, mpi.ProcNull, 0, src, tag)
-	}},
-}
-
-// matchedRecvCalls receive what Mprobe has taken.
-var matchedRecvCalls = []recvCall{
-	{"Message.Recv", func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, src, tag int) (mpi.Status, error) {
-		m, err := c.Mprobe(ctx, src, tag)
-		if err != nil {
-			return mpi.Status{}, err
-		}
-		return m.Recv(ctx, buf)
-	}},
-	{"Message.Irecv", func(ctx context.Context, c *mpi.Comm, buf mpi.Buffer, src, tag int) (mpi.Status, error) {
-		m, err := c.Mprobe(ctx, src, tag)
-		if err != nil {
-			return mpi.Status{}, err
-		}
-		return m.Irecv(buf).Wait(ctx)
-	}},
-}
-
-var allRecvCalls = append(matchedRecvCalls, recvCalls...)
-
-func errOf[A any](_ A, err error) error          { return err }
-func errOf2[A, B any](_ A, _ B, err error) error { return err }

@@ -177,7 +177,7 @@ func waitAllJoinsErrorsByIndex(ctx context.Context, t *T, world *mpi.Comm) {
 		if g == 0 {
 			err = mpi.WaitAllStatus(ctx, statuses, reqs...)
 		} else {
-			linger() // the errors must not end the wait for the last
+			pause() // the errors must not end the wait for the last
 			t.send(0, 2, 0, 8)
 		}
 	})
@@ -202,7 +202,7 @@ func anEndedWaitCollectsNothing(ctx context.Context, t *T, world *mpi.Comm) {
 		func(ctx context.Context) error { return errOf2(mpi.WaitAny(ctx, recv, send)) },
 		func(ctx context.Context) error { return mpi.WaitAll(ctx, finished, recv, send) },
 	} {
-		t.is(briefly(ctx, wait), context.DeadlineExceeded)
+		t.is(withShortDeadline(ctx, wait), context.DeadlineExceeded)
 	}
 	t.barrier()
 	t.send(other, 1, 1, size)

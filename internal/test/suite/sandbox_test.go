@@ -16,10 +16,10 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-const confinedEnv = "WEFT_TEST_CONFINED"
+const inNamespaceEnv = "WEFT_TEST_IN_NAMESPACE"
 
-// refusals give the errno of process_vm_readv and process_vm_writev on even and odd ranks.
-var refusals = []struct {
+// crossMemoryFilters give the errno of process_vm_readv and process_vm_writev on even and odd ranks.
+var crossMemoryFilters = []struct {
 	name   string
 	errnos [2]unix.Errno
 }{
@@ -30,8 +30,8 @@ var refusals = []struct {
 
 // The test runs itself again in a mount namespace of its own, where /dev/shm is small.
 func TestAContainersLimitsChangeNothing(t *testing.T) {
-	if os.Getenv(confinedEnv) == "" {
-		confine(t)
+	if os.Getenv(inNamespaceEnv) == "" {
+		rerunInMountNamespace(t)
 		return
 	}
 	require.NoError(t, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
@@ -41,9 +41,9 @@ func TestAContainersLimitsChangeNothing(t *testing.T) {
 		ranks = 4
 	}
 	for _, transport := range processTransports() {
-		for i, refusal := range refusals {
+		for i, filter := range crossMemoryFilters {
 			if i == 0 || transport == "shm" {
-				t.Run(transport+"/"+refusal.name, func(t *testing.T) {
+				t.Run(transport+"/"+filter.name, func(t *testing.T) {
 					require.Empty(t, processJob{program: "all with all", transport: transport, ranks: ranks, argument: i}.run(t))
 				})
 			}
@@ -51,10 +51,10 @@ func TestAContainersLimitsChangeNothing(t *testing.T) {
 	}
 }
 
-func confine(t *testing.T) {
+func rerunInMountNamespace(t *testing.T) {
 	argv := append(self(t), "-test.v", "-test.run=^"+t.Name()+"$")
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = append(os.Environ(), confinedEnv+"=1")
+	cmd.Env = append(os.Environ(), inNamespaceEnv+"=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS}
 	if os.Getuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
@@ -69,11 +69,11 @@ func confine(t *testing.T) {
 	t.Logf("%s", output)
 }
 
-func refusal(rank int) unix.Errno { return refusals[argument()].errnos[rank%2] }
+func crossMemoryErrno(rank int) unix.Errno { return crossMemoryFilters[argument()].errnos[rank%2] }
 
 func forbidCrossMemory() {
 	rank, _ := strconv.Atoi(os.Getenv("PMI_RANK"))
-	if refusal(rank) == 0 {
+	if crossMemoryErrno(rank) == 0 {
 		return
 	}
 	const jumpIfEqual = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
@@ -82,7 +82,7 @@ func forbidCrossMemory() {
 		{Code: jumpIfEqual, K: unix.SYS_PROCESS_VM_READV, Jt: 2},
 		{Code: jumpIfEqual, K: unix.SYS_PROCESS_VM_WRITEV, Jt: 1},
 		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW},
-		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(refusal(rank))},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(crossMemoryErrno(rank))},
 	}
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Whether these worked is checked by the calls' own answers, in exchangeAllWithAll.
@@ -93,7 +93,7 @@ func forbidCrossMemory() {
 func exchangeAllWithAll(ctx context.Context, t *T, world *mpi.Comm) {
 	const size = 4 << 20
 	me, n, in := world.Rank(), world.Size(), make([]byte, size)
-	if errno := refusal(me); errno != 0 {
+	if errno := crossMemoryErrno(me); errno != 0 {
 		t.is(errOf(unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)), errno)
 		t.is(errOf(unix.ProcessVMWritev(os.Getpid(), nil, nil, 0)), errno)
 	}

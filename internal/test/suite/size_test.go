@@ -98,13 +98,13 @@ func (x transfer) run(t *T) {
 	var req mpi.Request
 	if t.world.Rank() == 0 {
 		memory := x.from.spread(data, x.size)
-		t.meet(x.receiverFirst, true, func() { req = x.mode.isend(t.world, x.from.buffer(memory, x.size), 1, 4) })
+		t.startInOrder(x.receiverFirst, true, func() { req = x.mode.isend(t.world, x.from.buffer(memory, x.size), 1, 4) })
 		t.wait(req)
-		scribble(memory)
+		overwrite(memory)
 		return
 	}
 	memory := x.to.spread(nil, x.room)
-	t.meet(x.receiverFirst, false, func() { req = t.world.Irecv(x.to.buffer(memory, x.room), 0, 4) })
+	t.startInOrder(x.receiverFirst, false, func() { req = t.world.Irecv(x.to.buffer(memory, x.room), 0, 4) })
 	status, err := req.Wait(t.ctx)
 	if x.room < x.size {
 		t.is(err, mpi.ErrTruncated, x.size, x.room)
@@ -151,13 +151,13 @@ func truncationFillsTheBufferAndNoMore(ctx context.Context, t *T, world *mpi.Com
 				t.at("%d bytes into %d, receiver first %v", size, room, receiverFirst)
 				var req mpi.Request
 				if world.Rank() == 0 {
-					t.meet(receiverFirst, true, func() { req = world.Isend(mpi.Slice(payload(1, size)), 1, 0) })
+					t.startInOrder(receiverFirst, true, func() { req = world.Isend(mpi.Slice(payload(1, size)), 1, 0) })
 					t.send(1, 0, 2, min(size, 100000))
 					t.wait(req)
 					continue
 				}
 				in := blank(guard + room + guard)
-				t.meet(receiverFirst, false, func() { req = world.Irecv(mpi.Slice(in[guard:][:room]), 0, 0) })
+				t.startInOrder(receiverFirst, false, func() { req = world.Irecv(mpi.Slice(in[guard:][:room]), 0, 0) })
 				status, err := req.Wait(ctx)
 				t.is(err, mpi.ErrTruncated, size, room)
 				t.status(status, 0, 0, size)

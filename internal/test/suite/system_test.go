@@ -88,7 +88,7 @@ func (t *T) cpuTime() time.Duration {
 
 func idleInRecv(_ context.Context, t *T, world *mpi.Comm) {
 	const idle = 2 * time.Second
-	noise()
+	randomBytes()
 	if t.barrier(); world.Rank() == 0 {
 		time.Sleep(idle)
 		t.send(1, 0, 0, 8)
@@ -103,11 +103,11 @@ func idleInRecv(_ context.Context, t *T, world *mpi.Comm) {
 
 func TestSignalsWorkAsInAnyGoProgram(t *testing.T) { processJob{program: "signals"}.runOnEach(t) }
 
-var nowhere *int
+var nilPointer *int
 
-func endureSignals(ctx context.Context, t *T, world *mpi.Comm) {
+func exchangeUnderSignals(ctx context.Context, t *T, world *mpi.Comm) {
 	t.barrier()
-	require.Panics(t, func() { *nowhere = 1 })
+	require.Panics(t, func() { *nilPointer = 1 })
 	terms := make(chan os.Signal, 1)
 	signal.Notify(terms, unix.SIGTERM)
 	t.ok(unix.Kill(os.Getpid(), unix.SIGTERM))
@@ -115,10 +115,10 @@ func endureSignals(ctx context.Context, t *T, world *mpi.Comm) {
 
 	t.ok(pprof.StartCPUProfile(io.Discard))
 	defer pprof.StopCPUProfile()
-	pester, stop := context.WithCancel(ctx)
+	signaling, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
-		for ; pester.Err() == nil; time.Sleep(time.Millisecond) {
+		for ; signaling.Err() == nil; time.Sleep(time.Millisecond) {
 			threads, _ := os.ReadDir("/proc/self/task")
 			for _, thread := range threads {
 				id, _ := strconv.Atoi(thread.Name())
@@ -182,7 +182,7 @@ func spawnChild(t *T, callsInit bool) {
 	require.LessOrEqual(t, strings.Count(string(output), " -> "), argument(), "%s", output)
 }
 
-func beAlone(_ context.Context, t *T, world *mpi.Comm) {
+func checkJobOfOne(_ context.Context, t *T, world *mpi.Comm) {
 	require.Equal(t, 1, world.Size())
 	t.wait(t.fromSelf(8))
 }

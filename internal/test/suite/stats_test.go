@@ -11,7 +11,7 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-var insightScenarios = []scenario{
+var statsScenarios = []scenario{
 	{name: "StatsCountByProtocolAndLink", ranks: 3, run: statsCountByProtocolAndLink, own: settings{}},
 	{name: "StatsAndDumpShowWhatIsPending", ranks: 2, run: statsAndDumpShowWhatIsPending, own: settings{}},
 	{
