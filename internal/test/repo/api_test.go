@@ -14,17 +14,20 @@ import (
 
 var update = flag.Bool("update", false, "add new exported names to api.txt")
 
-const listing = root + "/api.txt"
+const apiFile = root + "/api.txt"
+
+// promisedPackages are those that the promise of compatibility covers.
+var promisedPackages = []string{"datatype", "mpi", "mpi/mpitest", "mtl", "mtl/mtltest"}
 
 // TestAPIOnlyGrows holds the exported API to api.txt. Each line is one thing that a
 // program may rely on, so an incompatible change is a line that is no longer true.
 func TestAPIOnlyGrows(t *testing.T) {
-	text, err := os.ReadFile(listing)
+	text, err := os.ReadFile(apiFile)
 	require.NoError(t, err)
 	promised, current := slices.Collect(strings.Lines(string(text))), features(t)
 	require.Empty(t, without(promised, current), "these promises are broken")
 	if *update {
-		require.NoError(t, os.WriteFile(listing, []byte(strings.Join(current, "")), 0o644))
+		require.NoError(t, os.WriteFile(apiFile, []byte(strings.Join(current, "")), 0o644))
 		return
 	}
 	require.Empty(t, without(current, promised), "to promise these for good: go test ./internal/test/repo -update")
@@ -34,15 +37,14 @@ func without(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }
 
+// features returns the lines that api.txt would have for the code as it is.
 func features(t *testing.T) (lines []string) {
-	var public []string
-	for _, p := range list(t, "./...") {
-		if p.Name != "main" && len(p.GoFiles) > 0 && !strings.Contains(p.ImportPath, "/internal/") {
-			public = append(public, p.ImportPath)
-		}
+	var paths []string
+	for _, folder := range promisedPackages {
+		paths = append(paths, module+folder)
 	}
-	from := compiled(t, public...)
-	for _, path := range public {
+	from := compiled(t, paths...)
+	for _, path := range paths {
 		pkg, err := from.Import(path)
 		require.NoError(t, err)
 		for _, name := range pkg.Scope().Names() {

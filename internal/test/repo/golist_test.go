@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,17 +23,21 @@ const (
 	module = "github.com/weft-hpc/weft/"
 )
 
-// listed is what "go list" says of a package.
-type listed struct {
-	ImportPath, Name, Export string
-	Imports, GoFiles         []string
-	CgoFiles                 []string
+// goPackage is what "go list" says of a package.
+type goPackage struct {
+	ImportPath, Name, Dir, Export string
+	Imports, GoFiles              []string
+	CgoFiles                      []string
 }
 
-func (p listed) folder() string { return strings.TrimPrefix(p.ImportPath, module) }
+func (p goPackage) folder() string { return strings.TrimPrefix(p.ImportPath, module) }
 
-func list(t *testing.T, args ...string) (packages []listed) {
-	// The test cache watches the files that a test opens, but not those that its commands do.
+// sources returns the names of the files of the package itself, without its tests.
+func (p goPackage) sources() []string { return slices.Concat(p.GoFiles, p.CgoFiles) }
+
+func goList(t *testing.T, args ...string) (packages []goPackage) {
+	// The test cache watches the files that a test opens, but not those that its commands
+	// open. Walking the tree makes it see every change.
 	require.NoError(t, filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.IsDir() && path != root && strings.HasPrefix(d.Name(), ".") {
 			return fs.SkipDir
@@ -44,7 +49,7 @@ func list(t *testing.T, args ...string) (packages []listed) {
 	out, err := cmd.Output()
 	require.NoError(t, err)
 	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
-		var p listed
+		var p goPackage
 		require.NoError(t, decoder.Decode(&p))
 		packages = append(packages, p)
 	}
@@ -54,7 +59,7 @@ func list(t *testing.T, args ...string) (packages []listed) {
 // compiled returns an importer of the named packages and all that they import.
 func compiled(t *testing.T, paths ...string) types.Importer {
 	exports := map[string]string{}
-	for _, p := range list(t, append([]string{"-export", "-deps"}, paths...)...) {
+	for _, p := range goList(t, append([]string{"-export", "-deps"}, paths...)...) {
 		exports[p.ImportPath] = p.Export
 	}
 	return importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -8,76 +9,90 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// leaves are the helpers that any package may use. They use only each other and mtl.
-var leaves = []string{
-	"internal/sys/cpu", "internal/errs", "internal/job/inherit", "internal/container/list", "internal/matching", "internal/link/mem",
-	"internal/container/paged", "internal/job/pmi", "internal/container/pool", "internal/sys/raw", "internal/job/settings", "internal/job/hang", "internal/coll/vec",
-	"internal/job/monitor",
+// layers says which of the project's packages each folder may import, from the top
+// layer down. A name stands for a folder and all below it. A folder that has no line
+// follows the line of the nearest folder above it.
+const layers = `
+examples: mpi datatype
+bench: mpi datatype
+mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank
+mpi: datatype mtl pml internal/coll internal/job/hang internal/job/monitor internal/job/rank
+internal/coll: datatype pml internal/coll/vec
+internal/coll/vec:
+
+internal/job/local: internal/job/rank internal/link/mem
+internal/job/rank: mtl pml internal/job internal/link/mem internal/progress
+internal/job/wireup: mtl pml portals shm fabric verbs internal/job/boot internal/link internal/matching internal/progress
+internal/job/launch: internal/job/boot internal/job/hang internal/job/inherit internal/job/monitor internal/job/pmi
+internal/job/boot: cgo/pmix internal/job/inherit internal/job/pmi
+internal/job/hang: internal/job/inherit
+internal/job/inherit:
+internal/job/monitor: internal/job/hang internal/job/inherit
+internal/job/pmi:
+internal/job/procs:
+
+pml: datatype mtl internal/job/hang internal/matching internal/progress
+portals: mtl internal/link/mem internal/matching
+internal/progress: mtl
+internal/matching: mtl
+datatype:
+
+mtl/mtltest: mtl internal/link/mem internal/test/conformance
+internal/test/conformance: mtl internal/matching
+shm: mtl
+fabric: mtl cgo/ofi internal/link/mesh internal/matching
+verbs: mtl cgo/ibv internal/link/mesh
+internal/link: mtl
+mtl:
+cgo:
+`
+
+// leaves are the folders that any package may import. They import only each other.
+var leaves = []string{"internal/container", "internal/errs", "internal/job/settings", "internal/sys"}
+
+// programs hold commands and tests, which may import anything unless layers has a line for them.
+var programs = []string{"cmd", "internal/test"}
+
+// within reports whether folder is one of tops, or lies below one of them.
+func within(folder string, tops ...string) bool {
+	return slices.ContainsFunc(tops, func(top string) bool { return strings.HasPrefix(folder+"/", top+"/") })
 }
 
-// layers says what else each folder may import from the project. A folder that is
-// not named has the rule of the nearest above it that is.
-var layers = map[string][]string{
-	"mpi":                       {"datatype", "mtl", "internal/job/rank", "internal/coll", "pml"},
-	"mpi/mpitest":               {"mpi", "internal/job/local", "internal/job/rank", "pml"},
-	"internal/job/rank":         {"mtl", "pml", "internal/job/boot", "internal/job/wireup"},
-	"internal/job/local":        {"internal/job/rank"},
-	"internal/coll":             {"datatype", "pml"},
-	"pml":                       {"datatype", "mtl"},
-	"datatype":                  {},
-	"mtl":                       {},
-	"mtl/mtltest":               {"mtl", "internal/test/conformance"},
-	"internal/test/conformance": {"mtl"},
-	"internal/job/wireup":       {"mtl", "internal/job/boot", "pml", "portals", "shm", "fabric", "verbs"},
-	"portals":                   {"mtl"},
-	"shm":                       {"mtl"},
-	"internal/link/mesh":        {"mtl"},
-	"fabric":                    {"mtl", "internal/link/mesh", "cgo/ofi"},
-	"verbs":                     {"mtl", "internal/link/mesh", "cgo/ibv"},
-	"cgo":                       {},
-	"internal/job/boot":         {"cgo/pmix"},
-	"internal/job/launch":       {"internal/job/boot"},
-	"bench/osu":                 {"mpi"},
-	"bench":                     {"mpi", "datatype"},
-	"examples":                  {"mpi", "datatype"},
-}
-
-// unrestricted are commands and test programs.
-var unrestricted = []string{"cmd", "internal/test/cluster", "internal/test/scenario", "internal/test/repo", "internal/test/suite"}
-
-func under(folder string) func(string) bool {
-	return func(top string) bool { return folder == top || strings.HasPrefix(folder, top+"/") }
-}
-
-func ruleFor(folder string) (allowed []string, found bool) {
-	if slices.Contains(leaves, folder) {
-		return []string{"mtl"}, true
+// allowedImports returns what folder may import besides the leaves, if the table covers it.
+func allowedImports(folder string) (allowed []string, found bool) {
+	if within(folder, leaves...) {
+		return nil, true
 	}
-	for {
-		if allowed, found = layers[folder]; found || !strings.Contains(folder, "/") {
-			return allowed, found
+	for ; folder != "."; folder = path.Dir(folder) {
+		for line := range strings.Lines(layers) {
+			if names, found := strings.CutPrefix(line, folder+":"); found {
+				return strings.Fields(names), true
+			}
 		}
-		folder = folder[:strings.LastIndex(folder, "/")]
 	}
+	return nil, false
 }
 
 func TestImportsPointDown(t *testing.T) {
-	for _, p := range list(t, "./...") {
-		if len(p.CgoFiles) > 0 {
-			assert.True(t, under(p.folder())("cgo"), `%s imports "C"`, p.folder())
-		}
-		if slices.ContainsFunc(unrestricted, under(p.folder())) {
+	for _, p := range goList(t, "./...") {
+		allowed, found := allowedImports(p.folder())
+		if !found {
+			assert.True(t, within(p.folder(), programs...), "%s has no line in the table of layers", p.folder())
 			continue
 		}
-		allowed, found := ruleFor(p.folder())
-		assert.True(t, found, "%s has no place in the table of layers", p.folder())
-		for _, path := range p.Imports {
-			first, _, _ := strings.Cut(path, "/")
-			if folder, ours := strings.CutPrefix(path, module); ours {
-				assert.Contains(t, slices.Concat(allowed, leaves), folder, "imported by %s", p.folder())
-			} else if strings.Contains(first, ".") {
-				assert.True(t, under(path)("golang.org/x/sys"), "%s imports %s", p.folder(), path)
+		for _, imported := range p.Imports {
+			host, _, _ := strings.Cut(imported, "/")
+			if folder, ours := strings.CutPrefix(imported, module); ours {
+				assert.True(t, within(folder, slices.Concat(allowed, leaves)...), "the table of layers does not let %s import %s", p.folder(), folder)
+			} else if strings.Contains(host, ".") {
+				assert.True(t, within(imported, "golang.org/x/sys"), "%s imports %s, but a library may use only x/sys", p.folder(), imported)
 			}
 		}
+	}
+}
+
+func TestAllCIsUnderCgo(t *testing.T) {
+	for _, p := range goList(t, "./...") {
+		assert.True(t, len(p.CgoFiles) == 0 || within(p.folder(), "cgo"), `%s imports "C"`, p.folder())
 	}
 }

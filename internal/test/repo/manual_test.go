@@ -31,14 +31,17 @@ func pages(t *testing.T) map[string]string {
 }
 
 var (
-	goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
-	code    = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
-	link    = regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	goBlock     = regexp.MustCompile("(?s)```go\n(.*?)```")
+	code        = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
+	codeBlock   = regexp.MustCompile("(?s)```.*?```")
+	link        = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ +(.*?) *$`)
+	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
 // A block of code is a whole file, or declarations, or statements. The last two may
 // use these imports, and statements may use ctx and world and return an error.
-var assumed = []string{
+var impliedImports = []string{
 	"context", "errors", "fmt", "os", "os/signal", "syscall", "testing", "time",
 	module + "datatype", module + "mpi", module + "mpi/mpitest", module + "mtl", module + "mtl/mtltest",
 }
@@ -48,7 +51,7 @@ func asFile(block string) (source string, whole bool) {
 		return block, true
 	}
 	source = "package p\n"
-	for _, path := range assumed {
+	for _, path := range impliedImports {
 		source += fmt.Sprintf("import %q\n", path)
 	}
 	if strings.HasPrefix(block, "func ") || strings.HasPrefix(block, "type ") {
@@ -58,7 +61,7 @@ func asFile(block string) (source string, whole bool) {
 }
 
 func TestManualsCodeCompiles(t *testing.T) {
-	from, blocks := compiled(t, assumed...), 0
+	from, blocks := compiled(t, impliedImports...), 0
 	for page, text := range pages(t) {
 		for _, block := range goBlock.FindAllStringSubmatch(text, -1) {
 			blocks++
@@ -80,10 +83,30 @@ func TestManualsCodeCompiles(t *testing.T) {
 func TestManualsLinksLeadSomewhere(t *testing.T) {
 	for page, text := range pages(t) {
 		for _, target := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(page), target[1]))
-			assert.NoError(t, err, "a link in %s", page)
+			file, anchor := page, target[2]
+			if target[1] != "" {
+				file = filepath.Join(filepath.Dir(page), target[1])
+			}
+			if _, err := os.Stat(file); assert.NoError(t, err, "a link in %s", page) && anchor != "" {
+				linked, err := os.ReadFile(file)
+				require.NoError(t, err)
+				assert.Contains(t, anchors(string(linked)), anchor, "%s links to a heading that %s lacks", page, file)
+			}
 		}
 	}
+}
+
+// anchors returns the names that GitHub gives to the headings of a page.
+func anchors(text string) (names []string) {
+	for _, title := range heading.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+func TestAnchorsAreNamedAsOnGitHub(t *testing.T) {
+	page := "# Two hosts\ntext\n```sh\n# a comment\n```\n### Why `weft run` re-binds, on x86_64?\n"
+	assert.Equal(t, []string{"two-hosts", "why-weft-run-re-binds-on-x86_64"}, anchors(page))
 }
 
 func TestManualListsEverySetting(t *testing.T) {
