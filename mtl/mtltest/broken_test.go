@@ -46,9 +46,9 @@ func (l *brokenLink) Packet(from mtl.Peer, p []byte) {
 
 func (l *brokenLink) Lost(peer mtl.Peer, why error) {
 	switch l.flaw {
-	case "mourns twice":
+	case "reports a loss twice":
 		l.Sink.Lost(peer, why)
-	case "forgets why":
+	case "changes the reason":
 		why = os.ErrClosed
 	}
 	l.Sink.Lost(peer, why)
@@ -77,8 +77,8 @@ func TestABrokenLinkFails(t *testing.T) {
 		{"doubles", "EverySize", "damaged or out of order"},
 		{"damages", "EverySize", "damaged or out of order"},
 		{"hides work", "EverySize", "returned zero"},
-		{"mourns twice", "CloseIsOneLoss", "twice"},
-		{"forgets why", "DropIsALoss", "not the one given to Drop"},
+		{"reports a loss twice", "CloseIsOneLoss", "twice"},
+		{"changes the reason", "DropIsALoss", "not the one given to Drop"},
 		{"shortens ids", "ReadsAreExact", "no read under way"},
 	} {
 		cmd := exec.Command("/proc/self/exe", "-test.run="+t.Name()+"/"+c.rule)

@@ -26,7 +26,7 @@ var (
 
 // Faulty wraps open's links in ones that do, at random, all that the contract
 // allows: Reserve finds no room, packets and completions come late, held packets
-// stay until flushed, Expose and Read fail at once or after writing rubbish, and
+// stay until flushed, Expose and Read fail at once or after writing wrong bytes, and
 // a packet is overwritten when its upcall returns.
 func Faulty(open func(mtl.Config) (mtl.Link, error), faults Faults) func(mtl.Config) (mtl.Link, error) {
 	return func(cfg mtl.Config) (mtl.Link, error) {
@@ -50,8 +50,8 @@ func Faulty(open func(mtl.Config) (mtl.Link, error), faults Faults) func(mtl.Con
 	}
 }
 
-// maxLate bounds the delayed upcalls, so that a sender still finds the link full.
-const maxLate = 64
+// maxDelayed bounds the delayed upcalls, so that a sender still finds the link full.
+const maxDelayed = 64
 
 type faultyLink struct {
 	mtl.Link
@@ -60,7 +60,7 @@ type faultyLink struct {
 	rand    *rand.Rand
 	conns   []*faultyConn
 	reading map[mtl.ID]*faultyConn
-	late    int // events that wait in conns
+	delayed int // events that wait in conns
 
 	stepsLeft     int
 	dying, closed bool // death is decided at a step, and carried out by Poll
@@ -87,7 +87,7 @@ func (l *faultyLink) step() bool {
 
 func (l *faultyLink) Start(sink mtl.Sink) {
 	l.sink = sink
-	l.Link.Start(delayer{l})
+	l.Link.Start(delayingSink{l})
 }
 
 func (l *faultyLink) Connect(to mtl.Peer) mtl.Conn {
@@ -108,20 +108,20 @@ func (l *faultyLink) Poll() (moved int) {
 	if l.dying && !l.closed {
 		l.die()
 	}
-	if !l.closed && l.late < maxLate {
+	if !l.closed && l.delayed < maxDelayed {
 		moved = l.Link.Poll()
 	}
 	for _, c := range l.conns {
-		moved += c.pass() + c.deliver()
+		moved += c.pollSends() + c.pollUpcalls()
 	}
 	return moved
 }
 
 func (l *faultyLink) die() {
-	_ = l.Close() // the dead report nothing
+	_ = l.Close() // a rank that has died cannot report an error
 	for _, c := range l.conns {
-		if c.peer != l.self && !c.gone {
-			c.gone = true
+		if c.peer != l.self && !c.innerLost {
+			c.innerLost = true
 			c.delay(event{lost: true, err: errDied})
 		}
 	}
@@ -134,14 +134,14 @@ func (l *faultyLink) Flush() {
 }
 
 func (l *faultyLink) Arm() mtl.Rest {
-	if l.late > 0 || l.dying && !l.closed {
+	if l.delayed > 0 || l.dying && !l.closed {
 		return mtl.Busy
 	}
 	if l.closed {
 		return mtl.Sleep
 	}
 	for _, c := range l.conns {
-		if c.jammed > 0 || c.refused && c.hasRoom() {
+		if c.fullPolls > 0 || c.refused && c.hasRoom() {
 			return mtl.Busy
 		}
 	}
@@ -156,24 +156,24 @@ func (l *faultyLink) Close() error {
 	return l.Link.Close()
 }
 
-// A delayer is the inner link's sink.
-type delayer struct{ link *faultyLink }
+// A delayingSink takes the inner link's upcalls, and queues them for a later Poll.
+type delayingSink struct{ link *faultyLink }
 
-func (d delayer) Packet(from mtl.Peer, p []byte) {
+func (d delayingSink) Packet(from mtl.Peer, p []byte) {
 	if d.link.step() {
 		d.link.conns[from].delay(event{packet: append([]byte(nil), p...)})
 	}
 }
 
-func (d delayer) Done(id mtl.ID, err error) {
+func (d delayingSink) Done(id mtl.ID, err error) {
 	d.link.reading[id].delay(event{done: id, err: err})
 	delete(d.link.reading, id)
 }
 
-func (d delayer) Lost(peer mtl.Peer, why error) {
+func (d delayingSink) Lost(peer mtl.Peer, why error) {
 	c := d.link.conns[peer]
-	c.gone = true
+	c.innerLost = true
 	c.delay(event{lost: true, err: why})
 }
 
-func (d delayer) Wake() { d.link.sink.Wake() }
+func (d delayingSink) Wake() { d.link.sink.Wake() }

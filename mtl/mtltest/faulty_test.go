@@ -8,27 +8,27 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// An end is one rank's link, and a count of its upcalls.
-type end struct {
+// An endpoint is one rank's link, and a count of its upcalls.
+type endpoint struct {
 	mtl.Link
 	packets int
 	readErr error
 	lost    map[mtl.Peer]error
 }
 
-func (e *end) Packet(mtl.Peer, []byte)       { e.packets++ }
-func (e *end) Done(_ mtl.ID, err error)      { e.readErr = err }
-func (e *end) Lost(peer mtl.Peer, why error) { e.lost[peer] = why }
-func (e *end) Wake()                         {}
+func (e *endpoint) Packet(mtl.Peer, []byte)       { e.packets++ }
+func (e *endpoint) Done(_ mtl.ID, err error)      { e.readErr = err }
+func (e *endpoint) Lost(peer mtl.Peer, why error) { e.lost[peer] = why }
+func (e *endpoint) Wake()                         {}
 
-type ends []*end
+type endpoints []*endpoint
 
-func openFaulty(t *testing.T, faults Faults, size int) (all ends) {
+func openFaulty(t *testing.T, faults Faults, size int) (all endpoints) {
 	open := Faulty(Memory(), faults)
 	for self := range mtl.Peer(size) {
 		link, err := open(mtl.Config{Self: self, Size: size, Neighbors: size})
 		require.NoError(t, err)
-		e := &end{Link: link, lost: map[mtl.Peer]error{}}
+		e := &endpoint{Link: link, lost: map[mtl.Peer]error{}}
 		link.Start(e)
 		t.Cleanup(func() { require.NoError(t, link.Close()) })
 		all = append(all, e)
@@ -36,8 +36,8 @@ func openFaulty(t *testing.T, faults Faults, size int) (all ends) {
 	return all
 }
 
-// settle polls for longer than any fault delays anything.
-func (all ends) settle() {
+// pollAWhile polls for longer than any fault delays anything.
+func (all endpoints) pollAWhile() {
 	for range 200 {
 		for _, e := range all {
 			e.Poll()
@@ -56,21 +56,21 @@ func trySend(c mtl.Conn, more bool) bool {
 func TestTheVictimDiesAtItsStep(t *testing.T) {
 	for step := 1; step <= 12; step++ {
 		all := openFaulty(t, Faults{Seed: uint64(step), Victim: 1, DieAt: step}, 3)
-		peer, victim, stranger := all[0], all[1], all[2]
+		peer, victim, latecomer := all[0], all[1], all[2]
 		conn := victim.Connect(0)
 		for range 100 {
 			trySend(conn, false)
-			all.settle()
+			all.pollAWhile()
 		}
 		require.Error(t, peer.lost[1])
 		require.Equal(t, step, peer.packets)
 		require.ErrorIs(t, victim.lost[0], errDied)
 
-		stranger.Connect(1)
-		stranger.Connect(0)
-		all.settle()
-		require.Error(t, stranger.lost[1])
-		require.NoError(t, stranger.lost[0])
+		latecomer.Connect(1)
+		latecomer.Connect(0)
+		all.pollAWhile()
+		require.Error(t, latecomer.lost[1])
+		require.NoError(t, latecomer.lost[0])
 	}
 }
 
@@ -86,11 +86,11 @@ func TestEveryKindOfFaultHappens(t *testing.T) {
 		b.Poll()
 		note("no room", !sent)
 		note("late", sent && b.packets == before)
-		all.settle()
+		all.pollAWhile()
 
 		before = b.packets
 		sent = trySend(toB, true)
-		all.settle()
+		all.pollAWhile()
 		note("held", sent && b.packets == before)
 		a.Flush()
 
@@ -99,7 +99,7 @@ func TestEveryKindOfFaultHappens(t *testing.T) {
 			err = toB.(mtl.Remote).Read(make([]byte, 100), key, id+1)
 			note("Read fails at once", err != nil)
 		}
-		all.settle()
+		all.pollAWhile()
 		note("Read fails later", a.readErr != nil)
 	}
 	require.Len(t, seen, 6)

@@ -10,34 +10,34 @@ import (
 const maxOutgoing = 8
 
 type faultyConn struct {
-	link    *faultyLink
-	peer    mtl.Peer
-	inner   mtl.Conn
-	limits  mtl.Limits
-	gone    bool  // the inner link has lost the peer, though the caller may not know yet
-	dropped error // the reason given to Drop
+	link      *faultyLink
+	peer      mtl.Peer
+	inner     mtl.Conn
+	limits    mtl.Limits
+	innerLost bool  // the inner link has lost the peer, though the caller may not know yet
+	dropped   error // the reason given to Drop
 
-	reserved []byte
-	outgoing [][]byte
-	released int  // how many of outgoing are no longer held
-	jammed   int  // polls until Reserve works again
-	refused  bool // Reserve has returned nil since the last Poll
+	reserved  []byte
+	outgoing  [][]byte
+	released  int  // how many of outgoing are no longer held
+	fullPolls int  // polls until Reserve works again
+	refused   bool // Reserve has returned nil since the last Poll
 
-	incoming []event
-	stalled  int // polls until incoming moves again
+	incoming   []event
+	stallPolls int // polls until incoming moves again
 }
 
 func (c *faultyConn) Limits() mtl.Limits { return c.limits }
 
-func (c *faultyConn) alive() bool { return !c.gone && c.dropped == nil && !c.link.dying }
+func (c *faultyConn) alive() bool { return !c.innerLost && c.dropped == nil && !c.link.dying }
 
 func (c *faultyConn) hasRoom() bool {
-	return c.alive() && c.jammed == 0 && len(c.outgoing) < maxOutgoing
+	return c.alive() && c.fullPolls == 0 && len(c.outgoing) < maxOutgoing
 }
 
 func (c *faultyConn) Reserve(n int) []byte {
 	if c.hasRoom() && c.link.oneIn(8) {
-		c.jammed = 1 + c.link.rand.IntN(4)
+		c.fullPolls = 1 + c.link.rand.IntN(4)
 		c.link.sink.Wake()
 	}
 	if !c.hasRoom() {
@@ -45,7 +45,7 @@ func (c *faultyConn) Reserve(n int) []byte {
 		return nil
 	}
 	c.reserved = make([]byte, n)
-	spoil(c.reserved)
+	overwrite(c.reserved)
 	return c.reserved
 }
 
@@ -80,10 +80,10 @@ func (c *faultyConn) send() (sent int) {
 	return sent
 }
 
-// pass is the sending side's share of a Poll.
-func (c *faultyConn) pass() (moved int) {
-	if c.jammed > 0 {
-		c.jammed--
+// pollSends does the sending side's work in a Poll.
+func (c *faultyConn) pollSends() (moved int) {
+	if c.fullPolls > 0 {
+		c.fullPolls--
 		moved++
 	}
 	moved += c.send()
@@ -103,22 +103,22 @@ func (c *faultyConn) Drop(why error) {
 
 func (c *faultyConn) delay(e event) {
 	c.incoming = append(c.incoming, e)
-	c.link.late++
+	c.link.delayed++
 }
 
-// deliver is the receiving side's share of a Poll.
-func (c *faultyConn) deliver() (moved int) {
-	if c.stalled > 0 && len(c.incoming) > 0 {
-		c.stalled--
+// pollUpcalls makes the delayed upcalls whose time has come.
+func (c *faultyConn) pollUpcalls() (moved int) {
+	if c.stallPolls > 0 && len(c.incoming) > 0 {
+		c.stallPolls--
 		return 1
 	}
-	for c.stalled == 0 && len(c.incoming) > 0 {
+	for c.stallPolls == 0 && len(c.incoming) > 0 {
 		e := c.incoming[0]
 		c.incoming = c.incoming[1:]
-		c.link.late--
+		c.link.delayed--
 		c.upcall(e)
 		if moved++; c.link.oneIn(4) {
-			c.stalled = 1 + c.link.rand.IntN(6)
+			c.stallPolls = 1 + c.link.rand.IntN(6)
 		}
 	}
 	return moved
@@ -132,11 +132,11 @@ func (c *faultyConn) upcall(e event) {
 		sink.Done(e.done, e.err)
 	case c.dropped == nil:
 		sink.Packet(c.peer, e.packet)
-		spoil(e.packet)
+		overwrite(e.packet)
 	}
 }
 
-func spoil(b []byte) {
+func overwrite(b []byte) {
 	for i := range b {
 		b[i] = 0xdb
 	}
@@ -157,7 +157,7 @@ func (c faultyRemote) Expose(b []byte) (mtl.Key, error) {
 }
 
 func (c faultyRemote) Revoke(k mtl.Key) {
-	if c.link.step() && !c.gone {
+	if c.link.step() && !c.innerLost {
 		c.remote.Revoke(k)
 	}
 }
@@ -167,7 +167,7 @@ func (c faultyRemote) Read(dst []byte, k mtl.Key, id mtl.ID) error {
 		return errInjected
 	}
 	if c.link.oneIn(8) {
-		spoil(dst[:c.link.rand.IntN(len(dst)+1)])
+		overwrite(dst[:c.link.rand.IntN(len(dst)+1)])
 		c.delay(event{done: id, err: errInjected})
 		c.link.sink.Wake()
 		return nil

@@ -1,6 +1,6 @@
 // Package mtltest is for authors of links. [TestLink] checks the contract of
 // package mtl, [Memory] is a link that needs no device, and [Faulty] makes any
-// link as awkward as the contract allows.
+// link behave as badly as the contract allows.
 //
 // The checks open several ranks in this process, all on one host, and drive them
 // from one goroutine. They count the process's goroutines and descriptors, so

@@ -1,6 +1,9 @@
 // Package conformance checks the contracts of packages mtl and matching, one rule at
 // a time. Each rule opens a job's ranks in this process and drives them from one
 // goroutine. Clocks only guard against hangs.
+//
+// Every packet holds a pattern that follows from its sender, its receiver and its number.
+// So each rule also notices a packet that is lost, doubled, damaged or out of order.
 package conformance
 
 import (
@@ -12,13 +15,13 @@ import (
 
 // TestLink checks the contracts of [mtl.Link], [mtl.Remote] and [mtl.Registrar].
 func TestLink(t *testing.T, open func(mtl.Config) (mtl.Link, error)) {
-	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifeRules, remoteRules)
+	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifecycleRules, remoteRules)
 }
 
 // TestTransport is as [TestLink], for the contract of [matching.Transport]. Control
 // packets are held to the rules of a link's packets.
 func TestTransport(t *testing.T, open func(mtl.Config) (matching.Transport, error)) {
-	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifeRules, remoteRules, matchRules)
+	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifecycleRules, remoteRules, matchRules)
 }
 
 type opener func(mtl.Config) (mtl.Endpoint, error)

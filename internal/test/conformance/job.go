@@ -12,8 +12,8 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// patience is long enough for an emulated machine under load.
-const patience = 2 * time.Minute
+// hangTimeout is long enough for an emulated machine under load.
+const hangTimeout = 2 * time.Minute
 
 // A job is a few ranks and the loop that drives them.
 type job struct {
@@ -21,7 +21,7 @@ type job struct {
 	open      opener
 	ranks     []*rank
 	addresses [][]byte
-	// onLookup, if set before the ranks start, stands between them and the addresses.
+	// onLookup, if set before the ranks start, may delay, change or fail each Lookup.
 	onLookup func(address []byte) ([]byte, error)
 }
 
@@ -30,7 +30,7 @@ func newJob(t *testing.T, open opener, size int) *job {
 	j := &job{T: t, open: open}
 	for self := range mtl.Peer(size) {
 		r := newRank(j, self, size)
-		end, err := open(mtl.Config{
+		endpoint, err := open(mtl.Config{
 			Self: self, Size: size, Neighbors: size,
 			Lookup:  j.lookup(&r.started),
 			Timeout: 30 * time.Second,
@@ -40,9 +40,9 @@ func newJob(t *testing.T, open opener, size int) *job {
 			j.close()
 			t.Fatalf("open rank %d: %v", self, err)
 		}
-		r.end = end
+		r.endpoint = endpoint
 		j.ranks = append(j.ranks, r)
-		j.addresses = append(j.addresses, bytes.Clone(end.Address()))
+		j.addresses = append(j.addresses, bytes.Clone(endpoint.Address()))
 	}
 	return j
 }
@@ -67,8 +67,8 @@ func (j *job) close() {
 
 func (j *job) pair() (a, b *rank) { return j.ranks[0], j.ranks[1] }
 
-// contact returns the first two ranks, after a packet has gone each way.
-func (j *job) contact() (a, b *rank) {
+// connectedPair returns the first two ranks, after a packet has gone each way.
+func (j *job) connectedPair() (a, b *rank) {
 	a, b = j.pair()
 	a.send(b, 8)
 	b.send(a, 8)
@@ -90,13 +90,13 @@ func (j *job) step() (moved bool) {
 // until drives the job until done, which it calls once before every step.
 func (j *job) until(what string, done func() bool) {
 	j.Helper()
-	idle, deadline := 0, time.Now().Add(patience)
+	idle, deadline := 0, time.Now().Add(hangTimeout)
 	for !done() {
 		if idle++; j.step() {
 			idle = 0
 		}
 		if time.Now().After(deadline) {
-			j.Fatalf("gave up after %v waiting for %s", patience, what)
+			j.Fatalf("gave up after %v waiting for %s", hangTimeout, what)
 		}
 		if runtime.Gosched(); idle > 50 {
 			time.Sleep(100 * time.Microsecond) // a provider's own threads need the core too
@@ -104,8 +104,8 @@ func (j *job) until(what string, done func() bool) {
 	}
 }
 
-// settle drives the job a while longer, so that what must not happen has its chance.
-func (j *job) settle() {
+// stepAWhile drives the job a while longer, so that an event that the rule forbids has time to happen.
+func (j *job) stepAWhile() {
 	for range 20 {
 		j.step()
 		time.Sleep(200 * time.Microsecond)
@@ -118,7 +118,7 @@ func (j *job) deliver() {
 	j.until("every packet", func() bool {
 		for _, from := range j.ranks {
 			for _, to := range j.ranks {
-				if !from.closed && !to.closed && !from.mortal && !to.mortal &&
+				if !from.closed && !to.closed && !from.mayBeLost && !to.mayBeLost &&
 					to.peers[from.self].arrived < len(from.peers[to.self].packets) {
 					return false
 				}

@@ -15,7 +15,7 @@ var matchRules = []rule{
 	{"UnmatchedEnvelopesKeepOrderAndBlockNothing", 2, toPeerAndSelf(unmatchedEnvelopesKeepOrder)},
 	{"ControlPacketsMatchNothing", 2, toPeerAndSelf(controlPacketsMatchNothing)},
 	{"MatchedMaySend", 2, toPeerAndSelf(matchedMaySend)},
-	{"AnEnvelopeWakesASleeper", 2, toPeerAndSelf(anEnvelopeWakesASleeper)},
+	{"AnEnvelopeWakesASleepingRank", 2, toPeerAndSelf(anEnvelopeWakesASleepingRank)},
 	{"UnlinkRacingAnEnvelopeLosesNothing", 2, toPeerAndSelf(unlinkRacingAnEnvelope)},
 	{"EnvelopesOutliveTheirSender", 2, envelopesOutliveTheirSender},
 	{"MatchingFollowsTheModel", 3, matchingFollowsTheModel},
@@ -43,13 +43,13 @@ type post struct {
 	onMatch  func()
 }
 
-func (r *rank) route(to *rank) matching.Route { return r.way(to).(routeWay).Route }
+func (r *rank) route(to *rank) matching.Route { return r.conn(to).(routeConn).Route }
 
 // call makes a call on the transport that may answer posts.
 func (r *rank) call(f func(matching.Transport)) {
 	r.start()
 	r.asleep, r.posting = false, true
-	f(r.end.(matching.Transport))
+	f(r.endpoint.(matching.Transport))
 	r.posting = false
 }
 
@@ -156,7 +156,7 @@ func injectedMessagesArriveWhole(j *job, from, to *rank) {
 		m := from.message(uint64(i)*0x9e3779b97f4a7c15, size)
 		m.Kind, m.Send = uint8(i), 0
 		j.until("room for a message", func() bool { return from.route(to).Inject(m.Bits, m.Kind, m.payload(), i%2 == 0) })
-		from.end.Flush()
+		from.endpoint.Flush()
 		j.expect(to.post(exactly(m), receive), &m)
 	}
 }
@@ -164,16 +164,16 @@ func injectedMessagesArriveWhole(j *job, from, to *rank) {
 func everyBitIsMatchedOrIgnored(j *job, from, to *rank) {
 	for i := range 64 {
 		bit := uint64(1) << i
-		strict := to.post(matching.Match{Peer: from.self}, receive)
-		lax := to.post(matching.Match{Ignore: bit, Peer: from.self}, receive)
+		exact := to.post(matching.Match{Peer: from.self}, receive)
+		wildcard := to.post(matching.Match{Ignore: bit, Peer: from.self}, receive)
 		set, unset := from.sendEnvelope(to, from.message(bit, 4)), from.sendEnvelope(to, from.message(0, 4))
-		j.expect(lax, &set)
-		j.expect(strict, &unset)
+		j.expect(wildcard, &set)
+		j.expect(exact, &unset)
 	}
 }
 
 func unmatchedEnvelopesKeepOrder(j *job, from, to *rank) {
-	sent := make([]message, scaled(2000))
+	sent := make([]message, count(2000))
 	for i := range sent {
 		sent[i] = from.sendEnvelope(to, from.message(uint64(i%7), mixedSize(i, from.route(to).Limits().Packet)))
 	}
@@ -206,10 +206,10 @@ func matchedMaySend(j *job, from, to *rank) {
 	}
 }
 
-func anEnvelopeWakesASleeper(j *job, from, to *rank) {
+func anEnvelopeWakesASleepingRank(j *job, from, to *rank) {
 	for _, mode := range []matching.Mode{receive, matching.Stay} {
 		p := to.post(anything, mode)
-		j.lull(to)
+		j.letSleep(to)
 		m := from.sendEnvelope(to, from.message(1, 8))
 		j.expect(p, &m)
 		if mode == matching.Stay {
@@ -219,7 +219,7 @@ func anEnvelopeWakesASleeper(j *job, from, to *rank) {
 }
 
 func unlinkRacingAnEnvelope(j *job, from, to *rank) {
-	for i := range scaled(200) {
+	for i := range count(200) {
 		p := to.post(anything, receive)
 		m := from.sendEnvelope(to, from.message(1, 8))
 		for range i % 4 {
@@ -237,7 +237,7 @@ func unlinkRacingAnEnvelope(j *job, from, to *rank) {
 }
 
 func envelopesOutliveTheirSender(j *job) {
-	a, b := j.contact()
+	a, b := j.connectedPair()
 	first, second := b.sendEnvelope(a, b.message(1, 100)), b.sendEnvelope(a, b.message(2, 0))
 	j.expect(a.post(exactly(second), matching.Stay), &second)
 	b.close()

@@ -25,7 +25,7 @@ type model struct {
 // and withdrawals each get exactly the answer that the lists give.
 func matchingFollowsTheModel(j *job) {
 	m := &model{job: j, rand: rand.New(rand.NewPCG(1, 2)), to: j.ranks[0], withdraws: map[bool]bool{}}
-	for step := range scaled(3000) {
+	for step := range count(3000) {
 		sendShare := []int{3, 6}[step/100%2] // each list has its turn to grow
 		switch n := m.rand.IntN(12); {
 		case n < sendShare:
@@ -78,7 +78,7 @@ func (m *model) post() {
 	switch i := m.oldest(match); {
 	case i >= 0:
 		// Only a transport that can list its envelopes need keep an order across peers.
-		if _, ordered := m.to.end.(matching.Inspector); !ordered && match.Peer == matching.AnyPeer {
+		if _, ordered := m.to.endpoint.(matching.Inspector); !ordered && match.Peer == matching.AnyPeer {
 			if m.until("the answer to a Post", func() bool { return p.answered }); p.got != nil {
 				match.Peer = p.got.from
 				i = max(i, m.oldest(match))
@@ -120,7 +120,7 @@ func (m *model) withdraw() {
 		m.Fatal("Withdraw deleted an envelope that was never sent")
 	}
 	deleted := route.Withdraw(e.Send)
-	if m.ranks[e.from] != m.to { // the way to self may be of another kind
+	if m.ranks[e.from] != m.to { // the route to self may be of another kind
 		m.withdraws[deleted] = true
 	}
 	if deleted {
@@ -137,7 +137,7 @@ func (m *model) compare() {
 			m.Fatalf("Post(%+v, mode %d) got %+v, though nothing fits it", p.Match, p.mode, p.got)
 		}
 	}
-	inspector, ok := m.to.end.(matching.Inspector)
+	inspector, ok := m.to.endpoint.(matching.Inspector)
 	if !ok {
 		return
 	}

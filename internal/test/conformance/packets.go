@@ -7,15 +7,16 @@ var packetRules = []rule{
 	{"EverySizeArrivesWhole", 2, everySizeArrivesWhole},
 	{"OrderSurvivesAFullLink", 2, orderSurvivesAFullLink},
 	{"AllMayConnectAndSendAtOnce", 4, allMayConnectAndSendAtOnce},
-	{"AFullWayDoesNotBlockAnother", 3, aFullWayDoesNotBlockAnother},
+	{"AFullConnDoesNotBlockAnother", 3, aFullConnDoesNotBlockAnother},
 	{"APeerMayConnectBeforeStart", 2, aPeerMayConnectBeforeStart},
 	{"HeldPacketsLeaveOnFlushOrCommit", 3, heldPacketsLeave},
 	{"UpcallsMayConnectAndSend", 3, upcallsMayConnectAndSend},
-	{"APacketWakesASleeper", 3, aPacketWakesASleeper},
-	{"RoomWakesASleeper", 2, roomWakesASleeper},
+	{"APacketWakesASleepingRank", 3, aPacketWakesASleepingRank},
+	{"RoomWakesASleepingRank", 2, roomWakesASleepingRank},
 }
 
-func scaled(n int) int {
+// count shrinks a number for -short.
+func count(n int) int {
 	if testing.Short() {
 		return n / 5
 	}
@@ -32,14 +33,14 @@ func mixedSize(i, limit int) int {
 
 func namesAddressesAndLimitsAgree(j *job) {
 	a, b := j.pair()
-	if name := a.end.Name(); name == "" || name != b.end.Name() {
-		j.Errorf("the names are %q and %q", name, b.end.Name())
+	if name := a.endpoint.Name(); name == "" || name != b.endpoint.Name() {
+		j.Errorf("the names are %q and %q", name, b.endpoint.Name())
 	}
-	if n := len(a.end.Address()); n > 160 {
+	if n := len(a.endpoint.Address()); n > 160 {
 		j.Errorf("the address has %d bytes", n)
 	}
-	limits, least := a.way(b).Limits(), 256
-	if route, ok := a.way(b).(routeWay); ok {
+	limits, least := a.conn(b).Limits(), 256
+	if route, ok := a.conn(b).(routeConn); ok {
 		least = 128
 		if route.Name() == "" {
 			j.Error("the route has no name")
@@ -48,9 +49,9 @@ func namesAddressesAndLimitsAgree(j *job) {
 	if limits.Packet < least || limits.Eager < 0 || limits.Read < 0 || limits.Overhead < 0 {
 		j.Errorf("the limits are %+v", limits)
 	}
-	j.contact()
-	if near, far := a.way(b).Limits(), b.way(a).Limits(); near != limits || far != limits {
-		j.Errorf("the limits were %+v, and are now %+v here and %+v there", limits, near, far)
+	j.connectedPair()
+	if here, there := a.conn(b).Limits(), b.conn(a).Limits(); here != limits || there != limits {
+		j.Errorf("the limits were %+v, and are now %+v here and %+v there", limits, here, there)
 	}
 }
 
@@ -71,27 +72,27 @@ func sizesUpTo(limit int) []int {
 
 func everySizeArrivesWhole(j *job) {
 	a, b := j.pair()
-	a.send(b, sizesUpTo(a.way(b).Limits().Packet)...)
+	a.send(b, sizesUpTo(a.conn(b).Limits().Packet)...)
 	j.deliver()
-	if b.peers[a.self].way != nil {
+	if b.peers[a.self].conn != nil {
 		j.Fatal("the receiver was not meant to connect")
 	}
-	b.send(a, sizesUpTo(b.way(a).Limits().Packet)...)
+	b.send(a, sizesUpTo(b.conn(a).Limits().Packet)...)
 	j.deliver()
-	j.settle()
+	j.stepAWhile()
 }
 
-// flood pauses to, and sends until the way stays full or has taken plenty.
+// flood pauses to, and sends until the Conn stays full or has taken more than any link buffers.
 func flood(j *job, from, to *rank, more bool, size func(i int) int) {
 	to.paused = true
-	for i, total := 0, 0; i < scaled(20000) && total < scaled(40<<20); i++ {
+	for i, total := 0, 0; i < count(20000) && total < count(40<<20); i++ {
 		from.enqueue(to, packet{size(i), more})
 		total += size(i)
 		for try := 0; try < 50 && from.backlog(to) > 0; try++ {
 			j.step()
 		}
 		if from.backlog(to) > 0 {
-			if j.settle(); from.backlog(to) > 0 {
+			if j.stepAWhile(); from.backlog(to) > 0 {
 				break
 			}
 		}
@@ -103,8 +104,8 @@ func flood(j *job, from, to *rank, more bool, size func(i int) int) {
 }
 
 func orderSurvivesAFullLink(j *job) {
-	a, b := j.contact()
-	limit := a.way(b).Limits().Packet
+	a, b := j.connectedPair()
+	limit := a.conn(b).Limits().Packet
 	for _, more := range []bool{false, true} {
 		for _, size := range []func(int) int{
 			func(int) int { return 8 },
@@ -119,24 +120,24 @@ func orderSurvivesAFullLink(j *job) {
 }
 
 func allMayConnectAndSendAtOnce(j *job) {
-	for i := range scaled(500) {
+	for i := range count(500) {
 		for _, from := range j.ranks {
 			for _, to := range j.ranks {
 				if from != to {
-					from.send(to, mixedSize(i, from.way(to).Limits().Packet))
+					from.send(to, mixedSize(i, from.conn(to).Limits().Packet))
 				}
 			}
 		}
 	}
 	j.deliver()
-	j.settle()
+	j.stepAWhile()
 }
 
-func aFullWayDoesNotBlockAnother(j *job) {
-	a, b := j.contact()
-	c, limit := j.ranks[2], a.way(b).Limits().Packet
+func aFullConnDoesNotBlockAnother(j *job) {
+	a, b := j.connectedPair()
+	c, limit := j.ranks[2], a.conn(b).Limits().Packet
 	flood(j, a, b, false, func(int) int { return limit })
-	a.send(c, 8, a.way(c).Limits().Packet)
+	a.send(c, 8, a.conn(c).Limits().Packet)
 	j.until("packets to the peer that polls", func() bool { return c.peers[a.self].arrived == 2 })
 	b.paused = false
 	j.deliver()
@@ -146,7 +147,7 @@ func aPeerMayConnectBeforeStart(j *job) {
 	a, b := j.pair()
 	b.paused = true
 	a.send(b, 8, 100)
-	j.settle()
+	j.stepAWhile()
 	b.paused = false
 	j.deliver()
 }
@@ -156,14 +157,14 @@ func heldPacketsLeave(j *job) {
 	hold := func(n int) {
 		for i := range n {
 			for _, to := range others {
-				a.enqueue(to, packet{mixedSize(i, a.way(to).Limits().Packet), true})
+				a.enqueue(to, packet{mixedSize(i, a.conn(to).Limits().Packet), true})
 			}
 		}
 		j.until("room", func() bool { return a.backlog(others[0])+a.backlog(others[1]) == 0 })
 	}
-	for _, n := range []int{1, 2, 3, 40, scaled(1000)} {
+	for _, n := range []int{1, 2, 3, 40, count(1000)} {
 		hold(n)
-		a.end.Flush()
+		a.endpoint.Flush()
 		j.deliver()
 
 		hold(n)
@@ -176,14 +177,14 @@ func heldPacketsLeave(j *job) {
 
 // Packets go round a ring, on which all but the first connect in an upcall.
 func upcallsMayConnectAndSend(j *job) {
-	left := scaled(1000)
+	left := count(1000)
 	for i, r := range j.ranks {
 		next := j.ranks[(i+1)%len(j.ranks)]
 		r.onPacket = func(*rank) {
 			if left > 0 {
 				left--
-				r.enqueue(next, packet{mixedSize(left, r.way(next).Limits().Packet), left%2 == 0})
-				r.end.Flush()
+				r.enqueue(next, packet{mixedSize(left, r.conn(next).Limits().Packet), left%2 == 0})
+				r.endpoint.Flush()
 			}
 		}
 	}
@@ -195,7 +196,7 @@ func upcallsMayConnectAndSend(j *job) {
 		// A packet that an upcall found no room for is committed later, and may be held.
 		waiting := 0
 		for i, r := range j.ranks {
-			r.end.Flush()
+			r.endpoint.Flush()
 			waiting += r.backlog(j.ranks[(i+1)%len(j.ranks)])
 		}
 		return left == 0 && waiting == 0
@@ -203,34 +204,34 @@ func upcallsMayConnectAndSend(j *job) {
 	j.deliver()
 }
 
-// lull makes ranks drowsy, and drives the job until Arm lets them rest.
-func (j *job) lull(ranks ...*rank) {
+// letSleep makes ranks sleep when they are idle, and drives the job until Arm allows it.
+func (j *job) letSleep(ranks ...*rank) {
 	j.Helper()
 	for _, r := range ranks {
-		r.drowsy, r.rested = true, r.asleep
-		j.until("Arm to say other than Busy", func() bool { return r.rested })
+		r.sleepsWhenIdle, r.armed = true, r.asleep
+		j.until("Arm to say other than Busy", func() bool { return r.armed })
 	}
 }
 
-func aPacketWakesASleeper(j *job) {
+func aPacketWakesASleepingRank(j *job) {
 	sleeper := j.ranks[0]
-	for i := range scaled(100) {
-		j.lull(j.ranks...)
-		from := j.ranks[1+i%2] // the first of each comes from a stranger
-		from.send(sleeper, mixedSize(i, from.way(sleeper).Limits().Packet))
+	for i := range count(100) {
+		j.letSleep(j.ranks...)
+		from := j.ranks[1+i%2] // the first packet of each comes before any connection
+		from.send(sleeper, mixedSize(i, from.conn(sleeper).Limits().Packet))
 		j.deliver()
 	}
 }
 
-func roomWakesASleeper(j *job) {
+func roomWakesASleepingRank(j *job) {
 	a, b := j.pair()
-	a.drowsy = true
-	a.send(b, 8) // refused until the way is open
+	a.sleepsWhenIdle = true
+	a.send(b, 8) // refused until the Conn is open
 	j.deliver()
-	limit := a.way(b).Limits().Packet
+	limit := a.conn(b).Limits().Packet
 	for _, size := range []int{limit, 8, limit} {
 		flood(j, a, b, false, func(int) int { return size })
-		j.settle()
+		j.stepAWhile()
 		b.paused = false
 		j.deliver()
 	}

@@ -9,21 +9,21 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// A rank plays the caller of one endpoint. As its handler, it checks on every
+// A rank is the caller of one endpoint, and its sink. It checks on every
 // upcall the rules that hold at all times.
 type rank struct {
-	job   *job
-	self  mtl.Peer
-	end   mtl.Endpoint
-	peers []peer
+	job      *job
+	self     mtl.Peer
+	endpoint mtl.Endpoint
+	peers    []peer
 
 	started, woken atomic.Bool
 	closed         bool
 	paused         bool // takes no turns
-	mortal         bool // may lose and be lost
-	drowsy         bool // sleeps whenever Arm allows it
+	mayBeLost      bool // a Lost to or about this rank is no failure
+	sleepsWhenIdle bool // sleeps whenever Arm allows it
 	asleep         bool
-	rested         bool // Arm has answered other than Busy
+	armed          bool // Arm has answered other than Busy
 	polling        bool
 	posting        bool
 	upcalls        int
@@ -36,10 +36,10 @@ type rank struct {
 
 // A peer is what a rank knows of another.
 type peer struct {
-	way       way
-	packets   []packet // all that were ever to go there
-	committed int
-	arrived   int // packets from there
+	conn      conn
+	packets   []packet // every packet queued for the peer so far
+	committed int      // how many of those the link has taken
+	arrived   int      // how many packets have come from the peer
 	dropped   bool
 	lost      error
 }
@@ -49,22 +49,22 @@ type packet struct {
 	more bool
 }
 
-// A way is what a Conn and a Route's control side have in common.
-type way interface {
+// A conn is what a Conn and a Route's control side have in common.
+type conn interface {
 	mtl.Conn
 	Remote() mtl.Remote
 }
 
-type connWay struct{ mtl.Conn }
+type linkConn struct{ mtl.Conn }
 
-func (c connWay) Remote() mtl.Remote {
+func (c linkConn) Remote() mtl.Remote {
 	remote, _ := c.Conn.(mtl.Remote)
 	return remote
 }
 
-type routeWay struct{ matching.Route }
+type routeConn struct{ matching.Route }
 
-func (r routeWay) Reserve(n int) []byte { return r.ReserveControl(n) }
+func (r routeConn) Reserve(n int) []byte { return r.ReserveControl(n) }
 
 func newRank(j *job, self mtl.Peer, size int) *rank {
 	return &rank{job: j, self: self, peers: make([]peer, size), reads: map[mtl.ID]*read{}, posts: map[mtl.ID]*post{}}
@@ -74,11 +74,11 @@ func (r *rank) start() {
 	if r.started.Swap(true) {
 		return
 	}
-	switch end := r.end.(type) {
+	switch endpoint := r.endpoint.(type) {
 	case mtl.Link:
-		end.Start(r)
+		endpoint.Start(r)
 	case matching.Transport:
-		end.Start(r)
+		endpoint.Start(r)
 	}
 }
 
@@ -86,26 +86,26 @@ func (r *rank) close() {
 	if r.closed {
 		return
 	}
-	r.closed, r.mortal = true, true
-	if err := r.end.Close(); err != nil {
+	r.closed, r.mayBeLost = true, true
+	if err := r.endpoint.Close(); err != nil {
 		r.job.Errorf("rank %d: Close: %v", r.self, err)
 	}
 }
 
-// way connects on first use. It rouses the rank, as any call of a program does.
-func (r *rank) way(to *rank) way {
+// conn connects on first use. It wakes the rank, as any call of a program does.
+func (r *rank) conn(to *rank) conn {
 	r.start()
 	r.asleep = false
 	p := &r.peers[to.self]
-	if p.way == nil {
-		switch end := r.end.(type) {
+	if p.conn == nil {
+		switch endpoint := r.endpoint.(type) {
 		case mtl.Link:
-			p.way = connWay{end.Connect(to.self)}
+			p.conn = linkConn{endpoint.Connect(to.self)}
 		case matching.Transport:
-			p.way = routeWay{end.Connect(to.self)}
+			p.conn = routeConn{endpoint.Connect(to.self)}
 		}
 	}
-	return p.way
+	return p.conn
 }
 
 // send sends packets of these sizes, now or as room comes.
@@ -116,9 +116,9 @@ func (r *rank) send(to *rank, sizes ...int) {
 }
 
 func (r *rank) enqueue(to *rank, p packet) {
-	r.way(to)
+	r.conn(to)
 	r.peers[to.self].packets = append(r.peers[to.self].packets, p)
-	r.push(to.self)
+	r.sendBacklog(to.self)
 }
 
 // backlog counts the packets that wait for room.
@@ -126,20 +126,20 @@ func (r *rank) backlog(to *rank) int {
 	return len(r.peers[to.self].packets) - r.peers[to.self].committed
 }
 
-func (r *rank) push(to mtl.Peer) (moved bool) {
+func (r *rank) sendBacklog(to mtl.Peer) (moved bool) {
 	p := &r.peers[to]
 	for ; p.committed < len(p.packets); p.committed++ {
 		next := p.packets[p.committed]
-		room := p.way.Reserve(next.size)
+		room := p.conn.Reserve(next.size)
 		if room == nil {
-			r.end.Flush()
+			r.endpoint.Flush()
 			break
 		}
 		if len(room) != next.size || p.lost != nil {
 			r.job.Errorf("rank %d: Reserve(%d) for rank %d (lost: %v) gave %d bytes", r.self, next.size, to, p.lost, len(room))
 		}
 		fill(room, packetSeed(r.self, to, p.committed))
-		p.way.Commit(next.more)
+		p.conn.Commit(next.more)
 		moved = true
 	}
 	return moved
@@ -147,24 +147,24 @@ func (r *rank) push(to mtl.Peer) (moved bool) {
 
 func packetSeed(from, to mtl.Peer, index int) int { return index<<8 | int(from)<<4 | int(to) }
 
-// turn polls, retries what was refused, and tries to sleep if the rank is drowsy.
+// turn polls, retries what was refused, and tries to sleep if sleepsWhenIdle is set.
 func (r *rank) turn() bool {
 	if r.closed || r.paused || r.asleep && !r.woken.Load() {
 		return false
 	}
 	r.start()
 	r.asleep = false
-	if r.drowsy {
-		r.end.Flush()
+	if r.sleepsWhenIdle {
+		r.endpoint.Flush()
 	}
 	moved := r.poll()
 	for to := range r.peers {
-		moved = r.push(mtl.Peer(to)) || moved
+		moved = r.sendBacklog(mtl.Peer(to)) || moved
 	}
-	if r.drowsy && !moved {
+	if r.sleepsWhenIdle && !moved {
 		r.woken.Store(false)
-		rest := r.end.Arm()
-		r.asleep, r.rested = rest == mtl.Sleep, rest != mtl.Busy
+		rest := r.endpoint.Arm()
+		r.asleep, r.armed = rest == mtl.Sleep, rest != mtl.Busy
 	}
 	return moved
 }
@@ -172,7 +172,7 @@ func (r *rank) turn() bool {
 func (r *rank) poll() bool {
 	before := r.upcalls
 	r.polling = true
-	n := r.end.Poll()
+	n := r.endpoint.Poll()
 	r.polling = false
 	if n == 0 && r.upcalls != before {
 		r.job.Errorf("rank %d: Poll made upcalls and returned zero", r.self)
@@ -181,7 +181,7 @@ func (r *rank) poll() bool {
 }
 
 func (r *rank) newID() mtl.ID {
-	r.lastID += 1<<40 + 1 // both halves must survive
+	r.lastID += 1<<40 + 1 // so that a link must keep both halves of the id
 	return r.lastID
 }
 
@@ -225,8 +225,8 @@ func (r *rank) Lost(who mtl.Peer, why error) {
 	case why == nil:
 		why = errors.New("no reason")
 		r.job.Errorf("rank %d: lost rank %d with no reason", r.self, who)
-	case !r.mortal && !r.job.ranks[who].mortal:
-		r.job.Errorf("rank %d: lost rank %d, which is well: %v", r.self, who, why)
+	case !r.mayBeLost && !r.job.ranks[who].mayBeLost:
+		r.job.Errorf("rank %d: lost rank %d, which is alive: %v", r.self, who, why)
 	}
 	r.peers[who].lost = why
 	for id, rd := range r.reads {

@@ -9,17 +9,17 @@ import (
 )
 
 var remoteRules = []rule{
-	{"ReadsAreExactAtAnySizeAndAlignment", 2, remotely(readsAreExact)},
-	{"AReadMayTakeOnlyTheStart", 2, remotely(aReadMayTakeOnlyTheStart)},
-	{"ManyReadsMayRunBothWays", 2, remotely(manyReadsMayRunBothWays)},
-	{"ReadOnlyMemoryCanBeExposed", 2, remotely(readOnlyMemoryCanBeExposed)},
-	{"RegisteredMemoryCanBeRead", 2, remotely(registeredMemoryCanBeRead)},
-	{"ExposeKeepsTheBufferAlive", 2, remotely(exposeKeepsTheBufferAlive)},
-	{"ReadsFinishBetweenSleepers", 2, remotely(readsFinishBetweenSleepers)},
-	{"ARevokedKeyEndsTheRead", 2, remotely(badKey(func(k mtl.Key) mtl.Key { return k }))},
-	{"AZeroKeyEndsTheRead", 2, remotely(badKey(func(mtl.Key) mtl.Key { return mtl.Key{} }))},
-	{"AWrongKeyEndsTheRead", 2, remotely(badKey(func(k mtl.Key) mtl.Key { return mtl.Key{^k[0], ^k[1], ^k[2], ^k[3]} }))},
-	{"LossEndsReadsAndFreesTheirBuffers", 2, remotely(lossEndsReads)},
+	{"ReadsAreExactAtAnySizeAndAlignment", 2, withRemote(readsAreExact)},
+	{"AReadMayTakeOnlyTheStart", 2, withRemote(aReadMayTakeOnlyTheStart)},
+	{"ManyReadsMayRunBothWays", 2, withRemote(manyReadsMayRunBothWays)},
+	{"ReadOnlyMemoryCanBeExposed", 2, withRemote(readOnlyMemoryCanBeExposed)},
+	{"RegisteredMemoryCanBeRead", 2, withRemote(registeredMemoryCanBeRead)},
+	{"ExposeKeepsTheBufferAlive", 2, withRemote(exposeKeepsTheBufferAlive)},
+	{"ReadsFinishBetweenSleepingRanks", 2, withRemote(readsFinishBetweenSleepingRanks)},
+	{"ARevokedKeyEndsTheRead", 2, withRemote(badKey(func(k mtl.Key) mtl.Key { return k }))},
+	{"AZeroKeyEndsTheRead", 2, withRemote(badKey(func(mtl.Key) mtl.Key { return mtl.Key{} }))},
+	{"AWrongKeyEndsTheRead", 2, withRemote(badKey(func(k mtl.Key) mtl.Key { return mtl.Key{^k[0], ^k[1], ^k[2], ^k[3]} }))},
+	{"LossEndsReadsAndFreesTheirBuffers", 2, withRemote(lossEndsReads)},
 }
 
 // tries bounds how often a Remote may fail, as it is allowed to, before it must work.
@@ -43,10 +43,10 @@ func (r *rank) Done(id mtl.ID, err error) {
 	rd.ended, rd.err = true, err
 }
 
-func remotely(check func(j *job, reader, owner *rank)) func(*job) {
+func withRemote(check func(j *job, reader, owner *rank)) func(*job) {
 	return func(j *job) {
-		a, b := j.contact()
-		if a.way(b).Remote() == nil {
+		a, b := j.connectedPair()
+		if a.conn(b).Remote() == nil {
 			j.Skip("the peer's memory cannot be read")
 		}
 		check(j, a, b)
@@ -56,7 +56,7 @@ func remotely(check func(j *job, reader, owner *rank)) func(*job) {
 func (r *rank) expose(to *rank, b []byte) (key mtl.Key) {
 	var err error
 	for range tries {
-		if key, err = r.way(to).Remote().Expose(b); err == nil {
+		if key, err = r.conn(to).Remote().Expose(b); err == nil {
 			return key
 		}
 	}
@@ -66,7 +66,7 @@ func (r *rank) expose(to *rank, b []byte) (key mtl.Key) {
 
 func (r *rank) startRead(from *rank, dst []byte, key mtl.Key) *read {
 	id, rd := r.newID(), &read{from: from.self}
-	if rd.err = r.way(from).Remote().Read(dst, key, id); rd.err != nil {
+	if rd.err = r.conn(from).Remote().Read(dst, key, id); rd.err != nil {
 		rd.ended = true
 	} else {
 		r.reads[id] = rd
@@ -110,7 +110,7 @@ func (j *job) finish(all ...*transfer) {
 		if !bytes.Equal(x.dst, x.src[:len(x.dst)]) {
 			j.Errorf("Read of %d bytes from %d gave other data", len(x.dst), len(x.src))
 		}
-		x.owner.way(x.reader).Remote().Revoke(x.key)
+		x.owner.conn(x.reader).Remote().Revoke(x.key)
 	}
 }
 
@@ -146,7 +146,7 @@ func aReadMayTakeOnlyTheStart(j *job, reader, owner *rank) {
 func manyReadsMayRunBothWays(j *job, a, b *rank) {
 	src := pattern(2, 1<<16)
 	var all []*transfer
-	for i := range scaled(1500) {
+	for i := range count(1500) {
 		part := src[i : i+1+i*131%9000]
 		all = append(all,
 			&transfer{reader: a, owner: b, dst: make([]byte, len(part)), src: part},
@@ -179,7 +179,7 @@ func readOnlyMemoryCanBeExposed(j *job, reader, owner *rank) {
 func registeredMemoryCanBeRead(j *job, reader, owner *rank) {
 	dst, src := mapped(j, 4, 1<<18), mapped(j, 5, 1<<18)
 	for r, b := range map[*rank][]byte{reader: dst, owner: src} {
-		if registrar, ok := r.end.(mtl.Registrar); ok {
+		if registrar, ok := r.endpoint.(mtl.Registrar); ok {
 			if err := registrar.Register(b); err != nil {
 				j.Fatal(err)
 			}
@@ -194,34 +194,34 @@ func exposeKeepsTheBufferAlive(j *job, reader, owner *rank) {
 	const n = 1 << 16
 	key := owner.expose(reader, pattern(6, n))
 	runtime.GC()
-	var squatters [][]byte
+	var replacements [][]byte
 	for range 64 {
-		squatters = append(squatters, pattern(7, n))
+		replacements = append(replacements, pattern(7, n))
 	}
 	j.finish(&transfer{reader: reader, owner: owner, dst: make([]byte, n), src: pattern(6, n), key: key})
-	runtime.KeepAlive(squatters)
+	runtime.KeepAlive(replacements)
 }
 
-func readsFinishBetweenSleepers(j *job, reader, owner *rank) {
+func readsFinishBetweenSleepingRanks(j *job, reader, owner *rank) {
 	for _, n := range []int{100, 3 << 20} {
 		x := &transfer{reader: reader, owner: owner, dst: make([]byte, n), src: pattern(n, n)}
 		x.key = owner.expose(reader, x.src)
-		j.lull(reader, owner)
+		j.letSleep(reader, owner)
 		j.finish(x)
 	}
 }
 
-// Whether such a read fails, or costs the connection, is the link's choice.
-func badKey(spoil func(mtl.Key) mtl.Key) func(*job, *rank, *rank) {
+// Whether a read with a bad key only fails, or also ends the connection, is the link's choice.
+func badKey(corrupt func(mtl.Key) mtl.Key) func(*job, *rank, *rank) {
 	return func(j *job, reader, owner *rank) {
-		owner.mortal = true
+		owner.mayBeLost = true
 		src := pattern(8, 5000)
 		key := owner.expose(reader, src)
-		owner.way(reader).Remote().Revoke(key)
+		owner.conn(reader).Remote().Revoke(key)
 		dst, check := guarded(j, len(src))
-		rd := reader.startRead(owner, dst, spoil(key))
+		rd := reader.startRead(owner, dst, corrupt(key))
 		j.until("Done or Lost", func() bool { return rd.ended })
-		j.settle()
+		j.stepAWhile()
 		check()
 		runtime.KeepAlive(src)
 	}
@@ -238,7 +238,7 @@ func lossEndsReads(j *job, reader, owner *rank) {
 	owner.close()
 	_ = j.awaitLoss(reader, owner)
 	fill(dst, 10)
-	j.settle()
+	j.stepAWhile()
 	if !bytes.Equal(dst, pattern(10, len(dst))) {
 		j.Error("a read wrote to its buffer after Lost")
 	}

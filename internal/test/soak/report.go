@@ -14,7 +14,7 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// What a tally counts.
+// These are the indexes of counts.
 const (
 	sent = iota
 	received
@@ -33,7 +33,7 @@ var counterNames = [counters]string{
 	"buffered sends refused", "collective calls", "forced collections", "ranks stopped",
 }
 
-type tally [counters]atomic.Int64
+type counts [counters]atomic.Int64
 
 // A gauge is a resource that must not grow by more than its slack. Memory may
 // also grow by a quarter, since pools keep the most that they ever needed.
@@ -74,7 +74,7 @@ func trend(samples []sample, gauge int) (early, late int) {
 	return slices.Max(values[:len(values)/3]), slices.Min(values[len(values)*4/5:])
 }
 
-func checkFlat(samples []sample) (err error) {
+func checkNoGrowth(samples []sample) (err error) {
 	for i, g := range gauges {
 		early, late := trend(samples, i)
 		limit := early
@@ -90,14 +90,14 @@ func checkFlat(samples []sample) (err error) {
 
 // report has rank 0 print the job's counts, and each gauge of the rank that has most.
 func (s *soak) report(ctx context.Context, length time.Duration, samples []sample) error {
-	counts, levels := make([]int64, counters), make([]int, 2*len(gauges))
-	for i := range counts {
-		counts[i] = s.tally[i].Load()
+	totals, levels := make([]int64, counters), make([]int, 2*len(gauges))
+	for i := range totals {
+		totals[i] = s.counts[i].Load()
 	}
 	for i := range gauges {
 		levels[2*i], levels[2*i+1] = trend(samples, i)
 	}
-	if err := mpi.Allreduce(ctx, s.world, counts, counts, mpi.Sum); err != nil {
+	if err := mpi.Allreduce(ctx, s.world, totals, totals, mpi.Sum); err != nil {
 		return err
 	}
 	if err := mpi.Allreduce(ctx, s.world, levels, levels, mpi.Max); err != nil || s.world.Rank() != 0 {
@@ -105,13 +105,13 @@ func (s *soak) report(ctx context.Context, length time.Duration, samples []sampl
 	}
 	fmt.Printf("%v on %d ranks over %s\n", length, s.world.Size(), s.world.Job().Transport())
 	for i, name := range counterNames {
-		fmt.Printf("%16d %s\n", counts[i], name)
+		fmt.Printf("%16d %s\n", totals[i], name)
 	}
 	for i, g := range gauges {
 		fmt.Printf("%16d %s late, %d early\n", levels[2*i+1], g.name, levels[2*i])
 	}
-	if counts[sent] == 0 || counts[sent] != counts[received] {
-		return fmt.Errorf("%d messages were sent and %d received", counts[sent], counts[received])
+	if totals[sent] == 0 || totals[sent] != totals[received] {
+		return fmt.Errorf("%d messages were sent and %d received", totals[sent], totals[received])
 	}
 	return nil
 }

@@ -38,14 +38,14 @@ func TestAShortSoakPasses(t *testing.T) {
 	t.Log(output.String())
 }
 
-func TestLedgersCatchEveryFault(t *testing.T) {
+func TestDigestsCatchEveryFault(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	var messages [][]byte
 	for number := range uint64(40) {
 		messages = append(messages, newMessage(rng, number+1))
 	}
-	audit := func(arrived [][]byte) error {
-		var theirs, ours ledger
+	check := func(arrived [][]byte) error {
+		var theirs, ours streamDigest
 		for _, m := range messages {
 			require.NoError(t, theirs.record(0, m))
 		}
@@ -58,18 +58,18 @@ func TestLedgersCatchEveryFault(t *testing.T) {
 		require.NoError(t, err)
 		return ours.compare(encoded)
 	}
-	require.NoError(t, audit(messages))
+	require.NoError(t, check(messages))
 	for i, m := range messages[:len(messages)-1] {
 		before, after := messages[:i], messages[i+1:]
-		require.Error(t, audit(slices.Concat(before, after)), "lost")
-		require.Error(t, audit(slices.Concat(before, [][]byte{m, m}, after)), "doubled")
+		require.Error(t, check(slices.Concat(before, after)), "lost")
+		require.Error(t, check(slices.Concat(before, [][]byte{m, m}, after)), "doubled")
 		if !bytes.Equal(m, after[0]) {
-			require.Error(t, audit(slices.Concat(before, [][]byte{after[0], m}, after[1:])), "reordered")
+			require.Error(t, check(slices.Concat(before, [][]byte{after[0], m}, after[1:])), "reordered")
 		}
 		if len(m) > 0 {
 			damaged := bytes.Clone(m)
 			damaged[rng.IntN(len(m))] ^= 1
-			require.Error(t, audit(slices.Concat(before, [][]byte{damaged}, after)), "damaged")
+			require.Error(t, check(slices.Concat(before, [][]byte{damaged}, after)), "damaged")
 		}
 	}
 }
@@ -78,11 +78,11 @@ func TestGrowthOfAnyGaugeFailsTheRun(t *testing.T) {
 	for i, g := range gauges {
 		samples := slices.Repeat([]sample{{5, 9, 10000, 30000}}, epochs)
 		samples[epochs-1][i] *= 10 // one spike is no trend
-		require.NoError(t, checkFlat(samples))
+		require.NoError(t, checkNoGrowth(samples))
 		for epoch := range samples {
 			samples[epoch][i] += epoch * (1 + g.slack/4)
 		}
-		require.ErrorContains(t, checkFlat(samples), g.name+" grew")
-		require.Zero(t, strings.Count(checkFlat(samples).Error(), "\n"), "only that gauge")
+		require.ErrorContains(t, checkNoGrowth(samples), g.name+" grew")
+		require.Zero(t, strings.Count(checkNoGrowth(samples).Error(), "\n"), "only that gauge")
 	}
 }

@@ -11,17 +11,17 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// ledgerTag ends a sender's epoch. Messages have the tags below it.
-const ledgerTag = 100
+// digestTag ends a sender's epoch. Messages have the tags below it.
+const digestTag = 100
 
-func shortWhile(rng *rand.Rand) time.Duration {
+func shortDelay(rng *rand.Rand) time.Duration {
 	return time.Duration(rng.Int64N(int64(time.Microsecond) << rng.IntN(13)))
 }
 
-// impatient returns a context that, one time in eight, soon ends.
-func impatient(ctx context.Context, rng *rand.Rand) (context.Context, context.CancelFunc) {
+// withRandomDeadline returns a context that, one time in eight, soon ends.
+func withRandomDeadline(ctx context.Context, rng *rand.Rand) (context.Context, context.CancelFunc) {
 	if rng.IntN(8) == 0 {
-		return context.WithTimeout(ctx, shortWhile(rng))
+		return context.WithTimeout(ctx, shortDelay(rng))
 	}
 	return ctx, func() {}
 }
@@ -29,7 +29,7 @@ func impatient(ctx context.Context, rng *rand.Rand) (context.Context, context.Ca
 // waitOrCancel waits for r, and one time in eight soon cancels it.
 func waitOrCancel(ctx context.Context, rng *rand.Rand, r mpi.Request) (mpi.Status, error) {
 	if rng.IntN(8) == 0 {
-		defer time.AfterFunc(shortWhile(rng), r.Cancel).Stop()
+		defer time.AfterFunc(shortDelay(rng), r.Cancel).Stop()
 	}
 	return r.Wait(ctx)
 }
@@ -49,12 +49,12 @@ func anyLayout(rng *rand.Rand, b []byte) mpi.Buffer {
 }
 
 type sender struct {
-	lane  *mpi.Comm
-	dst   int
-	tally *tally
+	comm   *mpi.Comm
+	dst    int
+	counts *counts
 }
 
-// An outgoing message is one whose outcome is not yet in the ledger.
+// An outgoing message is one whose outcome is not yet in the digest.
 type outgoing struct {
 	entry
 	data    []byte
@@ -63,7 +63,7 @@ type outgoing struct {
 }
 
 func (s sender) run(ctx context.Context, rng *rand.Rand, end time.Time) error {
-	var book ledger
+	var digest streamDigest
 	for number := uint64(1); time.Now().Before(end); {
 		burst := make([]outgoing, 1+rng.IntN(8))
 		for i := range burst {
@@ -71,12 +71,12 @@ func (s sender) run(ctx context.Context, rng *rand.Rand, end time.Time) error {
 			number++
 		}
 		for _, m := range burst {
-			if err := s.finish(ctx, rng, m, &book); err != nil {
+			if err := s.finish(ctx, rng, m, &digest); err != nil {
 				return fmt.Errorf("to rank %d: %w", s.dst, err)
 			}
 		}
 	}
-	return s.lane.Send(ctx, mpi.Value(&book), s.dst, ledgerTag)
+	return s.comm.Send(ctx, mpi.Value(&digest), s.dst, digestTag)
 }
 
 var (
@@ -92,32 +92,32 @@ var (
 // Each message has a buffer of its own, so one that stays pinned shows in the live heap.
 func (s sender) start(ctx context.Context, rng *rand.Rand, number uint64) (m outgoing) {
 	m.data = newMessage(rng, number)
-	if m.entry, m.err = newEntry(rng.IntN(ledgerTag), m.data); m.err != nil {
+	if m.entry, m.err = newEntry(rng.IntN(digestTag), m.data); m.err != nil {
 		return m
 	}
 	buf := anyLayout(rng, m.data)
 	if rng.IntN(3) > 0 {
-		m.request = startedSends[rng.IntN(len(startedSends))](s.lane, buf, s.dst, m.tag)
+		m.request = startedSends[rng.IntN(len(startedSends))](s.comm, buf, s.dst, m.tag)
 		return m
 	}
-	ctx, cancel := impatient(ctx, rng)
+	ctx, cancel := withRandomDeadline(ctx, rng)
 	defer cancel()
-	m.err = blockingSends[rng.IntN(len(blockingSends))](s.lane, ctx, buf, s.dst, m.tag)
+	m.err = blockingSends[rng.IntN(len(blockingSends))](s.comm, ctx, buf, s.dst, m.tag)
 	clear(m.data)
 	return m
 }
 
-func (s sender) finish(ctx context.Context, rng *rand.Rand, m outgoing, book *ledger) error {
+func (s sender) finish(ctx context.Context, rng *rand.Rand, m outgoing, digest *streamDigest) error {
 	_, err := waitOrCancel(ctx, rng, m.request)
 	clear(m.data)
 	switch err = errors.Join(m.err, err); {
 	case err == nil:
-		s.tally[sent].Add(1)
-		return book.add(m.entry)
+		s.counts[sent].Add(1)
+		return digest.add(m.entry)
 	case withdrawn(err):
-		s.tally[sendsWithdrawn].Add(1)
+		s.counts[sendsWithdrawn].Add(1)
 	case errors.Is(err, mpi.ErrNoBuffer):
-		s.tally[sendsRefused].Add(1)
+		s.counts[sendsRefused].Add(1)
 	default:
 		return err
 	}
@@ -125,31 +125,31 @@ func (s sender) finish(ctx context.Context, rng *rand.Rand, m outgoing, book *le
 }
 
 type receiver struct {
-	lane  *mpi.Comm
-	src   int
-	tally *tally
+	comm   *mpi.Comm
+	src    int
+	counts *counts
 }
 
 func (r receiver) run(ctx context.Context, rng *rand.Rand, _ time.Time) error {
-	books, room, senders := make([]ledger, r.lane.Size()), make([]byte, maxSize), 1
+	digests, room, senders := make([]streamDigest, r.comm.Size()), make([]byte, maxSize), 1
 	if r.src == mpi.AnySource {
-		senders = r.lane.Size()
+		senders = r.comm.Size()
 	}
 	for senders > 0 {
 		data, status, err := r.receive(ctx, rng, room)
 		switch {
 		case withdrawn(err):
-			r.tally[receivesWithdrawn].Add(1)
+			r.counts[receivesWithdrawn].Add(1)
 			continue
 		case err != nil:
 			return err
-		case status.Tag == ledgerTag:
+		case status.Tag == digestTag:
 			senders--
-			err = books[status.Source].compare(data)
+			err = digests[status.Source].compare(data)
 		default:
-			err = books[status.Source].record(status.Tag, data)
-			r.tally[received].Add(1)
-			r.tally[bytesReceived].Add(int64(len(data)))
+			err = digests[status.Source].record(status.Tag, data)
+			r.counts[received].Add(1)
+			r.counts[bytesReceived].Add(int64(len(data)))
 		}
 		if err != nil {
 			return fmt.Errorf("from rank %d: %w", status.Source, err)
@@ -158,27 +158,27 @@ func (r receiver) run(ctx context.Context, rng *rand.Rand, _ time.Time) error {
 	return nil
 }
 
-func (r receiver) receive(patient context.Context, rng *rand.Rand, room []byte) (data []byte, status mpi.Status, err error) {
-	ctx, cancel := impatient(patient, rng)
+func (r receiver) receive(parent context.Context, rng *rand.Rand, room []byte) (data []byte, status mpi.Status, err error) {
+	ctx, cancel := withRandomDeadline(parent, rng)
 	defer cancel()
 	switch rng.IntN(5) {
 	case 0:
-		return mpi.RecvSlice[byte](ctx, r.lane, r.src, mpi.AnyTag)
+		return mpi.RecvSlice[byte](ctx, r.comm, r.src, mpi.AnyTag)
 	case 1:
 		var m mpi.Message
-		if m, err = r.lane.Mprobe(ctx, r.src, mpi.AnyTag); err == nil {
+		if m, err = r.comm.Mprobe(ctx, r.src, mpi.AnyTag); err == nil {
 			room = make([]byte, m.Status().Bytes)
-			status, err = m.Recv(patient, anyLayout(rng, room))
+			status, err = m.Recv(parent, anyLayout(rng, room))
 		}
 	case 2:
-		status, err = waitOrCancel(patient, rng, r.lane.Irecv(anyLayout(rng, room), r.src, mpi.AnyTag))
+		status, err = waitOrCancel(parent, rng, r.comm.Irecv(anyLayout(rng, room), r.src, mpi.AnyTag))
 	case 3:
-		if _, err = r.lane.Probe(ctx, r.src, mpi.AnyTag); err != nil {
+		if _, err = r.comm.Probe(ctx, r.src, mpi.AnyTag); err != nil {
 			break
 		}
 		fallthrough // with the same wildcards, since what it saw may be withdrawn
 	default:
-		status, err = r.lane.Recv(ctx, anyLayout(rng, room), r.src, mpi.AnyTag)
+		status, err = r.comm.Recv(ctx, anyLayout(rng, room), r.src, mpi.AnyTag)
 	}
 	if err != nil {
 		return nil, status, err

@@ -11,38 +11,39 @@ import (
 const (
 	maxSize = 4 << 20
 	// A message with room for it starts with a checksum of the rest, then its number.
-	stampSize = 4 + 8
+	headerSize = 4 + 8
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-var noise = sync.OnceValue(func() []byte {
+var randomBytes = sync.OnceValue(func() []byte {
 	b := make([]byte, 2*maxSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(b) // it never fails
 	return b
 })
 
-// newMessage returns random bytes. Every order of size is about as likely, bar the largest.
+// newMessage returns random bytes. Each power of two is about as likely a size as any
+// other, but the largest sizes are rare.
 func newMessage(rng *rand.Rand, number uint64) []byte {
 	limit := 1 << rng.IntN(18)
 	if rng.IntN(100) == 0 {
 		limit = maxSize
 	}
-	m := append([]byte(nil), noise()[rng.IntN(maxSize):][:rng.IntN(limit+1)]...)
-	if len(m) >= stampSize {
+	m := append([]byte(nil), randomBytes()[rng.IntN(maxSize):][:rng.IntN(limit+1)]...)
+	if len(m) >= headerSize {
 		binary.LittleEndian.PutUint64(m[4:], number)
 		binary.LittleEndian.PutUint32(m, crc32.Checksum(m[4:], castagnoli))
 	}
 	return m
 }
 
-// A ledger sums up the messages that went one way on one lane, in their order.
+// A streamDigest sums up the messages that went one way on one communicator, in their order.
 // Both ends keep one, and compare them when the epoch ends.
-type ledger struct {
+type streamDigest struct {
 	Messages, Digest, Last uint64
 }
 
-// entry is what a ledger needs of a message, so that its buffer can be overwritten.
+// entry is what a digest needs of a message, so that its buffer can be overwritten.
 type entry struct {
 	tag, size int
 	sum       uint32
@@ -51,7 +52,7 @@ type entry struct {
 
 func newEntry(tag int, m []byte) (entry, error) {
 	e := entry{tag: tag, size: len(m)}
-	if len(m) < stampSize {
+	if len(m) < headerSize {
 		e.sum = crc32.Checksum(m, castagnoli)
 		return e, nil
 	}
@@ -62,7 +63,7 @@ func newEntry(tag int, m []byte) (entry, error) {
 	return e, nil
 }
 
-func (l *ledger) add(e entry) error {
+func (l *streamDigest) add(e entry) error {
 	if e.number != 0 && e.number <= l.Last {
 		return fmt.Errorf("message %d came after message %d", e.number, l.Last)
 	}
@@ -75,7 +76,7 @@ func (l *ledger) add(e entry) error {
 }
 
 // record adds a message that was received.
-func (l *ledger) record(tag int, m []byte) error {
+func (l *streamDigest) record(tag int, m []byte) error {
 	e, err := newEntry(tag, m)
 	if err != nil {
 		return err
@@ -83,11 +84,11 @@ func (l *ledger) record(tag int, m []byte) error {
 	return l.add(e)
 }
 
-// compare checks l against the sender's ledger, as it lay in memory.
-func (l *ledger) compare(theirs []byte) error {
-	var want ledger
+// compare checks l against the sender's digest, as it lay in memory.
+func (l *streamDigest) compare(theirs []byte) error {
+	var want streamDigest
 	if _, err := binary.Decode(theirs, binary.NativeEndian, &want); err != nil {
-		return fmt.Errorf("the sender's ledger: %w", err)
+		return fmt.Errorf("the sender's digest: %w", err)
 	}
 	if *l != want {
 		return fmt.Errorf("what arrived (%+v) is not what was sent (%+v)", *l, want)

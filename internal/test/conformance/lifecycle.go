@@ -10,15 +10,15 @@ import (
 	"time"
 )
 
-var lifeRules = []rule{
+var lifecycleRules = []rule{
 	{"CloseIsOneLossAndOthersGoOn", 3, closeIsOneLoss},
-	{"LossWakesASleeper", 2, lossWakesASleeper},
+	{"LossWakesASleepingRank", 2, lossWakesASleepingRank},
 	{"LossIsSeenThroughAFullLink", 2, lossIsSeenThroughAFullLink},
 	{"APeerThatClosedBeforeContactIsLost", 2, closedBeforeContact},
 	{"ConnectMayFollowTheLoss", 2, connectMayFollowTheLoss},
 	{"DropIsALossAtBothEnds", 3, dropIsALossAtBothEnds},
 	{"DropInAnUpcallStopsThePackets", 2, dropInAnUpcall},
-	{"DropMayComeBeforeTheWayIsOpen", 2, dropBeforeOpen},
+	{"DropMayComeBeforeTheConnIsOpen", 2, dropBeforeOpen},
 	{"NoCallWaitsForLookup", 2, noCallWaitsForLookup},
 	{"AFailedLookupIsALoss", 2, badLookup(errors.New("conformance: no such address"))},
 	{"AnEmptyAddressIsALoss", 2, badLookup(nil)},
@@ -29,7 +29,7 @@ var lifeRules = []rule{
 var errDropped = errors.New("conformance: dropped on purpose")
 
 func closeIsOneLoss(j *job) {
-	a, b := j.contact()
+	a, b := j.connectedPair()
 	c := j.ranks[2]
 	c.send(a, 8)
 	j.deliver()
@@ -40,31 +40,31 @@ func closeIsOneLoss(j *job) {
 	a.send(c, 8)
 	c.send(a, 8)
 	j.deliver()
-	j.settle()
+	j.stepAWhile()
 }
 
-func lossWakesASleeper(j *job) {
-	a, b := j.contact()
-	j.lull(a)
+func lossWakesASleepingRank(j *job) {
+	a, b := j.connectedPair()
+	j.letSleep(a)
 	b.close()
 	_ = j.awaitLoss(a, b)
-	j.lull(a)
+	j.letSleep(a)
 }
 
 func lossIsSeenThroughAFullLink(j *job) {
-	a, b := j.contact()
-	limit := a.way(b).Limits().Packet
+	a, b := j.connectedPair()
+	limit := a.conn(b).Limits().Packet
 	flood(j, a, b, false, func(int) int { return limit })
 	b.close()
 	_ = j.awaitLoss(a, b)
-	j.settle()
+	j.stepAWhile()
 }
 
 func closedBeforeContact(j *job) {
 	a, b := j.pair()
-	j.settle()
+	j.stepAWhile()
 	b.close()
-	a.way(b)
+	a.conn(b)
 	_ = j.awaitLoss(a, b)
 }
 
@@ -72,22 +72,22 @@ func connectMayFollowTheLoss(j *job) {
 	a, b := j.pair()
 	b.send(a, 8)
 	j.deliver()
-	limits := b.way(a).Limits()
+	limits := b.conn(a).Limits()
 	b.close()
-	j.settle()
-	if got := a.way(b).Limits(); got != limits {
+	j.stepAWhile()
+	if got := a.conn(b).Limits(); got != limits {
 		j.Errorf("the limits are %+v, and were %+v at the other end", got, limits)
 	}
 	_ = j.awaitLoss(a, b)
 	a.send(b, 8)
-	a.way(b).Drop(errDropped)
-	j.settle()
+	a.conn(b).Drop(errDropped)
+	j.stepAWhile()
 }
 
 func (r *rank) drop(peer *rank) {
-	peer.mortal = true
+	peer.mayBeLost = true
 	r.peers[peer.self].dropped = true
-	r.way(peer).Drop(errDropped)
+	r.conn(peer).Drop(errDropped)
 }
 
 func (j *job) awaitDrop(r, peer *rank) {
@@ -96,11 +96,11 @@ func (j *job) awaitDrop(r, peer *rank) {
 		j.Errorf("the reason is %q, not the one given to Drop", why)
 	}
 	_ = j.awaitLoss(peer, r)
-	j.settle()
+	j.stepAWhile()
 }
 
 func dropIsALossAtBothEnds(j *job) {
-	a, b := j.contact()
+	a, b := j.connectedPair()
 	b.send(a, 1, 2, 3)
 	a.drop(b)
 	j.awaitDrop(a, b)
@@ -111,7 +111,7 @@ func dropIsALossAtBothEnds(j *job) {
 }
 
 func dropInAnUpcall(j *job) {
-	a, b := j.contact()
+	a, b := j.connectedPair()
 	a.onPacket = func(*rank) {
 		if a.peers[b.self].arrived == 3 {
 			a.drop(b)
@@ -135,19 +135,19 @@ func dropBeforeOpen(j *job) {
 }
 
 func noCallWaitsForLookup(j *job) {
-	gate := make(chan struct{})
+	unblock := make(chan struct{})
 	j.onLookup = func(address []byte) ([]byte, error) {
-		<-gate
+		<-unblock
 		return address, nil
 	}
-	guard := time.AfterFunc(patience/4, func() { close(gate) })
+	guard := time.AfterFunc(hangTimeout/4, func() { close(unblock) })
 	a, b := j.pair()
 	a.send(b, 8)
-	j.settle()
+	j.stepAWhile()
 	if !guard.Stop() {
 		j.Fatal("a call waited for Lookup, which may block")
 	}
-	close(gate)
+	close(unblock)
 	j.deliver()
 }
 
@@ -156,7 +156,7 @@ func badLookup(err error) func(*job) {
 	return func(j *job) {
 		j.onLookup = func([]byte) ([]byte, error) { return nil, err }
 		a, b := j.pair()
-		b.mortal = true
+		b.mayBeLost = true
 		a.send(b, 8)
 		j.until("Lost or the packet", func() bool { return a.peers[b.self].lost != nil || b.peers[a.self].arrived == 1 })
 	}
@@ -195,7 +195,7 @@ func oneHostListensOnLoopbackOnly(outer *job) {
 	before := descriptors(outer)
 	j := newJob(outer.T, outer.open, 2)
 	defer j.close()
-	j.contact()
+	j.connectedPair()
 	for fd, target := range descriptors(j) {
 		if addr, ok := listensOn(fd); ok && before[fd] != target && !addr.IsLoopback() {
 			j.Errorf("descriptor %d listens on %v", fd, addr)
@@ -204,14 +204,14 @@ func oneHostListensOnLoopbackOnly(outer *job) {
 }
 
 func closeLeavesNothingBehind(first *job) {
-	first.contact() // a library may keep what it set up on first use
+	first.connectedPair() // a library may keep what it set up on first use
 	first.close()
 	goroutines, files := runtime.NumGoroutine(), len(descriptors(first))
 
 	for _, stage := range []func(*job){
 		func(*job) {}, // never started
 		func(j *job) { j.ranks[0].send(j.ranks[1], 8) },
-		func(j *job) { j.lull(j.contact()) },
+		func(j *job) { j.letSleep(j.connectedPair()) },
 	} {
 		j := newJob(first.T, first.open, 2)
 		defer j.close()

@@ -12,11 +12,11 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// collectives shares the first lane with receives that have wildcards.
+// collectives shares the first communicator with receives that have wildcards.
 func (s *soak) collectives(ctx context.Context, _ *rand.Rand, end time.Time) error {
-	c := s.lanes[0]
-	for round, late := 0, 0; late == 0; round++ {
-		want := noise()[round%maxSize:][:1<<(round%19)]
+	c := s.comms[0]
+	for round, ended := 0, 0; ended == 0; round++ {
+		want := randomBytes()[round%maxSize:][:1<<(round%19)]
 		got := make([]byte, len(want))
 		if root := round % c.Size(); root == c.Rank() {
 			copy(got, want)
@@ -34,8 +34,8 @@ func (s *soak) collectives(ctx context.Context, _ *rand.Rand, end time.Time) err
 		if n := c.Size(); !slices.Equal(got, want) || sums[0] != n*round+n*(n-1)/2 {
 			return fmt.Errorf("round %d of the collectives gave wrong data", round)
 		}
-		late = sums[1]
-		s.tally[collectives].Add(2)
+		ended = sums[1]
+		s.counts[collectives].Add(2)
 	}
 	return nil
 }
@@ -49,7 +49,7 @@ func pause(rng *rand.Rand, most time.Duration, end time.Time) bool {
 func (s *soak) collectGarbage(_ context.Context, rng *rand.Rand, end time.Time) error {
 	for pause(rng, 200*time.Millisecond, end) {
 		runtime.GC()
-		s.tally[collections].Add(1)
+		s.counts[collections].Add(1)
 	}
 	return nil
 }
@@ -66,7 +66,7 @@ func (s *soak) stopRanks(_ context.Context, rng *rand.Rand, end time.Time) error
 		if err := syscall.Kill(pid, syscall.SIGCONT); err != nil {
 			return err
 		}
-		s.tally[stops].Add(1)
+		s.counts[stops].Add(1)
 		pause(rng, time.Second, end)
 	}
 	return nil
