@@ -1,8 +1,10 @@
 package mtltest_test
 
 import (
+	"encoding/binary"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -61,6 +63,50 @@ func (l *brokenLink) Done(id mtl.ID, err error) {
 	l.Sink.Done(id, err)
 }
 
+func (l *brokenLink) Connect(to mtl.Peer) mtl.Conn {
+	conn := l.Link.Connect(to)
+	if strings.HasPrefix(l.flaw, "Inject") {
+		return &brokenInjector{Conn: conn, flaw: l.flaw}
+	}
+	return conn
+}
+
+// A brokenInjector adds to a Conn an Inject that has one flaw.
+type brokenInjector struct {
+	mtl.Conn
+	flaw    string
+	calls   int
+	pending []byte // what "Inject is overtaken" has yet to send
+}
+
+func (c *brokenInjector) Inject(first, second uint64, body []byte, more bool) bool {
+	c.calls++
+	switch {
+	case c.flaw == "Inject swaps its words":
+		first, second = second, first
+	case c.flaw == "Inject cuts the longest body" && 16+len(body) == c.Limits().Packet:
+		body = body[1:]
+	}
+	packet := append(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, first), second), body...)
+	if c.flaw == "Inject is overtaken" && c.calls == 2 {
+		c.pending = packet
+		return true
+	}
+	if c.pending != nil && c.send(c.pending, more) {
+		c.pending = nil
+	}
+	return c.send(packet, more) || c.flaw == "Inject never refuses"
+}
+
+func (c *brokenInjector) send(packet []byte, more bool) bool {
+	room := c.Reserve(len(packet))
+	if room != nil {
+		copy(room, packet)
+		c.Commit(more)
+	}
+	return room != nil
+}
+
 // The suite fails on purpose, so it runs in a process of its own.
 func TestABrokenLinkFails(t *testing.T) {
 	const flawEnv = "MTLTEST_FLAW"
@@ -80,6 +126,11 @@ func TestABrokenLinkFails(t *testing.T) {
 		{"reports a loss twice", "CloseIsOneLoss", "twice"},
 		{"changes the reason", "DropIsALoss", "not the one given to Drop"},
 		{"shortens ids", "ReadsAreExact", "no read under way"},
+		{"Inject swaps its words", "InjectedPacketsOfEverySize", "damaged or out of order"},
+		{"Inject cuts the longest body", "InjectedPacketsOfEverySize", "damaged or out of order"},
+		{"Inject is overtaken", "InjectKeepsOrder", "damaged or out of order"},
+		{"Inject never refuses", "InjectRefusesWhenFull", "damaged or out of order"},
+		{"Inject never refuses", "InjectRefusesALostPeer", "which is lost"},
 	} {
 		cmd := exec.Command("/proc/self/exe", "-test.run="+t.Name()+"/"+c.rule)
 		cmd.Env = append(os.Environ(), flawEnv+"="+c.flaw)

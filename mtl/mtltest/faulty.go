@@ -27,7 +27,8 @@ var (
 // Faulty wraps open's links in ones that do, at random, all that the contract
 // allows: Reserve finds no room, packets and completions come late, held packets
 // stay until flushed, Expose and Read fail at once or after writing wrong bytes, and
-// a packet is overwritten when its upcall returns.
+// a packet is overwritten when its upcall returns. A Conn is an [mtl.Remote] or an
+// [mtl.Injector] if the one that it wraps is.
 func Faulty(open func(mtl.Config) (mtl.Link, error), faults Faults) func(mtl.Config) (mtl.Link, error) {
 	return func(cfg mtl.Config) (mtl.Link, error) {
 		inner, err := open(cfg)
@@ -98,10 +99,7 @@ func (l *faultyLink) Connect(to mtl.Peer) mtl.Conn {
 	}
 	c.inner = l.Link.Connect(to)
 	c.limits = c.inner.Limits()
-	if remote, ok := c.inner.(mtl.Remote); ok {
-		return faultyRemote{c, remote}
-	}
-	return c
+	return c.withOptionalInterfaces()
 }
 
 func (l *faultyLink) Poll() (moved int) {

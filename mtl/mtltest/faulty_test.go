@@ -107,3 +107,50 @@ func TestEveryKindOfFaultHappens(t *testing.T) {
 		require.True(t, happened, fault)
 	}
 }
+
+// A countingInjector takes every packet that is injected, and counts them.
+type countingInjector struct {
+	mtl.Conn
+	packets int
+}
+
+func (c *countingInjector) Inject(uint64, uint64, []byte, bool) bool {
+	c.packets++
+	return true
+}
+
+func TestFaultyHasTheOptionalInterfacesOfItsInnerConn(t *testing.T) {
+	type remote struct {
+		mtl.Conn
+		mtl.Remote
+	}
+	type both struct {
+		remote
+		mtl.Injector
+	}
+	optional := func(c mtl.Conn) (has [2]bool) {
+		_, has[0] = c.(mtl.Remote)
+		_, has[1] = c.(mtl.Injector)
+		return has
+	}
+	for _, inner := range []mtl.Conn{struct{ mtl.Conn }{}, remote{}, &countingInjector{}, both{}} {
+		require.Equal(t, optional(inner), optional((&faultyConn{inner: inner}).withOptionalInterfaces()), "%T", inner)
+	}
+}
+
+func TestAnInjectedPacketReachesTheInnerConnsInject(t *testing.T) {
+	all := openFaulty(t, Faults{Seed: 1}, 2)
+	all[0].Connect(1)
+	conn := all[0].Link.(*faultyLink).conns[1]
+	inner := &countingInjector{Conn: conn.inner}
+	conn.inner = inner
+	taken := 0
+	for range 100 {
+		if (faultyInjector{conn}).Inject(1, 2, nil, false) {
+			taken++
+		}
+		all.pollAWhile()
+	}
+	require.Equal(t, taken, inner.packets)
+	require.True(t, 0 < taken && taken < 100, "%d of 100 were taken, but some must be and some must be refused", taken)
+}

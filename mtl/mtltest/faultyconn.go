@@ -2,6 +2,7 @@ package mtltest
 
 import (
 	"cmp"
+	"encoding/binary"
 
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -18,13 +19,32 @@ type faultyConn struct {
 	dropped   error // the reason given to Drop
 
 	reserved  []byte
-	outgoing  [][]byte
+	outgoing  []outgoingPacket
 	released  int  // how many of outgoing are no longer held
 	fullPolls int  // polls until Reserve works again
 	refused   bool // Reserve has returned nil since the last Poll
 
 	incoming   []event
 	stallPolls int // polls until incoming moves again
+}
+
+// An outgoingPacket waits for the inner link, which gets it by the call that the caller used.
+type outgoingPacket struct {
+	data     []byte
+	injected bool
+}
+
+func (p outgoingPacket) sendOn(c mtl.Conn) bool {
+	if p.injected {
+		return c.(mtl.Injector).Inject(binary.LittleEndian.Uint64(p.data), binary.LittleEndian.Uint64(p.data[8:]), p.data[16:], false)
+	}
+	room := c.Reserve(len(p.data))
+	if room == nil {
+		return false
+	}
+	copy(room, p.data)
+	c.Commit(false)
+	return true
 }
 
 func (c *faultyConn) Limits() mtl.Limits { return c.limits }
@@ -49,8 +69,10 @@ func (c *faultyConn) Reserve(n int) []byte {
 	return c.reserved
 }
 
-func (c *faultyConn) Commit(more bool) {
-	c.outgoing = append(c.outgoing, c.reserved)
+func (c *faultyConn) Commit(more bool) { c.enqueue(outgoingPacket{data: c.reserved}, more) }
+
+func (c *faultyConn) enqueue(p outgoingPacket, more bool) {
+	c.outgoing = append(c.outgoing, p)
 	if !more || len(c.outgoing) == maxOutgoing {
 		c.release()
 	}
@@ -65,14 +87,7 @@ func (c *faultyConn) release() {
 
 // send hands released packets to the inner link while it has room.
 func (c *faultyConn) send() (sent int) {
-	for ; c.released > 0 && c.alive(); sent++ {
-		packet := c.outgoing[0]
-		room := c.inner.Reserve(len(packet))
-		if room == nil {
-			break
-		}
-		copy(room, packet)
-		c.inner.Commit(false)
+	for ; c.released > 0 && c.alive() && c.outgoing[0].sendOn(c.inner); sent++ {
 		c.outgoing = c.outgoing[1:]
 		c.released--
 		c.link.step()
@@ -140,41 +155,4 @@ func overwrite(b []byte) {
 	for i := range b {
 		b[i] = 0xdb
 	}
-}
-
-type faultyRemote struct {
-	*faultyConn
-	remote mtl.Remote
-}
-
-func (c faultyRemote) fails() bool { return !c.link.step() || !c.alive() || c.link.oneIn(8) }
-
-func (c faultyRemote) Expose(b []byte) (mtl.Key, error) {
-	if c.fails() {
-		return mtl.Key{}, errInjected
-	}
-	return c.remote.Expose(b)
-}
-
-func (c faultyRemote) Revoke(k mtl.Key) {
-	if c.link.step() && !c.innerLost {
-		c.remote.Revoke(k)
-	}
-}
-
-func (c faultyRemote) Read(dst []byte, k mtl.Key, id mtl.ID) error {
-	if c.fails() {
-		return errInjected
-	}
-	if c.link.oneIn(8) {
-		overwrite(dst[:c.link.rand.IntN(len(dst)+1)])
-		c.delay(event{done: id, err: errInjected})
-		c.link.sink.Wake()
-		return nil
-	}
-	err := c.remote.Read(dst, k, id)
-	if err == nil {
-		c.link.reading[id] = c.faultyConn
-	}
-	return err
 }

@@ -8,12 +8,18 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
 	"github.com/weft-hpc/weft/portals"
+	"github.com/weft-hpc/weft/shm"
 )
 
 func TestMemoryKeepsTheLinkContract(t *testing.T) { mtltest.TestLink(t, mtltest.Memory()) }
 
 func TestFaultyKeepsTheLinkContract(t *testing.T) {
 	mtltest.TestLink(t, mtltest.Faulty(mtltest.Memory(), mtltest.Faults{Seed: 1}))
+}
+
+// Of weft's links, shm has both of a Conn's optional interfaces.
+func TestFaultyKeepsTheContractOfInject(t *testing.T) {
+	mtltest.TestLink(t, mtltest.Faulty(shm.Open, mtltest.Faults{Seed: 3}))
 }
 
 func TestPortalsKeepsTheTransportContractOverFaults(t *testing.T) {

@@ -23,6 +23,8 @@ type job struct {
 	addresses [][]byte
 	// onLookup, if set before the ranks start, may delay, change or fail each Lookup.
 	onLookup func(address []byte) ([]byte, error)
+	// injects, if it is not nil, chooses by their index the packets that are sent by Inject.
+	injects func(index int) bool
 }
 
 // newJob opens size ranks. Each starts when it is first used or polled.

@@ -108,7 +108,7 @@ func orderSurvivesAFullLink(j *job) {
 	limit := a.conn(b).Limits().Packet
 	for _, more := range []bool{false, true} {
 		for _, size := range []func(int) int{
-			func(int) int { return 8 },
+			func(int) int { return injectedWords },
 			func(int) int { return limit },
 			func(i int) int { return mixedSize(i, limit) },
 		} {
@@ -169,7 +169,7 @@ func heldPacketsLeave(j *job) {
 
 		hold(n)
 		for _, to := range others {
-			a.send(to, 5)
+			a.send(to, 21)
 		}
 		j.deliver()
 	}
@@ -229,7 +229,7 @@ func roomWakesASleepingRank(j *job) {
 	a.send(b, 8) // refused until the Conn is open
 	j.deliver()
 	limit := a.conn(b).Limits().Packet
-	for _, size := range []int{limit, 8, limit} {
+	for _, size := range []int{limit, injectedWords, limit} {
 		flood(j, a, b, false, func(int) int { return size })
 		j.stepAWhile()
 		b.paused = false

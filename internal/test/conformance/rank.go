@@ -129,20 +129,32 @@ func (r *rank) backlog(to *rank) int {
 func (r *rank) sendBacklog(to mtl.Peer) (moved bool) {
 	p := &r.peers[to]
 	for ; p.committed < len(p.packets); p.committed++ {
-		next := p.packets[p.committed]
-		room := p.conn.Reserve(next.size)
-		if room == nil {
+		next, send := p.packets[p.committed], r.reserveAndCommit
+		if r.job.injects != nil && r.job.injects(p.committed) && next.size >= injectedWords {
+			send = r.inject
+		}
+		if !send(to, next, packetSeed(r.self, to, p.committed)) {
 			r.endpoint.Flush()
 			break
 		}
-		if len(room) != next.size || p.lost != nil {
-			r.job.Errorf("rank %d: Reserve(%d) for rank %d (lost: %v) gave %d bytes", r.self, next.size, to, p.lost, len(room))
-		}
-		fill(room, packetSeed(r.self, to, p.committed))
-		p.conn.Commit(next.more)
 		moved = true
 	}
 	return moved
+}
+
+// reserveAndCommit sends p with the pattern of seed, and reports whether the link took it.
+func (r *rank) reserveAndCommit(to mtl.Peer, p packet, seed int) bool {
+	peer := &r.peers[to]
+	room := peer.conn.Reserve(p.size)
+	if room == nil {
+		return false
+	}
+	if len(room) != p.size || peer.lost != nil {
+		r.job.Errorf("rank %d: Reserve(%d) for rank %d (lost: %v) gave %d bytes", r.self, p.size, to, peer.lost, len(room))
+	}
+	fill(room, seed)
+	peer.conn.Commit(p.more)
+	return true
 }
 
 func packetSeed(from, to mtl.Peer, index int) int { return index<<8 | int(from)<<4 | int(to) }

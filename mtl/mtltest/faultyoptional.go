@@ -1,0 +1,76 @@
+package mtltest
+
+import (
+	"encoding/binary"
+
+	"github.com/weft-hpc/weft/mtl"
+)
+
+// withOptionalInterfaces returns c with the optional interfaces that its inner Conn has.
+func (c *faultyConn) withOptionalInterfaces() mtl.Conn {
+	remote, isRemote := c.inner.(mtl.Remote)
+	_, isInjector := c.inner.(mtl.Injector)
+	switch {
+	case isRemote && isInjector:
+		return struct {
+			faultyRemote
+			mtl.Injector
+		}{faultyRemote{c, remote}, faultyInjector{c}}
+	case isRemote:
+		return faultyRemote{c, remote}
+	case isInjector:
+		return faultyInjector{c}
+	}
+	return c
+}
+
+type faultyInjector struct{ *faultyConn }
+
+func (c faultyInjector) Inject(first, second uint64, body []byte, more bool) bool {
+	room := c.Reserve(16 + len(body))
+	if room == nil {
+		return false
+	}
+	binary.LittleEndian.PutUint64(room, first)
+	binary.LittleEndian.PutUint64(room[8:], second)
+	copy(room[16:], body)
+	c.enqueue(outgoingPacket{data: room, injected: true}, more)
+	return true
+}
+
+type faultyRemote struct {
+	*faultyConn
+	remote mtl.Remote
+}
+
+func (c faultyRemote) fails() bool { return !c.link.step() || !c.alive() || c.link.oneIn(8) }
+
+func (c faultyRemote) Expose(b []byte) (mtl.Key, error) {
+	if c.fails() {
+		return mtl.Key{}, errInjected
+	}
+	return c.remote.Expose(b)
+}
+
+func (c faultyRemote) Revoke(k mtl.Key) {
+	if c.link.step() && !c.innerLost {
+		c.remote.Revoke(k)
+	}
+}
+
+func (c faultyRemote) Read(dst []byte, k mtl.Key, id mtl.ID) error {
+	if c.fails() {
+		return errInjected
+	}
+	if c.link.oneIn(8) {
+		overwrite(dst[:c.link.rand.IntN(len(dst)+1)])
+		c.delay(event{done: id, err: errInjected})
+		c.link.sink.Wake()
+		return nil
+	}
+	err := c.remote.Read(dst, k, id)
+	if err == nil {
+		c.link.reading[id] = c.faultyConn
+	}
+	return err
+}
