@@ -53,8 +53,11 @@ func (c config) options() []mpi.Option {
 		s["FRAGMENT"] = strconv.Itoa(c.fragment)
 	}
 	transport := c.transport
-	if transport == "memory" {
-		transport = "auto" // which it is, for ranks in one process
+	if !c.crossesProcesses() {
+		transport = "auto" // the launcher of the job decides what that is
+	}
+	if c.twoHosts() {
+		s["INTERFACE"] = "lo"
 	}
 	return append(s.options(), mpi.WithTransport(transport))
 }
@@ -62,6 +65,9 @@ func (c config) options() []mpi.Option {
 func (c config) unforced() bool   { return c.protocol == auto }
 func (c config) rendezvous() bool { return c.protocol == stream || c.protocol == read }
 func (c config) local() bool      { return c.transport == "memory" || c.transport == "shm" }
+
+// crossesProcesses reports whether the transport can join ranks in separate processes.
+func (c config) crossesProcesses() bool { return c.transport != "memory" && !c.twoHosts() }
 
 // withdraws reports whether a send that has left can be taken back.
 func (c config) withdraws() bool { return !strings.HasPrefix(c.transport, "fabric-tagged") }
@@ -100,12 +106,12 @@ func transports() []string {
 	if names := chosenTransports(); len(names) > 0 {
 		return names
 	}
-	return append([]string{"memory", "shm"}, networks...)
+	return slices.Concat([]string{"memory", "shm"}, networks, twoHosts)
 }
 
 // processTransports returns those of transports that join separate processes.
 func processTransports() []string {
-	return slices.DeleteFunc(transports(), func(name string) bool { return name == "memory" })
+	return slices.DeleteFunc(transports(), func(name string) bool { return !config{transport: name}.crossesProcesses() })
 }
 
 func configs() (all []config) {

@@ -4,8 +4,11 @@
 // finish even if every Send waits for its receive.
 //
 // WEFT_TEST_TRANSPORTS lists the transports, with commas between; "memory" is
-// the in-memory link. One that cannot be had is a failure. -short shrinks counts
-// and protocols. With WEFT_TEST_LAUNCHED=1 the test binary is one rank of a job
+// the in-memory link, and "two-hosts:apart" and "two-hosts:together" are shm and a
+// network link in one job. One that cannot be had is a failure. -short shrinks counts
+// and protocols.
+//
+// With WEFT_TEST_LAUNCHED=1 the test binary is one rank of a job
 // of four or more under any launcher, and runs the scenarios on that job's own
 // transport. The build tag huge adds messages of several GiB.
 package suite_test

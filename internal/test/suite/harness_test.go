@@ -40,7 +40,7 @@ type scenario struct {
 
 func scenarios() []scenario {
 	return slices.Concat(orderScenarios, sizeScenarios, modeScenarios, requestScenarios, contextScenarios,
-		probeScenarios, datatypeScenarios, memoryScenarios, misuseScenarios, closeScenarios, statsScenarios)
+		probeScenarios, datatypeScenarios, memoryScenarios, misuseScenarios, closeScenarios, statsScenarios, hostScenarios)
 }
 
 func (s scenario) runsOn(c config) bool { return s.only == nil || s.only(c) }
@@ -79,11 +79,21 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
+// runAlone runs s on a job of its own. On two hosts the job may have more ranks than s
+// needs, so that both links are open. Those ranks go straight to Close.
 func runAlone(t *testing.T, c config, s scenario) {
-	j := startJob(t, c, s.ranks, s.own.options()...)
+	ranks := s.ranks
+	if c.twoHosts() {
+		ranks = max(ranks, twoHostRanks)
+	}
+	j := startJob(t, c, ranks, s.own.options()...)
 	defer j.closeIfFailed(t)
 	j.each(t, func(ctx context.Context, t *T, world *mpi.Comm) {
-		if s.run(ctx, t, world); !t.closed {
+		if ranks > s.ranks && !t.split(world.Rank(), s.ranks) {
+			_ = t.close() // what Close reports is for the scenario's own ranks to check
+			return
+		}
+		if s.run(ctx, t, t.world); !t.closed {
 			t.ok(t.close())
 		}
 	})
@@ -128,9 +138,13 @@ func launchJob(t testing.TB, c config, ranks int, adjust func(*rank.Launch), opt
 	ctx, cancel := context.WithTimeout(context.Background(), *hangTimeout)
 	defer cancel()
 	j, launcher, errs := &job{c, make([]*mpi.Comm, ranks)}, local.NewJob(ranks), make([]error, ranks)
+	launcher.Host = c.host
 	var wg sync.WaitGroup
 	for id := range ranks {
 		launch := launcher.Launch(id)
+		if c.twoHosts() {
+			launch.AutoLink = nil
+		}
 		adjust(&launch)
 		wg.Go(func() {
 			own, err := mpi.Init(ctx, slices.Concat(c.options(), opts, []mpi.Option{mpi.Option(rank.WithLaunch(launch))})...)
@@ -150,24 +164,39 @@ func launchJob(t testing.TB, c config, ranks int, adjust func(*rank.Launch), opt
 // changes with turn, so that every pair of ranks is used by some scenario.
 func (j *job) runShared(t testing.TB, s scenario, turn int) {
 	j.each(t, func(ctx context.Context, t *T, world *mpi.Comm) {
-		size := world.Size()
-		place := (world.Rank() + turn) % size
-		if place > 0 {
-			place = 1 + (place+turn/2)%(size-1)
+		if t.split(j.place(world, turn), s.ranks) {
+			s.run(ctx, t, t.world)
+			t.barrier()
+			t.nothingWaits()
 		}
-		color := 0
-		if place >= s.ranks {
-			color = -1
-		}
-		comm, err := world.Split(ctx, color, place)
-		if t.ok(err); comm == nil {
-			return
-		}
-		t.world = comm
-		s.run(ctx, t, comm)
-		t.barrier()
-		t.nothingWaits()
 	})
+}
+
+// place returns the rank's number in the scenario that runs at this turn.
+func (j *job) place(world *mpi.Comm, turn int) int {
+	size := world.Size()
+	if j.twoHosts() {
+		return world.Rank() ^ turn%size // this keeps which places share a host
+	}
+	place := (world.Rank() + turn) % size
+	if place > 0 {
+		place = 1 + (place+turn/2)%(size-1)
+	}
+	return place
+}
+
+// split makes t.world the ranks whose place is below size, in the order of their places.
+// It reports whether this rank is one of them.
+func (t *T) split(place, size int) bool {
+	color := 0
+	if place >= size {
+		color = -1
+	}
+	comm, err := t.world.Split(t.ctx, color, place)
+	if t.ok(err); comm != nil {
+		t.world = comm
+	}
+	return comm != nil
 }
 
 // each runs f on every rank. The first failure, or a hang, ends the others' contexts.

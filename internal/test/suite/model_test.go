@@ -30,6 +30,9 @@ func (p randomProgram) run(t *testing.T) *history {
 	c := config{p.transport, []protocol{auto, auto, eager, fragmented, stream, read}[rng.IntN(6)]}
 	c.credit = []int{0, 2000, 100000, c.credit}[rng.IntN(4)]
 	ranks, victim := 2+rng.IntN(4), nobody
+	if c.twoHosts() {
+		ranks = max(ranks, twoHostRanks)
+	}
 	var opts []mpi.Option
 	if p.faults != nil {
 		opts = append(opts, mpi.WithLink(mtltest.Faulty(mtltest.Memory(), *p.faults)))

@@ -2,4 +2,4 @@
 
 package suite_test
 
-var networks, otherNetworks []string
+var networks, twoHosts, otherNetworks []string
