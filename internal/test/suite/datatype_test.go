@@ -139,13 +139,14 @@ func blocksOfThreeArriveInFives(size int) body {
 	}
 }
 
-// The ends of the fragments fall on every place within an element and a block.
+// The ends of the fragments fall on every place within an element and a block. Messages
+// are cut and put together above the links, so only the memory link gets every size.
 func TestFragmentsMayEndAnywhere(t *testing.T) {
-	fragments := append(sequence[int32](64), 8252)
-	if testing.Short() {
-		fragments = []int32{1, 7, 24, 8252}
-	}
 	for _, transport := range transports() {
+		fragments := []int32{1, 7, 24, 8252}
+		if transport == "memory" && !testing.Short() {
+			fragments = append(sequence[int32](64), 8252)
+		}
 		for i, fragment := range fragments {
 			c := config{transport, []protocol{eager, stream}[i%2]}
 			size := min(1<<20, int(fragment)*c.bulkCount(10000))
