@@ -83,7 +83,7 @@ func (j *job) wait() (string, error) {
 	return string(rest), nil
 }
 
-// A server is a job of the race program. Between workloads its ranks sleep on
+// A server is a job of the race program. Between turns its ranks sleep on
 // named pipes, so contenders can alternate without starting anew each time.
 type server struct {
 	*job
@@ -91,15 +91,15 @@ type server struct {
 	pipes []*os.File
 }
 
-// serve starts a server on its first workload, which also sets the C twin's
+// serve starts a server on its first turn, whose first workload sets the C twin's
 // thread level.
-func serve(ctx context.Context, c contender, timeout time.Duration, ms int, workload string) (s *server, err error) {
+func serve(ctx context.Context, c contender, timeout time.Duration, ms int, turn []string) (s *server, err error) {
 	s = &server{}
 	if s.dir, err = os.MkdirTemp("", "weft-compare-"); err != nil {
 		return nil, err
 	}
 	if err = s.makePipes(c.ranks); err == nil {
-		s.job, err = start(ctx, c, timeout, "race", "-ms", strconv.Itoa(ms), "-from", s.dir, workload)
+		s.job, err = start(ctx, c, timeout, "race", append([]string{"-ms", strconv.Itoa(ms), "-from", s.dir}, turn...)...)
 	}
 	if err != nil {
 		s.closePipes()
@@ -129,9 +129,9 @@ func (s *server) closePipes() {
 	}
 }
 
-func (s *server) ask(workload string) error {
+func (s *server) ask(turn []string) error {
 	for _, pipe := range s.pipes {
-		if _, err := fmt.Fprintln(pipe, workload); err != nil {
+		if _, err := fmt.Fprintln(pipe, strings.Join(turn, " ")); err != nil {
 			return err
 		}
 	}

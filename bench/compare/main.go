@@ -1,49 +1,44 @@
 // Compare races weft against Open MPI, MPICH and bare libfabric, and reports
 // ratios. ci/compare builds the programs that it starts, and runs it.
+// docs/performance.md describes the method and the command line.
 //
-// A machine's speed drifts, so a row's contenders run one right after another
-// and only times of the same round are divided. A contender that is missing,
-// fails or hangs is reported as that, and its row is never counted as won.
+// A machine's speed drifts, so contenders run one right after another and only
+// times of the same round are divided. A contender that is missing, fails or
+// hangs is reported as that, beside every figure that it might have changed.
 //
 // It is a module of its own to keep the plotting library out of the
 // dependencies of programs that import mpi.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/signal"
-	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
 
 type config struct {
-	bin, out, filter, openMPI5 string
-	rounds                     int
-	timeout                    time.Duration
-	quick, png, list           bool
+	bin, out, openMPI5, otherWeft string
+	names, filter                 string
+	sizes                         sizeFilter
+	seed                          uint64
+	rounds, ms                    int
+	timeout                       time.Duration
+	quick, rerun, png, list       bool
 }
 
 func main() {
-	var c config
-	flag.StringVar(&c.bin, "bin", ".cache/compare", "the `folder` of programs that ci/compare built")
-	flag.StringVar(&c.out, "out", "out", "write the results and plots to this `folder`")
-	flag.StringVar(&c.filter, "rows", "", "run only the rows whose names match this `regexp`, in any letter case")
-	flag.IntVar(&c.rounds, "rounds", 0, fmt.Sprintf("run every row this many times (default: up to %d, by row)", manyRounds))
-	flag.DurationVar(&c.timeout, "timeout", time.Minute, "give up on a contender whose turn takes this long")
-	flag.BoolVar(&c.quick, "quick", false, "run each workload once, briefly, to see that it works")
-	flag.BoolVar(&c.png, "png", false, "draw the plots as PNG too")
-	flag.BoolVar(&c.list, "list", false, "print the names of the rows and stop")
-	flag.Parse()
-	c.openMPI5 = os.Getenv("OPENMPI5")
-
+	c := parseArgs(os.Args[1:])
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := c.run(ctx, flag.Args())
+	err := c.run(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "compare:", err)
@@ -51,30 +46,59 @@ func main() {
 	}
 }
 
-func (c config) run(ctx context.Context, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("unexpected argument %q: choose rows with -rows", args[0])
+// parseArgs accepts flags both before and after the words of a name.
+func parseArgs(args []string) config {
+	c := config{openMPI5: os.Getenv("OPENMPI5")}
+	flags := flag.NewFlagSet("compare [NAME,...]", flag.ExitOnError)
+	flags.StringVar(&c.bin, "bin", ".cache/compare", "the `folder` of programs that ci/compare built")
+	flags.StringVar(&c.out, "out", "out", "write the results and the heat map to this `folder`")
+	flags.StringVar(&c.filter, "rows", "", "run only the cells and rows whose names match this `regexp`, in any letter case")
+	flags.Func("sizes", "run only the sets' cells in this `list` of sizes and ranges, such as 8,200,4k-64k", c.sizes.parse)
+	flags.Uint64Var(&c.seed, "seed", 0, "draw the sizes between the powers of two from this `number` (default: a new one)")
+	flags.IntVar(&c.rounds, "rounds", 0, fmt.Sprintf("run everything this many times (default: %d for sets, up to %d for rows)", someRounds, manyRounds))
+	flags.IntVar(&c.ms, "ms", 0, "time batches of this many `milliseconds` (default: 2 to 40, by workload)")
+	flags.BoolVar(&c.rerun, "rerun", true, fmt.Sprintf("run the cells above %v again", rerunAbove))
+	flags.StringVar(&c.otherWeft, "weft", "", "also race the build in this `folder`, an earlier copy of .cache/compare/weft")
+	flags.DurationVar(&c.timeout, "timeout", time.Minute, "give up on a contender whose turn takes this long")
+	flags.BoolVar(&c.quick, "quick", false, "run each workload once, briefly, to see that it works")
+	flags.BoolVar(&c.png, "png", false, "draw the heat map as PNG too")
+	flags.BoolVar(&c.list, "list", false, "print the names of the sets and rows, and stop")
+	var words []string
+	for {
+		_ = flags.Parse(args) // It exits on an error.
+		if flags.NArg() == 0 {
+			break
+		}
+		words, args = append(words, flags.Arg(0)), flags.Args()[1:]
 	}
+	c.names, c.seed = strings.Join(words, " "), cmp.Or(c.seed, 1+rand.Uint64N(999_999))
+	return c
+}
+
+func (c config) run(ctx context.Context) error {
 	rows, err := c.chooseRows()
 	if err != nil {
 		return err
 	}
 	if c.list {
+		var names []string
 		for _, r := range rows {
-			fmt.Println(r.name)
+			names = append(names, cmp.Or(r.set, r.name))
 		}
+		fmt.Println(strings.Join(slices.Compact(names), "\n"))
 		return nil
 	}
 	if err := os.MkdirAll(c.out, 0o777); err != nil {
 		return err
 	}
-	results, err := race(ctx, rows, c.timeout, os.Stderr)
+	fmt.Fprintln(os.Stderr, "Sizes are drawn from -seed", c.seed)
+	results, err := race{timeout: c.timeout, rerun: c.rerun && !c.quick, progress: os.Stderr}.run(ctx, rows)
 	if err != nil {
 		return err
 	}
-	rep := report{Machine: describeMachine(c), Quick: c.quick, Rows: results}
+	rep := report{Machine: describeMachine(c), Seed: c.seed, Quick: c.quick, Sets: scoreSets(results), Rows: results}
 	rep.print(os.Stdout)
-	if err := errors.Join(rep.save(c.out), rep.plot(c.out, c.png)); err != nil {
+	if err := errors.Join(rep.save(c.out), rep.saveHeatMap(c.out, c.png)); err != nil {
 		return err
 	}
 	fmt.Println("Results are in", c.out)
@@ -82,32 +106,4 @@ func (c config) run(ctx context.Context, args []string) error {
 		return errors.New("some contenders did not finish")
 	}
 	return nil
-}
-
-func (c config) chooseRows() ([]row, error) {
-	if c.rounds < 0 || c.timeout <= 0 {
-		return nil, errors.New("-rounds and -timeout must be positive")
-	}
-	filter, err := regexp.Compile("(?i)" + c.filter)
-	if err != nil {
-		return nil, fmt.Errorf("-rows: %w", err)
-	}
-	cores, err := twoCores()
-	if err != nil {
-		return nil, err
-	}
-	rows := allRows(field{c.bin, c.openMPI5, cores}, c.quick)
-	rows = slices.DeleteFunc(rows, func(r row) bool { return !filter.MatchString(r.name) })
-	if len(rows) == 0 {
-		return nil, fmt.Errorf("no row matches %q: -list names them", c.filter)
-	}
-	for i := range rows {
-		if c.quick {
-			rows[i].rounds, rows[i].ms = 1, 1
-		}
-		if c.rounds > 0 {
-			rows[i].rounds = c.rounds
-		}
-	}
-	return rows, nil
 }

@@ -23,7 +23,7 @@ type finishedRun struct {
 
 func runToEnd(ctx context.Context, c contender, timeout time.Duration, w *wholeRun) finishedRun {
 	args := w.twinArgs
-	if c.name == weftName {
+	if c.name == weftName || c.name == otherWeftName {
 		args = w.args
 	}
 	began := time.Now()
@@ -39,20 +39,26 @@ func wallMilliseconds(run finishedRun, _ *entry) (float64, error) {
 	return run.wall.Seconds() * 1e3, nil
 }
 
-func programRows(f field, quick bool) []row {
-	steps := "4000"
-	if quick {
-		steps = "50"
+// programRows runs each example at two sizes. At the smaller, the C twin communicates
+// for about half of its time.
+func programRows(h host, quick bool) []row {
+	heat := func(n, steps string) wholeRun {
+		return wholeRun{program: "heat", args: []string{"-n", n, "-steps", steps, "-time", "-o="}, twinArgs: []string{n, steps}}
 	}
-	l := f.shm("heat and cg", someRounds)
+	cg := func(n, steps string) wholeRun {
+		return wholeRun{program: "cg", args: []string{"-n", n, "-iters", steps, "-time"}, twinArgs: []string{n, steps}}
+	}
+	runs := []wholeRun{heat("256", "4000"), heat("48", "20000"), cg("300", "4000"), cg("32", "4000")}
+	if quick {
+		runs = []wholeRun{heat("48", "50"), cg("32", "50")}
+	}
+	l := h.shm("heat and cg", someRounds)
 	var rows []row
-	for _, w := range []wholeRun{
-		{program: "heat", args: []string{"-n", "256", "-steps", steps, "-time", "-o="}, twinArgs: []string{"256", steps}},
-		{program: "cg", args: []string{"-n", "300", "-iters", steps, "-time"}, twinArgs: []string{"300", steps}},
-	} {
+	for _, w := range runs {
 		for _, part := range []string{"total", "communication"} {
 			w.read = printedTime(part)
-			rows = append(rows, row{lineup: l, name: w.program + " example, " + part, unit: "ms", whole: new(w)})
+			name := fmt.Sprintf("%s example, %s by %[2]s, %s", w.program, w.twinArgs[0], part)
+			rows = append(rows, row{lineup: l, name: name, group: singleRows, unit: "ms", whole: new(w)})
 		}
 	}
 	return rows

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,121 +8,101 @@ import (
 	"time"
 )
 
-// race runs the rows, round after round, and sums each up.
-func race(ctx context.Context, rows []row, timeout time.Duration, progress io.Writer) ([]*result, error) {
-	results, rounds, began := make([]*result, len(rows)), 0, time.Now()
-	for i, r := range rows {
-		results[i], rounds = newResult(r), max(rounds, r.rounds)
+const (
+	// rerunAbove is the ratio above which a cell is run again, to tell a loss from noise.
+	rerunAbove = 1.15
+	// cellsPerTurn spreads a turn's warm-up over several cells, and yet keeps the
+	// contenders' times for a cell within some tens of milliseconds of each other.
+	cellsPerTurn = 6
+)
+
+// A race decides who runs what, and when.
+type race struct {
+	timeout  time.Duration
+	rerun    bool
+	progress io.Writer
+}
+
+// run measures the rows, one lineup after another, and returns their results in order.
+func (rc race) run(ctx context.Context, rows []row) ([]*result, error) {
+	var results []*result
+	for _, r := range rows {
+		results = append(results, newResult(r))
 	}
-	for round := range rounds {
-		fmt.Fprintf(progress, "Round %d of %d, at %.0f s:", round+1, rounds, time.Since(began).Seconds())
-		due := slices.DeleteFunc(slices.Clone(results), func(r *result) bool { return round >= r.row.rounds })
-		for len(due) > 0 && ctx.Err() == nil {
-			label, n := due[0].row.label, 1
-			for n < len(due) && due[n].row.label == label {
-				n++
-			}
-			fmt.Fprintf(progress, " [%s]", label)
-			runHeat(ctx, due[:n], round, timeout)
-			due = due[n:]
+	for _, lineup := range groupBy(results, func(r *result) string { return r.row.label }) {
+		rc.runRounds(ctx, lineup[0].row.label, lineup)
+		if high := filter(lineup, (*result).isHighCell); rc.rerun && len(high) > 0 {
+			rc.runRounds(ctx, fmt.Sprintf("%d cells above %v, again", len(high), rerunAbove), high)
 		}
-		fmt.Fprintln(progress)
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
 	}
-	for _, r := range results {
-		r.sumUp()
-	}
 	return results, nil
 }
 
-// runHeat runs one round of rows that share a lineup. Who goes first rotates.
-func runHeat(ctx context.Context, results []*result, round int, timeout time.Duration) {
-	l := results[0].row.lineup
-	var lanes []*lane
-	for _, c := range slices.Concat([]contender{l.weft}, l.peers) {
-		lanes = append(lanes, &lane{contender: c, timeout: timeout, runs: map[string]finishedRun{}})
+// runRounds adds each row's rounds to its result. The rows share a lineup.
+func (rc race) runRounds(ctx context.Context, title string, results []*result) {
+	fmt.Fprintf(rc.progress, "%s: round", title)
+	l, began := results[0].row.lineup, time.Now()
+	var runners []*runner
+	for _, c := range l.contenders() {
+		runners = append(runners, &runner{contender: c, lineup: l, timeout: rc.timeout, hung: map[string]error{}})
 	}
-	for _, r := range results {
-		for turn := range lanes {
-			i := (turn + round) % len(lanes)
-			lanes[i].take(ctx, r.row, r.Entries[i])
+	for round := 0; ctx.Err() == nil; round++ {
+		due := filter(results, func(r *result) bool { return round < r.row.rounds })
+		if len(due) == 0 {
+			break
+		}
+		fmt.Fprint(rc.progress, " ", round+1)
+		runRound(ctx, runners, due, round)
+		if (round+1)%l.roundsPerJob == 0 {
+			closeAll(runners)
 		}
 	}
-	for _, l := range lanes {
-		l.close()
+	closeAll(runners)
+	for i := 0; i < len(results) && ctx.Err() == nil; i++ {
+		results[i].summarize()
 	}
+	fmt.Fprintf(rc.progress, " (%.1f s)\n", time.Since(began).Seconds())
 }
 
-// A lane is one contender's part in a heat.
-type lane struct {
-	contender
-	timeout time.Duration
-	server  *server
-	served  []*entry               // those whose figures the server gave
-	runs    map[string]finishedRun // by program, for rows that read the same run
-}
-
-// take adds a figure to the entry, or a fault. An entry with a fault is out of
-// the race, so that a contender that hangs costs one timeout and not one a round.
-func (l *lane) take(ctx context.Context, r row, e *entry) {
-	if e.Fault != "" {
-		return
+// runRound gives each contender a turn at a single row or a few cells, and then goes
+// on to the next. Who goes first rotates from round to round.
+func runRound(ctx context.Context, runners []*runner, due []*result, round int) {
+	for _, r := range runners {
+		r.runs = map[string]finishedRun{}
 	}
-	var figure float64
-	var err error
-	if r.whole != nil {
-		figure, err = l.runWhole(ctx, r.whole, e)
-	} else if figure, err = l.runWorkload(ctx, r); err == nil {
-		l.served = append(l.served, e)
-	}
-	if err == nil && figure == 0 && !r.Absolute {
-		err = fmt.Errorf("%w: it claims to take no time", errFailed)
-	}
-	if err != nil {
-		e.Fault = err.Error()
-		return
-	}
-	e.Figures = append(e.Figures, figure)
-}
-
-func (l *lane) runWorkload(ctx context.Context, r row) (figure float64, err error) {
-	if l.server != nil {
-		err = l.server.ask(r.workload)
-	} else if l.server, err = serve(ctx, l.contender, l.timeout, r.ms, r.workload); err != nil {
-		return 0, err
-	}
-	if err == nil {
-		figure, err = l.server.answer(r.workload)
-	}
-	if err != nil {
-		err = cmp.Or(l.server.close(), err) // how the job ended says more
-		l.server, l.served = nil, nil
-	}
-	return figure, err
-}
-
-func (l *lane) runWhole(ctx context.Context, w *wholeRun, e *entry) (float64, error) {
-	run, ok := l.runs[w.program]
-	if !ok {
-		run = runToEnd(ctx, l.contender, l.timeout, w)
-		l.runs[w.program] = run
-	}
-	if run.err != nil {
-		return 0, run.err
-	}
-	return w.read(run, e)
-}
-
-// close ends the server. If that goes badly, none of its figures is trusted.
-func (l *lane) close() {
-	if l.server == nil {
-		return
-	}
-	if err := l.server.close(); err != nil {
-		for _, e := range l.served {
-			e.Fault = err.Error()
+	for _, series := range groupBy(due, (*result).seriesOrName) {
+		for turn := range slices.Chunk(series, cellsPerTurn) {
+			for place := range runners {
+				i := (place + round) % len(runners)
+				runners[i].takeTurn(ctx, filter(turn, func(r *result) bool { return r.Entries[i].Fault == "" }), i)
+			}
 		}
 	}
+}
+
+func closeAll(runners []*runner) {
+	for _, r := range runners {
+		r.close()
+	}
+}
+
+// groupBy gathers the items that have the same key, in order of first appearance.
+func groupBy[T any](items []T, key func(T) string) [][]T {
+	var groups [][]T
+	index := map[string]int{}
+	for _, item := range items {
+		i, seen := index[key(item)]
+		if !seen {
+			i, index[key(item)], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -9,14 +10,16 @@ import (
 type result struct {
 	row row
 
-	Name     string `json:"name"`
-	Workload string `json:"workload,omitempty"`
-	Unit     string `json:"unit"`
-	target
-	Entries []*entry `json:"contenders"` // weft, then its peers
-	Best    string   `json:"best_peer,omitempty"`
-	Ratio   *summary `json:"ratio,omitempty"`
-	Verdict string   `json:"verdict,omitempty"`
+	Name       string   `json:"name"`
+	Set        string   `json:"set,omitempty"`
+	Source     string   `json:"source,omitempty"`
+	Size       int      `json:"size,omitempty"`
+	Workload   string   `json:"workload,omitempty"`
+	Unit       string   `json:"unit"`
+	Entries    []*entry `json:"contenders"` // in the order of [lineup.contenders]
+	Best       string   `json:"best_peer,omitempty"`
+	Ratio      *summary `json:"ratio,omitempty"`
+	OtherRatio *summary `json:"other_ratio,omitempty"` // that of the other build of weft
 }
 
 // An entry is one contender's part of a result. With a fault it has no summary.
@@ -36,17 +39,9 @@ type summary struct {
 	Max    float64 `json:"max"`
 }
 
-const (
-	atGoal     = "goal"
-	reached    = "reached"
-	missed     = "MISSED"
-	incomplete = "INCOMPLETE" // a peer that did not finish might have been the best
-	weftFailed = "FAILED"
-)
-
 func newResult(r row) *result {
-	res := &result{row: r, Name: r.name, Workload: r.workload, Unit: r.unit, target: r.target}
-	for _, c := range slices.Concat([]contender{r.weft}, r.peers) {
+	res := &result{row: r, Name: r.name, Set: r.set, Source: r.source, Size: r.size, Workload: r.workload, Unit: r.unit}
+	for _, c := range r.contenders() {
 		res.Entries = append(res.Entries, &entry{Name: c.name})
 	}
 	return res
@@ -54,9 +49,33 @@ func newResult(r row) *result {
 
 func (r *result) weft() *entry { return r.Entries[0] }
 
+func (r *result) peers() []*entry { return r.Entries[1 : 1+len(r.row.peers)] }
+
+// other returns the entry of the other build of weft, or nil.
+func (r *result) other() *entry {
+	if r.row.other == nil {
+		return nil
+	}
+	return r.Entries[len(r.Entries)-1]
+}
+
+func (r *result) isCell() bool { return r.Set != "" }
+
+func (r *result) seriesOrName() string { return cmp.Or(r.row.series(), r.Name) }
+
+func (r *result) isHighCell() bool {
+	return r.isCell() && r.Ratio != nil && r.Ratio.Median > rerunAbove
+}
+
+func (r *result) staysHigh() bool { return r.Ratio != nil && r.Ratio.Lower > rerunAbove }
+
+func (r *result) hasFault() bool {
+	return slices.ContainsFunc(r.Entries, func(e *entry) bool { return e.Fault != "" })
+}
+
 // finishers returns the peers that have a figure for every round.
 func (r *result) finishers() []*entry {
-	return slices.DeleteFunc(slices.Clone(r.Entries[1:]), func(e *entry) bool { return e.Fault != "" })
+	return filter(r.peers(), func(e *entry) bool { return e.Fault == "" })
 }
 
 // best returns the peer with the lowest median, or nil.
@@ -70,26 +89,27 @@ func (r *result) best() *entry {
 	return best
 }
 
-func (r *result) sumUp() {
+// summarize works out the medians and ratios of all rounds so far.
+func (r *result) summarize() {
 	r.compareAnswers()
 	for _, e := range r.Entries {
-		if e.Fault == "" {
+		if e.Summary = nil; e.Fault == "" {
 			e.Summary = summarize(e.Figures)
 		}
 	}
-	if best := r.best(); best != nil {
-		r.Best = best.Name
-		if r.weft().Fault == "" && !r.Absolute {
-			r.Ratio = summarize(r.ratios())
-		}
+	if r.Best = ""; r.best() != nil {
+		r.Best = r.best().Name
 	}
-	r.Verdict = r.judge()
+	r.Ratio, r.OtherRatio = summarize(r.ratios(r.weft())), summarize(r.ratios(r.other()))
 }
 
-// ratios divides weft's figure in each round by the lowest peer's in that round.
-func (r *result) ratios() []float64 {
+// ratios divides an entry's figure in each round by the lowest peer's in that round.
+func (r *result) ratios(e *entry) []float64 {
+	if e == nil || e.Fault != "" || r.Best == "" || r.row.absolute {
+		return nil
+	}
 	var ratios []float64
-	for round, figure := range r.weft().Figures {
+	for round, figure := range e.Figures {
 		lowest := math.Inf(1)
 		for _, peer := range r.finishers() {
 			lowest = min(lowest, peer.Figures[round])
@@ -99,31 +119,11 @@ func (r *result) ratios() []float64 {
 	return ratios
 }
 
-// judged returns what the target bounds, or nil if there is no such figure.
-func (r *result) judged() *summary {
-	if r.Absolute {
-		return r.weft().Summary
-	}
-	return r.Ratio
-}
-
-func (r *result) judge() string {
-	switch s := r.judged(); {
-	case r.weft().Fault != "":
-		return weftFailed
-	case s != nil && r.Must > 0 && s.Median > r.Must:
-		return missed
-	case s == nil, !r.Absolute && len(r.finishers()) < len(r.Entries)-1:
-		return incomplete
-	case r.Must == 0:
-		return ""
-	case r.Goal > 0 && s.Median <= r.Goal:
-		return atGoal
-	}
-	return reached
-}
-
+// summarize returns nil if there are no figures.
 func summarize(figures []float64) *summary {
+	if len(figures) == 0 {
+		return nil
+	}
 	sorted := slices.Sorted(slices.Values(figures))
 	at := func(fraction float64) float64 {
 		position := fraction * float64(len(sorted)-1)

@@ -23,7 +23,7 @@ func summed(r row, figures ...[]float64) *result {
 			e.Fault = "missing: there is no mpirun"
 		}
 	}
-	res.sumUp()
+	res.summarize()
 	return res
 }
 
@@ -36,45 +36,36 @@ func TestSummaryInterpolatesQuartiles(t *testing.T) {
 func TestRatioIsTakenWithinEachRoundAgainstItsBestPeer(t *testing.T) {
 	// The medians alone would give 3 / 4.
 	r := summed(row{}, []float64{1, 3, 20}, []float64{2, 4, 40}, []float64{8, 12, 10})
-	assert.Equal(t, []float64{0.5, 0.75, 2}, r.ratios())
+	assert.Equal(t, []float64{0.5, 0.75, 2}, r.ratios(r.weft()))
 	r = summed(row{}, []float64{1, 3, 20}, []float64{2, 4, 40}, []float64{8, 2, 10})
 	assert.Equal(t, 1.5, r.Ratio.Median)
 	assert.Equal(t, "Open MPI", r.Best)
 }
 
-func TestVerdicts(t *testing.T) {
-	ratio, limit := target{Must: 1, Goal: 0.5}, target{Must: 2, Absolute: true}
-	for name, c := range map[string]struct {
-		target  target
-		figures [][]float64
-		want    string
-	}{
-		"at the goal":                       {ratio, [][]float64{{1}, {2}, {3}}, atGoal},
-		"at the bound":                      {ratio, [][]float64{{2}, {2}, {3}}, reached},
-		"behind the best peer only":         {ratio, [][]float64{{2.5}, {3}, {2}}, missed},
-		"ahead of the only peer that ran":   {ratio, [][]float64{{1}, {9}, nil}, incomplete},
-		"behind the only peer that ran":     {ratio, [][]float64{{9}, {1}, nil}, missed},
-		"no peer ran":                       {ratio, [][]float64{{1}, nil, nil}, incomplete},
-		"weft did not run":                  {ratio, [][]float64{nil, {1}, {1}}, weftFailed},
-		"no target":                         {target{}, [][]float64{{9}, {1}}, ""},
-		"no target and a peer that failed":  {target{}, [][]float64{{1}, {9}, nil}, incomplete},
-		"a limit needs no peer":             {limit, [][]float64{{0}, nil}, reached},
-		"a limit is not met by a slow peer": {limit, [][]float64{{3}, {100}}, missed},
-	} {
-		assert.Equal(t, c.want, summed(row{target: c.target}, c.figures...).Verdict, name)
-	}
+func TestAScoreIsTheGeometricMeanTheWorstCellAndTheLosses(t *testing.T) {
+	cells, peer := unchangedCells(lineup{}, 1, 200, kib, mib), []float64{1, 1, 1}
+	s := newScore([]*result{
+		summed(cells[0], []float64{0.125, 0.125, 0.125}, peer),
+		summed(cells[1], []float64{4, 4, 4}, peer),
+		summed(cells[2], []float64{0.1, 2, 2}, peer),
+		summed(cells[3], []float64{1, 1, 1}, peer),
+	})
+	assert.InDelta(t, 1, s.Mean, 1e-9)
+	assert.Equal(t, []any{4.0, "200 B", 2, 1, false}, []any{s.Worst, s.WorstSize, s.Lost, s.High, s.Incomplete})
 }
 
 func TestReportShowsFaultsInEveryForm(t *testing.T) {
-	rep := report{Rows: []*result{
-		summed(row{name: "one", unit: "µs", target: target{Must: 1, Goal: 0.7}}, []float64{1, 1}, []float64{2, 4}, nil),
-		summed(row{name: "small", unit: "µs", series: "shm latency", size: 1}, []float64{0.2}, []float64{0.4}, nil),
-		summed(row{name: "large", unit: "µs", series: "shm latency", size: 2 * mib}, nil, []float64{200}, nil),
-		summed(row{name: "none", unit: "µs", series: "shm stream", size: 1}, nil, nil, nil),
+	cells := set{name: "shm latency", least: 1, most: mib}.cells([]int{1, 2 * mib})
+	rep := report{Seed: 7, Rows: []*result{
+		summed(row{name: "one", unit: "µs"}, []float64{1, 1}, []float64{2, 4}, nil),
+		summed(cells[0], []float64{0.2}, []float64{0.4}, nil),
+		summed(cells[1], nil, []float64{200}, nil),
+		summed(cells[2], nil, nil, nil),
 	}}
+	rep.Sets = scoreSets(rep.Rows)
 	dir := t.TempDir()
 	require.NoError(t, rep.save(dir))
-	require.NoError(t, rep.plot(dir, true))
+	require.NoError(t, rep.saveHeatMap(dir, true))
 	read := func(name string) string {
 		data, err := os.ReadFile(filepath.Join(dir, name))
 		require.NoError(t, err)
@@ -82,20 +73,22 @@ func TestReportShowsFaultsInEveryForm(t *testing.T) {
 	}
 
 	for _, line := range []string{
-		"| one | 1.00 µs | 3.00 µs, Open MPI; MPICH missing | 0.375 | 0.312-0.438 | 1 | 0.7 | INCOMPLETE |",
-		"| 1 B | 0.200 µs (0.500) INCOMPLETE | missing (-) FAILED |",
-		"| 2 MiB | missing (-) FAILED |  |",
+		"| one | 1.00 µs | 3.00 µs, Open MPI; MPICH missing | 0.375 | 0.312-0.438 |",
+		"| 2 MiB | missing | 200 µs, Open MPI; MPICH missing | - | - |",
+		"| shm latency | unchanged | 0.500 | 0.500 at 1 B | 0 of 1 | 0 | incomplete |",
+		"| shm latency | written | - | - | 0 of 0 | 0 | incomplete |",
+		"    The sizes were drawn from -seed 7.",
 		"    MPICH missing: there is no mpirun (in one and 3 more)",
 	} {
 		assert.Contains(t, strings.Split(read("results.md"), "\n"), line)
 	}
-	assert.Contains(t, read("latency.svg"), "MPICH (did not run)")
-	assert.Contains(t, read("latency.svg"), "weft (failed at some sizes)")
-	assert.True(t, strings.HasPrefix(read("latency.png"), "\x89PNG"))
-	assert.NoFileExists(t, filepath.Join(dir, "bandwidth.svg"))
+	assert.Contains(t, read("scoreboard.svg"), ">0.50?<")
+	assert.True(t, strings.HasPrefix(read("scoreboard.png"), "\x89PNG"))
 
 	var saved report
 	require.NoError(t, json.Unmarshal([]byte(read("results.json")), &saved))
 	assert.Equal(t, rep.Rows[0].Entries, saved.Rows[0].Entries)
-	assert.Equal(t, rep.Rows[0].target, saved.Rows[0].target)
+
+	require.NoError(t, report{}.saveHeatMap(dir, false))
+	assert.NoFileExists(t, filepath.Join(dir, "scoreboard.png"))
 }

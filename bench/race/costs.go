@@ -22,7 +22,8 @@ func busy(r *racer, n int) float64 {
 		defer computing.Wait()
 		defer stop.Store(true)
 	}
-	out, in := mpi.Slice(buffer(n, sent)), mpi.Slice(buffer(n, blank))
+	source, _, destination := prepare[byte](r, n, n)
+	out, in := mpi.Slice(source), mpi.Slice(destination)
 	r.pingPong(out, in, 0)
 	var total time.Duration
 	for range trips {
@@ -48,7 +49,7 @@ func spinUntil(done func() bool) {
 // idle is the percentage of a core that rank 0 uses in a Recv that lasts n
 // milliseconds.
 func idle(r *racer, n int) float64 {
-	signal := mpi.Slice(buffer(1, sent))
+	signal := mpi.Slice(make([]byte, 1))
 	r.barrier()
 	start, used := time.Now(), r.cpuTime()
 	if r.rank == 0 {
@@ -69,21 +70,21 @@ func (r *racer) cpuTime() time.Duration {
 // allocs is the heap allocations of both ranks per message of n bytes, half of
 // the messages blocking and half not. It has no twin.
 func allocs(r *racer, n int) float64 {
-	const rounds, messages = 500, 2*window + 1
-	out, in := buffer(n, sent), buffer(n, blank)
-	nonblocking, _ := streamRound(r, n)
-	round := func() {
+	const iterations, messages = 500, 2*window + 1
+	nonblocking, _ := stream(r, n, r.rank == 0, r.rank == 1)
+	out, in := make([]byte, n), make([]byte, n)
+	iterate := func() {
 		for range window / 2 {
 			r.pingPong(mpi.Slice(out), mpi.Slice(in), 0)
 		}
 		nonblocking()
 	}
-	r.batch(rounds, round)
+	r.batch(iterations, iterate)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	r.batch(rounds, round)
+	r.batch(iterations, iterate)
 	runtime.ReadMemStats(&after)
 	total, err := mpi.AllreduceValue(r.ctx, r.world, float64(after.Mallocs-before.Mallocs), mpi.Sum)
 	r.must(err)
-	return total / (rounds * messages)
+	return total / (iterations * messages)
 }

@@ -2,11 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"runtime"
 	"time"
-	"unsafe"
 
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -14,14 +10,21 @@ import (
 // A racer is one rank's side of the race. An error ends the job, as it does in
 // the C twin under MPI's default error handler.
 type racer struct {
-	ctx        context.Context
-	world      *mpi.Comm
-	rank, peer int
-	least      time.Duration // of a timed batch
+	ctx               context.Context
+	world             *mpi.Comm
+	rank, ranks       int
+	peer, left, right int
+	batchTime         time.Duration // how long a timed batch should last
+	root              int           // of the current iteration's collective
+	buffers
 }
 
-func newRacer(ctx context.Context, world *mpi.Comm, least time.Duration) *racer {
-	return &racer{ctx: ctx, world: world, rank: world.Rank(), peer: world.Rank() ^ 1, least: least}
+func newRacer(ctx context.Context, world *mpi.Comm, batchTime time.Duration) *racer {
+	rank, ranks := world.Rank(), world.Size()
+	return &racer{
+		ctx: ctx, world: world, rank: rank, ranks: ranks, batchTime: batchTime,
+		peer: rank ^ 1, left: (rank + ranks - 1) % ranks, right: (rank + 1) % ranks,
+	}
 }
 
 func (r *racer) must(err error) {
@@ -49,58 +52,53 @@ func (r *racer) pingPong(out, in mpi.Buffer, tag int) {
 	}
 }
 
-// batch times a number of rounds.
-func (r *racer) batch(rounds int64, round func()) time.Duration {
+// batch runs iterations back to back, and returns the slowest rank's microseconds.
+// Each iteration has the next root and, if sources are written, the next version.
+func (r *racer) batch(iterations int, iterate func()) float64 {
 	r.barrier()
 	start := time.Now()
-	for range rounds {
-		round()
+	for range iterations {
+		if r.root++; r.root == r.ranks {
+			r.root = 0
+		}
+		if r.written {
+			r.version++
+		}
+		iterate()
 	}
-	return time.Since(start)
+	slowest, err := mpi.AllreduceValue(r.ctx, r.world, micros(time.Since(start)), mpi.Max)
+	r.must(err)
+	return slowest
 }
 
-// perRound returns the microseconds that a round takes. Batches grow until one
-// lasts long enough on rank 0; those before it are the warm-up. A batch that
-// was not expected to last so long has met a stall, and does not count.
-func (r *racer) perRound(round func()) float64 {
-	runtime.GC() // the set-up's garbage is not the workload's
-	previous := r.batch(1, round)
-	for rounds := int64(1); ; {
-		took := r.batch(rounds, round)
-		var next int64
-		if took < r.least || previous < r.least/10 {
-			next = int64(float64(rounds)*min(10, 1.2*float64(r.least)/float64(took))) + 1
+// perIteration returns the microseconds that an iteration takes. Batches grow to a
+// quarter of the batch time, which is the warm-up, and then one of the full time is
+// measured. If that one ends early, a stall misled the estimate, and it is repeated.
+func (r *racer) perIteration(iterate func()) float64 {
+	full, warmedUp := micros(r.batchTime), false
+	for iterations := 1; ; {
+		took := r.batch(iterations, iterate)
+		if warmedUp && took >= full/2 {
+			return took / float64(iterations)
 		}
-		r.must(r.world.Bcast(r.ctx, mpi.Value(&next), 0))
-		if next == 0 {
-			return micros(took) / float64(rounds)
+		aim := full
+		if warmedUp = took >= full/10; !warmedUp {
+			aim = full / 4
 		}
-		rounds, previous = next, took
+		iterations = int(float64(iterations)*min(30, aim/took)) + 1
+	}
+}
+
+// warm keeps every rank communicating for n milliseconds. The driver starts a turn
+// with it, so that the cores and the runtime have woken before anything is timed.
+func warm(r *racer, n int) float64 {
+	for start := time.Now(); ; {
+		elapsed, err := mpi.AllreduceValue(r.ctx, r.world, micros(time.Since(start)), mpi.Max)
+		r.must(err)
+		if elapsed >= 1000*float64(n) {
+			return elapsed
+		}
 	}
 }
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
-
-// buffer returns n copies of v that start on a page. They are on the heap, like
-// any program's data, and every page has been written.
-func buffer[T byte | float64](n int, v T) []T {
-	page, size := os.Getpagesize(), int(unsafe.Sizeof(v))
-	s := make([]T, n+page/size)
-	skip := int(-uintptr(unsafe.Pointer(&s[0]))%uintptr(page)) / size
-	s = s[skip : skip+n]
-	s[0] = v
-	for done := 1; done < n; done *= 2 {
-		copy(s[done:], s[:done])
-	}
-	return s
-}
-
-// expect ends the job unless every stride-th element is want: a time for the
-// wrong result is worth nothing.
-func expect[T comparable](r *racer, got []T, stride int, want T) {
-	for i := 0; i < len(got); i += stride {
-		if got[i] != want {
-			r.must(fmt.Errorf("element %d arrived as %v, not %v", i, got[i], want))
-		}
-	}
-}

@@ -1,23 +1,24 @@
 /*
- * The command line and the timing loop that race.c and ofi.c share. They follow
- * bench/race, whose documentation describes the arguments and the output.
+ * The command line, the buffers and the timing loop that race.c and ofi.c share.
+ * They follow bench/race, whose documentation describes them.
  */
 #ifndef HARNESS_H
 #define HARNESS_H
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { SENT = 0x5a, BLANK = 0xff, MAX_N = 16 << 20 };
+enum { MAX_N = 16 << 20 };
 
 /* The including program sets these before run_all, and defines the functions. */
-static int rank, peer;
+static int rank, ranks, peer;
 static void barrier(void);
-static long from_rank_0(long value);
+static double max_over_ranks(double value);
 
 struct workload {
 	const char *name;
@@ -25,8 +26,12 @@ struct workload {
 	const char *unit;
 };
 
-static double least_us = 100e3;
+static double batch_us = 100e3;
 static const char *pipe_dir;
+
+static int root;    /* of the current iteration's collective */
+static int written; /* whether the source is written before each use */
+static unsigned version;
 
 static _Noreturn void die(const char *format, ...)
 {
@@ -45,36 +50,58 @@ static double now_us(void)
 	return t.tv_sec * 1e6 + t.tv_nsec / 1e3;
 }
 
-/* buffer returns size bytes that start on a page and have all been written. */
-static void *buffer(size_t size, int byte)
+/* An arena starts on a page and serves one workload after another. */
+struct arena {
+	void *start;
+	size_t size;
+};
+
+static void *reserve(struct arena *a, size_t size)
 {
-	void *p;
-	if (posix_memalign(&p, sysconf(_SC_PAGESIZE), size))
-		die("no memory for %zu bytes", size);
-	return memset(p, byte, size);
+	if (size > a->size) {
+		free(a->start);
+		for (a->size = 1 << 16; a->size < size;)
+			a->size *= 8;
+		if (posix_memalign(&a->start, sysconf(_SC_PAGESIZE), a->size))
+			die("no memory for %zu bytes", a->size);
+	}
+	return a->start;
 }
 
-static double batch(long rounds, void (*round)(void))
+/* batch runs iterations back to back, and returns the slowest rank's microseconds. */
+static double batch(long iterations, void (*iterate)(void))
 {
 	barrier();
 	double start = now_us();
-	for (long i = 0; i < rounds; i++)
-		round();
-	return now_us() - start;
+	for (long i = 0; i < iterations; i++) {
+		if (++root == ranks)
+			root = 0;
+		version += written;
+		iterate();
+	}
+	return max_over_ranks(now_us() - start);
 }
 
-/* per_round grows batches until one lasts long enough on rank 0, and not merely by a stall. */
-static double per_round(void (*round)(void))
+/* per_iteration warms up with batches that grow to a quarter of the batch time, and measures a full one. */
+static double per_iteration(void (*iterate)(void))
 {
-	double previous = batch(1, round);
-	for (long rounds = 1;;) {
-		double took = batch(rounds, round), growth = 1.2 * least_us / took;
-		int counts = took >= least_us && previous >= least_us / 10;
-		long next = from_rank_0(counts ? 0 : rounds * (growth < 10 ? growth : 10) + 1);
-		if (next == 0)
-			return took / rounds;
-		rounds = next;
-		previous = took;
+	int warmed_up = 0;
+	for (long iterations = 1;;) {
+		double took = batch(iterations, iterate);
+		if (warmed_up && took >= batch_us / 2)
+			return took / iterations;
+		warmed_up = took >= batch_us / 10;
+		double growth = (warmed_up ? batch_us : batch_us / 4) / took;
+		iterations = (long)(iterations * (growth < 30 ? growth : 30)) + 1;
+	}
+}
+
+static double warm(int ms)
+{
+	for (double start = now_us();;) {
+		double elapsed = max_over_ranks(now_us() - start);
+		if (elapsed >= 1e3 * ms)
+			return elapsed;
 	}
 }
 
@@ -83,7 +110,7 @@ static char **parse_flags(char **args)
 {
 	for (; args[0] && args[0][0] == '-'; args += 2) {
 		if (args[1] && !strcmp(args[0], "-ms"))
-			least_us = 1e3 * atof(args[1]);
+			batch_us = 1e3 * atof(args[1]);
 		else if (args[1] && !strcmp(args[0], "-from"))
 			pipe_dir = args[1];
 		else
@@ -98,6 +125,7 @@ static int is_workload(const char *spec, const char *name)
 	return length == strlen(name) && !strncmp(spec, name, length);
 }
 
+/* run leaves its line in stdout's buffer until the turn ends. */
 static void run(const struct workload *w, const char *spec)
 {
 	while (w->name && !is_workload(spec, w->name))
@@ -106,20 +134,27 @@ static void run(const struct workload *w, const char *spec)
 		die("unknown workload \"%s\"", spec);
 	char *end = strchr(spec, ':');
 	long n = end ? strtol(end + 1, &end, 10) : 0;
-	if (n < 1 || n > MAX_N || *end)
-		die("workload \"%s\": write %s:N with N from 1 to %d", spec, w->name, MAX_N);
+	written = end && !strcmp(end, ":written");
+	if (n < 1 || n > MAX_N || (*end && !written))
+		die("workload \"%s\": write %s:N or %s:N:written, with N from 1 to %d", spec, w->name, w->name, MAX_N);
+	version++;
 	double figure = w->measure(n);
-	barrier();
-	if (rank == 0) {
+	if (rank == 0)
 		printf("%s %.6g %s\n", spec, figure, w->unit);
-		fflush(stdout);
-	}
 }
 
-/* run_all runs the workloads in specs, then those from this rank's pipe. */
+static void end_turn(void)
+{
+	barrier();
+	fflush(stdout);
+}
+
+/* run_all runs the turn in specs, then those from this rank's pipe. */
 static void run_all(const struct workload *workloads, char **specs)
 {
-	char path[4096] = "/dev/null", spec[64];
+	static char output[1 << 16];
+	setvbuf(stdout, output, _IOFBF, sizeof output);
+	char path[4096] = "/dev/null", *line = NULL, *rest;
 	if (pipe_dir)
 		snprintf(path, sizeof path, "%s/%d", pipe_dir, rank);
 	FILE *pipe = fopen(path, "r");
@@ -127,8 +162,11 @@ static void run_all(const struct workload *workloads, char **specs)
 		die("cannot open %s", path);
 	for (; *specs; specs++)
 		run(workloads, *specs);
-	while (fscanf(pipe, "%63s", spec) == 1)
-		run(workloads, spec);
+	end_turn();
+	for (size_t size = 0; getline(&line, &size, pipe) > 0; end_turn())
+		for (char *spec = strtok_r(line, " \n", &rest); spec; spec = strtok_r(NULL, " \n", &rest))
+			run(workloads, spec);
+	free(line);
 	fclose(pipe);
 }
 

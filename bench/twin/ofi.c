@@ -96,22 +96,22 @@ static void send_quickly(const void *p, size_t n)
 			;
 }
 
-/* from_rank_0 does not inject, so nothing is left to progress when it returns. */
-static long from_rank_0(long value)
+/* max_over_ranks does not inject, so nothing is left to progress when it returns. */
+static double max_over_ranks(double value)
 {
-	long got;
+	double got;
 	post_recv(&got, sizeof got);
 	if (rank == 0)
 		send_and_await(&value, sizeof value);
 	await(&receiving);
 	if (rank == 1)
-		send_and_await(&got, sizeof got);
-	return got;
+		send_and_await(&value, sizeof value);
+	return got > value ? got : value;
 }
 
-static void barrier(void) { from_rank_0(0); }
+static void barrier(void) { max_over_ranks(0); }
 
-static void latency_round(void)
+static void latency_iteration(void)
 {
 	post_recv(in, count);
 	if (rank == 0)
@@ -123,13 +123,11 @@ static void latency_round(void)
 
 static double latency(int n)
 {
+	static struct arena source, destination;
 	count = n;
-	out = buffer(n, SENT);
-	in = buffer(n, BLANK);
-	double us = per_round(latency_round);
-	free(out);
-	free(in);
-	return us / 2;
+	out = memset(reserve(&source, n), 1, n);
+	in = reserve(&destination, n);
+	return per_iteration(latency_iteration) / 2;
 }
 
 static void bind_to_core(void)
@@ -176,7 +174,7 @@ static void swap(int channel, char *data, ssize_t size)
 		die("the other rank has gone");
 }
 
-static void meet_peer(int channel)
+static void exchange_addresses(int channel)
 {
 	char name[256] = {0};
 	CHECK(fi_getname(&ep->fid, name, &(size_t){sizeof name}));
@@ -204,6 +202,7 @@ int main(int argc, char **argv)
 	if (socketpair(AF_UNIX, SOCK_STREAM, 0, channel) || (child = fork()) < 0)
 		die("cannot start the second rank");
 	rank = child == 0;
+	ranks = 2;
 	peer = rank ^ 1;
 	close(channel[peer]);
 	if (rank == 1)
@@ -211,8 +210,8 @@ int main(int argc, char **argv)
 
 	bind_to_core();
 	open_endpoint(argv[1]);
-	meet_peer(channel[rank]);
-	run_all((struct workload[]){{"latency", latency, "us"}, {0}}, specs);
+	exchange_addresses(channel[rank]);
+	run_all((struct workload[]){{"latency", latency, "us"}, {"warm", warm, "us"}, {0}}, specs);
 	swap(channel[rank], &(char){0}, 1);
 	close_endpoint();
 

@@ -1,119 +1,282 @@
 /*
  * The C twin of bench/race, where each workload is described.
  *
- *	mpirun -n 2 race [-ms N] [-from DIR] latency:8 stream:1048576 ...
+ *	mpirun -n 2 race [-ms N] [-from DIR] latency:8 bw:1048576:written ...
  */
-#include <mpi.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdint.h>
 #include <sys/resource.h>
 
-#include "harness.h"
+#include "buffers.h"
 
 #define WORLD MPI_COMM_WORLD
 
-enum { WINDOW = 64, THREAD_TRIPS = 50, THREAD_ROUNDS = 3, MATRIX_WIDTH = 16, LINE = 64 };
+enum { WINDOW = 64, STEP_HALO_BYTES = 1000, WALK_BYTES = 4 << 20 };
+enum { THREAD_TRIPS = 50, THREAD_ITERATIONS = 3, MATRIX_WIDTH = 16, LINE = 64 };
 
-static int ranks, thread_level;
-
-/* The state of the workload in progress. */
-static int count, *tags;
-static char *out, *in, signal_byte;
-static MPI_Request *requests;
-static MPI_Datatype layout;
+static int left, right, thread_level;
+static char signal_byte;
 
 static void barrier(void) { MPI_Barrier(WORLD); }
 
-static long from_rank_0(long value)
+static double max_over_ranks(double value)
 {
-	MPI_Bcast(&value, 1, MPI_LONG, 0, WORLD);
-	return value;
+	double max;
+	MPI_Allreduce(&value, &max, 1, MPI_DOUBLE, MPI_MAX, WORLD);
+	return max;
 }
 
-static void set_up(int n, size_t out_size, size_t in_size)
-{
-	count = n;
-	out = buffer(out_size, SENT);
-	in = buffer(in_size, BLANK);
-}
-
-static void set_up_pair(int n, size_t out_size, size_t in_size)
+static void prepare_pair(MPI_Datatype element, int n, size_t out_bytes, size_t in_bytes)
 {
 	if (ranks != 2)
 		die("this workload needs 2 ranks, and the job has %d", ranks);
-	set_up(n, out_size, in_size);
-}
-
-static double finish(double figure)
-{
-	free(out);
-	free(in);
-	return figure;
+	prepare(element, n, out_bytes, in_bytes);
 }
 
 static void send_bytes(const void *p, int n, int tag) { MPI_Send(p, n, MPI_BYTE, peer, tag, WORLD); }
 
 static void recv_bytes(void *p, int n, int tag) { MPI_Recv(p, n, MPI_BYTE, peer, tag, WORLD, MPI_STATUS_IGNORE); }
 
-static void ping_pong(const void *from, void *into, int n, MPI_Datatype type, int tag)
+static void ping_pong(const void *from, void *into, int n, MPI_Datatype element, int tag)
 {
 	if (rank == 0) {
-		MPI_Send(from, n, type, peer, tag, WORLD);
-		MPI_Recv(into, n, type, peer, tag, WORLD, MPI_STATUS_IGNORE);
+		MPI_Send(from, n, element, peer, tag, WORLD);
+		MPI_Recv(into, n, element, peer, tag, WORLD, MPI_STATUS_IGNORE);
 	} else {
-		MPI_Recv(into, n, type, peer, tag, WORLD, MPI_STATUS_IGNORE);
-		MPI_Send(from, n, type, peer, tag, WORLD);
+		MPI_Recv(into, n, element, peer, tag, WORLD, MPI_STATUS_IGNORE);
+		MPI_Send(from, n, element, peer, tag, WORLD);
 	}
 }
 
-static void latency_round(void) { ping_pong(out, in, count, MPI_BYTE, 0); }
+/* The point-to-point sets. */
+
+static void latency_iteration(void)
+{
+	if (rank == 1)
+		recv_bytes(in, count, 0);
+	rewrite(out, count);
+	send_bytes(out, count, 0);
+	if (rank == 0)
+		recv_bytes(in, count, 0);
+}
 
 static double latency(int n)
 {
-	set_up_pair(n, n, n);
-	return finish(per_round(latency_round) / 2);
+	prepare_pair(MPI_BYTE, n, n, n);
+	double us = per_iteration(latency_iteration);
+	expect(in, n, number(peer));
+	return us / 2;
 }
 
-static void fresh_round(void)
-{
-	if (rank == 0)
-		send_bytes(out, count, 0);
-	recv_bytes(in, count, 0);
-	memcpy(out, in, count);
-	if (rank == 1)
-		send_bytes(out, count, 0);
-}
+static int sends, receives;
+static size_t in_stride, out_stride;
 
-static double fresh(int n)
+static void stream_iteration(void)
 {
-	set_up_pair(n, n, n);
-	return finish(per_round(fresh_round) / 2);
-}
-
-static void stream_round(void)
-{
-	MPI_Request window[WINDOW];
-	if (rank == 0) {
-		for (int i = 0; i < WINDOW; i++)
-			MPI_Isend(out, count, MPI_BYTE, peer, 0, WORLD, &window[i]);
-		MPI_Waitall(WINDOW, window, MPI_STATUSES_IGNORE);
+	MPI_Request requests[2 * WINDOW], *next = requests;
+	for (int i = 0; receives && i < WINDOW; i++)
+		MPI_Irecv(in + i * in_stride, count, MPI_BYTE, peer, 0, WORLD, next++);
+	for (int i = 0; sends && i < WINDOW; i++) {
+		rewrite(out + i * out_stride, count);
+		MPI_Isend(out + i * out_stride, count, MPI_BYTE, peer, 0, WORLD, next++);
+	}
+	MPI_Waitall(next - requests, requests, MPI_STATUSES_IGNORE);
+	if (!receives)
 		recv_bytes(&signal_byte, 1, 1);
-	} else {
-		for (int i = 0; i < WINDOW; i++)
-			MPI_Irecv(in + (size_t)i * count, count, MPI_BYTE, peer, 0, WORLD, &window[i]);
-		MPI_Waitall(WINDOW, window, MPI_STATUSES_IGNORE);
+	else if (!sends)
 		send_bytes(&signal_byte, 1, 1);
+}
+
+static double stream(int n, int both_ways)
+{
+	sends = both_ways || rank == 0;
+	receives = both_ways || rank == 1;
+	in_stride = receives ? whole_words(n) : 0;
+	out_stride = sends && written ? whole_words(n) : 0;
+	prepare_pair(MPI_BYTE, n, n, (WINDOW - 1) * in_stride + n);
+	out = reserve(&source, (WINDOW - 1) * out_stride + n);
+	double us = per_iteration(stream_iteration);
+	for (int i = 0; receives && i < WINDOW; i++)
+		expect(in + i * in_stride, n, number(peer));
+	return us;
+}
+
+static double bw(int n) { return stream(n, 0) / WINDOW; }
+
+static double bibw(int n) { return stream(n, 1) / (2 * WINDOW); }
+
+static void prepare_halo(int n) { prepare(MPI_BYTE, n, whole_words(n) + n, whole_words(n) + n); }
+
+static void halo_iteration(void)
+{
+	MPI_Request requests[4];
+	size_t second = whole_words(count);
+	rewrite(out, second + count);
+	MPI_Irecv(in, count, MPI_BYTE, left, 0, WORLD, &requests[0]);
+	MPI_Irecv(in + second, count, MPI_BYTE, right, 1, WORLD, &requests[1]);
+	MPI_Isend(out, count, MPI_BYTE, right, 0, WORLD, &requests[2]);
+	MPI_Isend(out + second, count, MPI_BYTE, left, 1, WORLD, &requests[3]);
+	MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+}
+
+static double verify_halo(double figure)
+{
+	expect(in, count, number(left));
+	expect(in + whole_words(count), count, number(right));
+	return figure;
+}
+
+static double halo(int n)
+{
+	prepare_halo(n);
+	return verify_halo(per_iteration(halo_iteration));
+}
+
+static struct arena walked;
+static double walk_us, *next_walk;
+
+/* walk goes on for at least the given time, and returns how long it really took. */
+static double walk(double us)
+{
+	enum { LINE_WORDS = 8, CHUNK_WORDS = 512 };
+	static size_t at;
+	for (double start = now_us();;) {
+		volatile uint64_t *chunk = (uint64_t *)walked.start + at;
+		for (int i = 0; i < CHUNK_WORDS; i += LINE_WORDS)
+			chunk[i]++;
+		at = (at + CHUNK_WORDS) % (WALK_BYTES / WORD);
+		double took = now_us() - start;
+		if (took >= us)
+			return took;
 	}
 }
 
-static double stream(int n)
+static void halo_and_sum(void)
 {
-	set_up_pair(n, n, rank == 0 ? 1 : (size_t)WINDOW * n);
-	return finish(per_round(stream_round) / WINDOW);
+	static double one = 1, sum;
+	halo_iteration();
+	MPI_Allreduce(&one, &sum, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+	if (sum != ranks)
+		die("the sum arrived as %g, not %d", sum, ranks);
 }
 
-static void deep_round(void)
+static void step_iteration(void)
+{
+	*next_walk++ = walk(rank == root ? 1.2 * walk_us : walk_us);
+	halo_and_sum();
+}
+
+static double step(int n)
+{
+	static struct arena times;
+	prepare_halo(STEP_HALO_BYTES);
+	reserve(&walked, WALK_BYTES);
+	walk_us = n;
+	int pairs = 2 * batch_us / n, steps = 2 * (pairs < 1 ? 1 : pairs);
+	double *walks = next_walk = reserve(&times, steps * sizeof *walks);
+	batch(1 + steps / 4, step_iteration);
+	next_walk = walks;
+	double beyond = batch(steps, step_iteration);
+	MPI_Allreduce(MPI_IN_PLACE, walks, steps, MPI_DOUBLE, MPI_MAX, WORLD);
+	for (int i = 0; i < steps; i++)
+		beyond -= walks[i];
+	return verify_halo(beyond / steps);
+}
+
+/* The collective sets. */
+
+static double barriers(int unused) { return per_iteration(barrier); }
+
+static void bcast_iteration(void)
+{
+	if (rank == root)
+		rewrite(out, count);
+	MPI_Bcast(rank == root ? out : in, count, MPI_BYTE, root, WORLD);
+}
+
+static double bcast(int n)
+{
+	prepare(MPI_BYTE, n, n, n);
+	double us = per_iteration(bcast_iteration);
+	if (rank != root)
+		expect(in, n, number(root));
+	return us;
+}
+
+static double verify_from_each(double figure)
+{
+	for (int i = 0; i < ranks; i++)
+		expect(in + (size_t)i * count, count, number(i));
+	return figure;
+}
+
+static void allgather_iteration(void)
+{
+	rewrite(out, count);
+	MPI_Allgather(out, count, MPI_BYTE, in, count, MPI_BYTE, WORLD);
+}
+
+static double allgather(int n)
+{
+	prepare(MPI_BYTE, n, n, (size_t)n * ranks);
+	return verify_from_each(per_iteration(allgather_iteration));
+}
+
+static void alltoall_iteration(void)
+{
+	rewrite(out, (size_t)count * ranks);
+	MPI_Alltoall(out, count, MPI_BYTE, in, count, MPI_BYTE, WORLD);
+}
+
+static double alltoall(int n)
+{
+	prepare(MPI_BYTE, n, (size_t)n * ranks, (size_t)n * ranks);
+	return verify_from_each(per_iteration(alltoall_iteration));
+}
+
+static MPI_Op op;
+static int reduced_bytes;
+
+static void reduce_iteration(void)
+{
+	rewrite(out, reduced_bytes);
+	MPI_Reduce(out, in, count, type, op, root, WORLD);
+}
+
+static void allreduce_iteration(void)
+{
+	rewrite(out, reduced_bytes);
+	MPI_Allreduce(out, in, count, type, op, WORLD);
+}
+
+static double reduction(void (*iterate)(void), MPI_Datatype element, MPI_Op operation, int n)
+{
+	prepare(element, n, n, n);
+	op = operation;
+	reduced_bytes = n;
+	double us = per_iteration(iterate), want = 0;
+	for (int i = 0; i < ranks; i++)
+		want = op == MPI_SUM ? want + number(i) : want > number(i) ? want : number(i);
+	if (rank == root || iterate == allreduce_iteration)
+		expect(in, count, want);
+	return us;
+}
+
+static double reduce_int32_sum(int n) { return reduction(reduce_iteration, MPI_INT32_T, MPI_SUM, n); }
+static double reduce_int32_max(int n) { return reduction(reduce_iteration, MPI_INT32_T, MPI_MAX, n); }
+static double reduce_float64_sum(int n) { return reduction(reduce_iteration, MPI_DOUBLE, MPI_SUM, n); }
+static double reduce_float64_max(int n) { return reduction(reduce_iteration, MPI_DOUBLE, MPI_MAX, n); }
+static double allreduce_int32_sum(int n) { return reduction(allreduce_iteration, MPI_INT32_T, MPI_SUM, n); }
+static double allreduce_int32_max(int n) { return reduction(allreduce_iteration, MPI_INT32_T, MPI_MAX, n); }
+static double allreduce_float64_sum(int n) { return reduction(allreduce_iteration, MPI_DOUBLE, MPI_SUM, n); }
+static double allreduce_float64_max(int n) { return reduction(allreduce_iteration, MPI_DOUBLE, MPI_MAX, n); }
+
+/* The single rows. */
+
+static int *tags;
+static MPI_Request *posted;
+
+static void deep_iteration(void)
 {
 	if (rank == 0) {
 		recv_bytes(&signal_byte, 1, count);
@@ -122,18 +285,19 @@ static void deep_round(void)
 		recv_bytes(&signal_byte, 1, count);
 	} else {
 		for (int tag = 0; tag < count; tag++)
-			MPI_Irecv(in + 8 * tag, 8, MPI_BYTE, peer, tag, WORLD, &requests[tag]);
+			MPI_Irecv(in + 8 * tag, 8, MPI_BYTE, peer, tag, WORLD, &posted[tag]);
 		send_bytes(&signal_byte, 1, count);
-		MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+		MPI_Waitall(count, posted, MPI_STATUSES_IGNORE);
 		send_bytes(&signal_byte, 1, count);
 	}
 }
 
 static double deep(int n)
 {
-	set_up_pair(n, 8, 8 * n);
-	requests = buffer(n * sizeof *requests, 0);
-	tags = buffer(n * sizeof *tags, 0);
+	static struct arena tag_arena, request_arena;
+	prepare_pair(MPI_BYTE, n, 8, 8 * n);
+	posted = reserve(&request_arena, n * sizeof *posted);
+	tags = reserve(&tag_arena, n * sizeof *tags);
 	uint32_t state = 1;
 	for (int i = 0; i < n; i++) {
 		state = state * 1664525 + 1013904223;
@@ -141,10 +305,10 @@ static double deep(int n)
 		tags[i] = tags[j];
 		tags[j] = i;
 	}
-	double us = per_round(deep_round);
-	free(requests);
-	free(tags);
-	return finish(us / n);
+	double us = per_iteration(deep_iteration);
+	if (rank == 1)
+		expect(in, 8 * n, number(peer));
+	return us / n;
 }
 
 static pthread_t start_thread(void *(*body)(void *), intptr_t arg)
@@ -163,8 +327,8 @@ static void *player(void *arg)
 	return NULL;
 }
 
-/* Threads kept between rounds wake in a different order on each rank, and then take hundreds of times longer. */
-static void threads_round(void)
+/* Threads kept between iterations wake in a different order on each rank, and then take hundreds of times longer. */
+static void threads_iteration(void)
 {
 	pthread_t players[count];
 	for (int tag = 0; tag < count; tag++)
@@ -177,43 +341,34 @@ static double threads(int n)
 {
 	if (thread_level < MPI_THREAD_MULTIPLE || n > 1024)
 		die("threads takes N up to 1024, on the command line");
-	latency(8); /* the warm-up that the other workloads get from their shorter batches */
-	set_up_pair(n, n * LINE, n * LINE);
-	threads_round();
-	return finish(batch(THREAD_ROUNDS, threads_round) / (THREAD_ROUNDS * n * THREAD_TRIPS * 2));
+	prepare_pair(MPI_BYTE, n, n * LINE, n * LINE);
+	threads_iteration();
+	double us = batch(THREAD_ITERATIONS, threads_iteration);
+	for (int tag = 0; tag < n; tag++)
+		expect(in + tag * LINE, 8, number(peer));
+	return us / (THREAD_ITERATIONS * n * THREAD_TRIPS * 2);
 }
 
-static void fill(void *p, size_t n, double value)
-{
-	for (size_t i = 0; i < n; i++)
-		((double *)p)[i] = value;
-}
+static MPI_Datatype layout;
 
-static void column_round(void) { ping_pong(out, out, 1, layout, 0); }
+static void column_iteration(void) { ping_pong(out, out, 1, layout, 0); }
 
 static double column(int n)
 {
-	set_up_pair(n, sizeof(double) * n * MATRIX_WIDTH, 1);
-	fill(out, (size_t)n * MATRIX_WIDTH, 1 + rank);
+	prepare_pair(MPI_DOUBLE, n, sizeof(double) * n * MATRIX_WIDTH, 1);
 	MPI_Type_vector(n, 1, MATRIX_WIDTH, MPI_DOUBLE, &layout);
 	MPI_Type_commit(&layout);
-	double us = per_round(column_round);
+	double us = per_iteration(column_iteration);
 	MPI_Type_free(&layout);
-	return finish(us / 2);
+	for (double *row = (double *)out; n-- > 0; row += MATRIX_WIDTH) {
+		expect(row, 1, number(0));
+		expect(row + 1, 1, number(rank));
+	}
+	return us / 2;
 }
 
-static void allreduce_round(void) { MPI_Allreduce(out, in, count, MPI_DOUBLE, MPI_SUM, WORLD); }
-
-static double allreduce(int n)
+static void ring_iteration(void)
 {
-	set_up(n, sizeof(double) * n, sizeof(double) * n);
-	fill(out, n, 1);
-	return finish(per_round(allreduce_round));
-}
-
-static void ring_round(void)
-{
-	int right = (rank + 1) % ranks, left = (rank + ranks - 1) % ranks;
 	if (rank == 0)
 		MPI_Send(out, count, MPI_BYTE, right, 0, WORLD);
 	MPI_Recv(in, count, MPI_BYTE, left, 0, WORLD, MPI_STATUS_IGNORE);
@@ -223,8 +378,25 @@ static void ring_round(void)
 
 static double ring(int n)
 {
-	set_up(n, n, n);
-	return finish(per_round(ring_round) / ranks);
+	prepare(MPI_BYTE, n, n, n);
+	double us = per_iteration(ring_iteration);
+	expect(in, n, number(left));
+	return us / ranks;
+}
+
+static double first(int n)
+{
+	int pairs = (n + 1) / 2;
+	prepare_halo(8);
+	return verify_halo(batch(pairs, halo_and_sum) / (2 * pairs));
+}
+
+static void write_iteration(void) { rewrite(out, count); }
+
+static double write_source(int n)
+{
+	prepare(MPI_BYTE, n, n, 1);
+	return per_iteration(write_iteration);
 }
 
 static atomic_int computing;
@@ -241,21 +413,21 @@ static double busy(int n)
 	enum { TRIPS = 40, PAUSE_US = 1000 };
 	if (thread_level < MPI_THREAD_FUNNELED)
 		die("busy must be named on the command line");
-	set_up_pair(n, n, n);
+	prepare_pair(MPI_BYTE, n, n, n);
 	computing = rank == 1;
 	pthread_t computer = start_thread(compute, 0);
-	latency_round();
+	latency_iteration();
 	double total = 0;
 	for (int i = 0; i < TRIPS; i++) {
 		for (double end = now_us() + PAUSE_US; rank == 0 && now_us() < end;)
 			;
 		double start = now_us();
-		latency_round();
+		latency_iteration();
 		total += now_us() - start;
 	}
 	computing = 0;
 	pthread_join(computer, NULL);
-	return finish(total / TRIPS);
+	return total / TRIPS;
 }
 
 static double cpu_us(void)
@@ -267,7 +439,7 @@ static double cpu_us(void)
 
 static double idle(int ms)
 {
-	set_up_pair(1, 1, 1);
+	prepare_pair(MPI_BYTE, 1, 1, 1);
 	barrier();
 	double start = now_us(), used = cpu_us();
 	if (rank == 0) {
@@ -276,13 +448,37 @@ static double idle(int ms)
 		nanosleep(&(struct timespec){ms / 1000, ms % 1000 * 1000000L}, NULL);
 		send_bytes(out, 1, 0);
 	}
-	return finish(100 * (cpu_us() - used) / (now_us() - start));
+	return 100 * (cpu_us() - used) / (now_us() - start);
 }
 
 static const struct workload workloads[] = {
-	{"latency", latency, "us"}, {"fresh", fresh, "us"},   {"stream", stream, "us"},       {"deep", deep, "us"},
-	{"threads", threads, "us"}, {"column", column, "us"}, {"allreduce", allreduce, "us"}, {"ring", ring, "us"},
-	{"busy", busy, "us"},       {"idle", idle, "%"},      {0},
+	{"latency", latency, "us"},
+	{"bw", bw, "us"},
+	{"bibw", bibw, "us"},
+	{"halo", halo, "us"},
+	{"step", step, "us"},
+	{"barrier", barriers, "us"},
+	{"bcast", bcast, "us"},
+	{"allgather", allgather, "us"},
+	{"alltoall", alltoall, "us"},
+	{"reduce-int32-sum", reduce_int32_sum, "us"},
+	{"reduce-int32-max", reduce_int32_max, "us"},
+	{"reduce-float64-sum", reduce_float64_sum, "us"},
+	{"reduce-float64-max", reduce_float64_max, "us"},
+	{"allreduce-int32-sum", allreduce_int32_sum, "us"},
+	{"allreduce-int32-max", allreduce_int32_max, "us"},
+	{"allreduce-float64-sum", allreduce_float64_sum, "us"},
+	{"allreduce-float64-max", allreduce_float64_max, "us"},
+	{"deep", deep, "us"},
+	{"threads", threads, "us"},
+	{"column", column, "us"},
+	{"ring", ring, "us"},
+	{"first", first, "us"},
+	{"write", write_source, "us"},
+	{"warm", warm, "us"},
+	{"busy", busy, "us"},
+	{"idle", idle, "%"},
+	{0},
 };
 
 static int level_for(const char *spec)
@@ -303,6 +499,8 @@ int main(int argc, char **argv)
 	MPI_Comm_rank(WORLD, &rank);
 	MPI_Comm_size(WORLD, &ranks);
 	peer = rank ^ 1;
+	left = (rank + ranks - 1) % ranks;
+	right = (rank + 1) % ranks;
 	run_all(workloads, specs);
 	MPI_Finalize();
 	return 0;

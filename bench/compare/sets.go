@@ -1,0 +1,92 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A set is one workload at every size from least to most. A cell is one size.
+type set struct {
+	lineup
+	name, group string
+	workload    string // its name in bench/race and bench/twin
+	least, most int
+	element     int  // Every size is a multiple of this.
+	micros      bool // The sizes are microseconds, not bytes.
+}
+
+// A name on the command line may choose a whole group.
+const (
+	pointToPoint = "point-to-point"
+	collectives  = "collectives"
+	singleRows   = "single rows"
+)
+
+func allSets(h host) []set {
+	pair := h.shmSets(2)
+	sets := []set{
+		{pair, "shm latency", pointToPoint, "latency", 1, 4 * mib, 1, false},
+		{pair, "shm bw", pointToPoint, "bw", 1, 4 * mib, 1, false},
+		{pair, "shm bibw", pointToPoint, "bibw", 1, 4 * mib, 1, false},
+		{pair, "shm step", pointToPoint, "step", 5, 50_000, 1, true},
+	}
+	// onRanks adds a set for each number of ranks.
+	onRanks := func(group, workload string, element, most int) {
+		operation, variant, _ := strings.Cut(workload, "-")
+		for _, ranks := range []int{2, 8, 32} {
+			if ranks == 32 {
+				most = min(most, 64*kib)
+			}
+			name := strings.TrimSpace(fmt.Sprintf("shm %s %d ranks %s", operation, ranks, strings.ReplaceAll(variant, "-", " ")))
+			sets = append(sets, set{h.shmSets(ranks), name, group, workload, element, most, element, false})
+		}
+	}
+	onRanks(pointToPoint, "halo", 1, 4*mib)
+	onRanks(collectives, "barrier", 1, 1)
+	for _, workload := range []string{"bcast", "allgather", "alltoall"} {
+		onRanks(collectives, workload, 1, mib)
+	}
+	for _, reduction := range []string{"reduce", "allreduce"} {
+		onRanks(collectives, reduction+"-int32-sum", 4, mib)
+		onRanks(collectives, reduction+"-int32-max", 4, mib)
+		onRanks(collectives, reduction+"-float64-sum", 8, mib)
+		onRanks(collectives, reduction+"-float64-max", 8, mib)
+	}
+	return sets
+}
+
+// shmSets returns the lineup of the sets on shared memory. Ranks that share a core
+// get longer batches, so that each of them is scheduled many times in one.
+func (h host) shmSets(ranks int) lineup {
+	l := lineup{label: fmt.Sprintf("sets on %d ranks", ranks), rounds: someRounds, roundsPerJob: someRounds, ms: 2, warm: true}
+	if l.weft, l.peers = h.weft(2), h.shmPeers(); ranks > 2 {
+		l.weft, l.peers = h.oversubscribed(ranks)
+		l.ms = 3 + ranks/16
+	}
+	return l
+}
+
+// hasSizes is false for a barrier, which sends no data and so has one cell.
+func (s set) hasSizes() bool { return s.least < s.most }
+
+// cells returns the set's rows, first with an unchanged source and then with a written one.
+func (s set) cells(sizes []int) []row {
+	cell := row{lineup: s.lineup, name: s.name, group: s.group, unit: "µs", set: s.name}
+	if !s.hasSizes() {
+		cell.workload = s.workload + ":1"
+		return []row{cell}
+	}
+	var cells []row
+	for _, source := range []struct{ name, suffix string }{{"unchanged", ""}, {"written", ":written"}} {
+		for _, size := range sizes {
+			cell.source, cell.size, cell.sizeName = source.name, size, sizeName(size)
+			if s.micros {
+				cell.sizeName = fmt.Sprint(size, " µs")
+			}
+			cell.name = fmt.Sprintf("%s, %s", cell.series(), cell.sizeName)
+			cell.workload = fmt.Sprintf("%s:%d%s", s.workload, size, source.suffix)
+			cells = append(cells, cell)
+		}
+	}
+	return cells
+}
