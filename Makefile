@@ -1,21 +1,40 @@
 # Each target installs the Debian packages that it lacks, saying so first.
 # CONTRIBUTING.md describes the lanes.
 
-FABRIC := libfabric-dev libfabric1
-HEADERS := $(FABRIC) libibverbs-dev libpmix-dev
+HEADERS := libfabric-dev libfabric1 libibverbs-dev libpmix-dev iproute2
 
-.PHONY: demo test lint test-unit test-race test-huge test-peers test-libfabric2 test-launchers \
-	test-rxe test-container test-install test-all soak fuzz compare headers
+# These are what the other lanes ask ci/need for. test-all installs them before any test
+# starts, so that no library or provider appears while a test is looking at the machine.
+PACKAGES := $(HEADERS) git qemu-user ibverbs-providers libfabric-bin pkg-config \
+	openmpi-bin libopenmpi-dev mpich libmpich-dev slurmctld slurmd slurm-client munge
+
+# Lanes start in this order, so the long ones come first.
+LANES := test-race test-unit lint
+ALL_LANES := test-container $(LANES) test-libfabric2 test-install test-launchers test-peers test-huge
+
+# All lanes build with the same flags, and so share Go's build cache. The lint lane runs
+# go vet, which "go test" would run again for each set of build tags.
+export GOFLAGS := $(filter-out -vet=off,$(shell go env GOFLAGS)) -vet=off
+
+.PHONY: demo test test-all prepare prepare-all headers $(ALL_LANES) test-rxe soak fuzz compare
 
 demo:
 	@ci/demo
 
-test: lint test-unit test-race
+test:
+	@ci/lanes prepare $(LANES)
 
-test-all: test test-huge test-peers test-libfabric2 test-launchers test-install test-container
+test-all:
+	@ci/lanes prepare-all $(ALL_LANES)
+
+prepare:
+	@ci/prepare $(HEADERS)
+
+prepare-all:
+	@ci/prepare $(PACKAGES)
 
 headers:
-	@ci/need $(HEADERS) iproute2
+	@ci/need $(HEADERS)
 
 lint: headers
 	ci/lint
@@ -26,15 +45,16 @@ test-unit: headers
 	ci/isolated go test -timeout 15m ./...
 	ci/isolated go -C bench/compare test ./...
 
+# The flags are in the environment so that they also reach the programs that tests build.
 test-race: headers
 	go mod download
-	GOEXPERIMENT=cgocheck2 ci/isolated go test -race -short -timeout 15m ./...
+	GOFLAGS='$(GOFLAGS) -race' GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0 ci/isolated go test -short -timeout 15m ./...
 
 test-huge: headers
 	go mod download
 	ci/isolated go test -tags huge -run Huge -timeout 15m ./internal/test/suite
 
-test-peers:
+test-peers: headers
 	ci/datatype-peers
 	ci/compare -quick
 
