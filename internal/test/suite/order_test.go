@@ -76,6 +76,9 @@ func libraryPacketsMatchNoReceive(ctx context.Context, t *T, world *mpi.Comm) {
 func aFloodIsHeldBack(_ context.Context, t *T, world *mpi.Comm) {
 	const size = 1024
 	n := t.bulkCount(200000)
+	if t.rendezvous() {
+		n = min(n, 2*t.credit/size) // each costs a round trip, and this many are well past the credit
+	}
 	if world.Rank() == 0 {
 		for i := range n {
 			t.send(1, 0, i, size)
