@@ -3,6 +3,7 @@
 package fabric
 
 import (
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/link/mux"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/test/conformance"
 	"github.com/weft-hpc/weft/mtl"
@@ -85,7 +87,7 @@ func TestLinkUnderPortals(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		return portals.Over(l, cfg), nil
+		return portals.New(mux.New(mux.Config{Self: cfg.Self, Network: l}), portals.Bound{Messages: math.MaxInt, Bytes: math.MaxInt}), nil
 	})
 }
 

@@ -1,8 +1,6 @@
 package mpi
 
 import (
-	"sync"
-
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/pml"
 )
@@ -10,26 +8,23 @@ import (
 // Persistent is a send or receive that can be started again and again. Bad
 // arguments are reported by each start's Wait.
 type Persistent struct {
-	comm  *Comm
-	start func() Request
-
-	mu   sync.Mutex
-	last pml.Request
+	_ [0]func() // Two of them cannot be compared.
+	p pml.Persistent
 }
 
 // SendInit prepares a [Comm.Isend].
 func (c *Comm) SendInit(buf Buffer, dst, tag int) *Persistent {
-	return &Persistent{comm: c, start: func() Request { return c.Isend(buf, dst, tag) }}
+	return &Persistent{p: c.core().SendInit(buf, dst, tag, pml.Standard)}
 }
 
 // SsendInit prepares a [Comm.Issend].
 func (c *Comm) SsendInit(buf Buffer, dst, tag int) *Persistent {
-	return &Persistent{comm: c, start: func() Request { return c.Issend(buf, dst, tag) }}
+	return &Persistent{p: c.core().SendInit(buf, dst, tag, pml.Synchronous)}
 }
 
 // BsendInit prepares a [Comm.Ibsend].
 func (c *Comm) BsendInit(buf Buffer, dst, tag int) *Persistent {
-	return &Persistent{comm: c, start: func() Request { return c.Ibsend(buf, dst, tag) }}
+	return &Persistent{p: c.core().SendInit(buf, dst, tag, pml.Buffered)}
 }
 
 // RsendInit is [Comm.SendInit].
@@ -37,21 +32,41 @@ func (c *Comm) RsendInit(buf Buffer, dst, tag int) *Persistent { return c.SendIn
 
 // RecvInit prepares a [Comm.Irecv]. Its wildcards stay wildcards.
 func (c *Comm) RecvInit(buf Buffer, src, tag int) *Persistent {
-	return &Persistent{comm: c, start: func() Request { return c.Irecv(buf, src, tag) }}
+	return &Persistent{p: c.core().RecvInit(buf, src, tag)}
+}
+
+func (p *Persistent) core() *pml.Persistent {
+	if p == nil {
+		return nil
+	}
+	return &p.p
 }
 
 // Start starts the operation on what the buffer holds now. While the last start is
 // incomplete, the request gives [ErrInvalid].
 func (p *Persistent) Start() Request {
-	if p == nil || p.start == nil {
-		return Request(pml.Failed(errs.Invalid("the Persistent is not from SendInit, RecvInit or their kin")))
+	var r [1]Request
+	StartAll(r[:], p)
+	return r[0]
+}
+
+// StartAll sets reqs[i] to ps[i].Start(), in order, and costs less than those calls would.
+//
+// If reqs is shorter than ps, nothing starts, and each of its requests gives [ErrInvalid].
+// If it is empty too, so that no request can hold the error, [Job.Close] reports it.
+func StartAll(reqs []Request, ps ...*Persistent) {
+	var batch pml.Batch
+	if len(reqs) < len(ps) {
+		err := errs.Invalid("StartAll has %d requests for %d operations; give it one for each", len(reqs), len(ps))
+		for i := range max(len(reqs), 1) {
+			if r := batch.Refuse(ps[i].core(), err); i < len(reqs) {
+				reqs[i] = Request(r)
+			}
+		}
+		ps = nil
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.last.Pending() {
-		return Request(p.comm.core().Failed(errs.Invalid("Start of a Persistent that is still active: wait for its last start")))
+	for i, p := range ps {
+		reqs[i] = Request(batch.Start(p.core()))
 	}
-	r := p.start()
-	p.last = pml.Request(r)
-	return r
+	batch.End()
 }

@@ -28,9 +28,13 @@ func (r Request) Test() (Status, bool, error) {
 // anybody waits. It collects nothing.
 func (r Request) Done() <-chan struct{} { return pml.Request(r).Done() }
 
-// Cancel withdraws the operation if it is still unmatched. Wait then gives
-// [ErrCanceled], and nothing was sent or received; or it gives the result of an
-// operation that had matched. Until then the buffer is still lent.
+// Cancel tries to withdraw an operation that is not yet complete. If no message or receive
+// has matched it, Wait then gives [ErrCanceled], and nothing was sent or received. Otherwise
+// Wait gives the operation's own result. Until then the buffer is still lent.
+//
+// A buffered send is complete at once, and so is a standard send that is short enough to
+// leave before its receive is known. Cancel does nothing to those, and their messages are
+// delivered. A send by [Comm.Issend] can be withdrawn until it matches.
 func (r Request) Cancel() { pml.Request(r).Cancel() }
 
 // The waits on several requests are not inlined: in another package the compiler

@@ -2,47 +2,44 @@ package pml
 
 import "github.com/weft-hpc/weft/datatype"
 
-// startBuffered sends a message, or a copy of it that nobody has to wait for.
-func (c *Comm) startBuffered(buf datatype.Buffer, dst, tag int) *op {
-	e, p := c.engine, c.peer(dst)
-	if !e.poolHolds(buf.Size()) {
-		return e.settled(noStatus, poolFull(buf.Size(), e.buffered, e.cfg.Settings.BsendPool))
+// checkPool returns an error unless the pool of buffered sends has room for a message. It
+// polls before it says no, as earlier messages may have been received meanwhile.
+func (e *Engine) checkPool(size int) error {
+	limit := e.cfg.Settings.BsendPool
+	for int64(size) > limit-e.buffered {
+		if int64(size) > limit || e.driver.Poll() == 0 {
+			return poolFull(size, e.buffered, limit)
+		}
 	}
-	if c.sendAtOnce(buf, dst, tag, false) {
-		return nil
-	}
+	return nil
+}
+
+// enqueueCopy queues a copy of a message, for which nobody has to wait. It returns nil
+// unless the send fails at once.
+func (c *Comm) enqueueCopy(p *peer, buf datatype.Buffer, tag int) *op {
+	e := c.engine
 	copied := e.copyToPool(buf)
 	if e.closing {
 		e.freePool(copied)
-		return e.settled(noStatus, errClosed)
+		return e.notStarted(errClosed)
 	}
-	o := c.newSend(p, datatype.Slice(copied), tag)
+	o := c.enqueue(p, datatype.Slice(copied), tag, Buffered, nonblocking)
 	if o.state != queued {
 		e.freePool(copied)
 		return o
 	}
-	o.buffered, o.copied, o.manner = true, copied, nonblocking
+	o.copied = copied
 	p.push()
 	return nil
-}
-
-// poolHolds polls before it says no, as earlier messages may have been received.
-func (e *Engine) poolHolds(size int) bool {
-	for int64(size) > e.cfg.Settings.BsendPool-e.buffered {
-		if int64(size) > e.cfg.Settings.BsendPool || e.poll() == 0 {
-			return false
-		}
-	}
-	return true
 }
 
 // copyToPool releases the lock while it copies, which may take long.
 func (e *Engine) copyToPool(buf datatype.Buffer) []byte {
 	e.buffered += int64(buf.Size())
 	copied := e.bytes.Get(buf.Size())
-	e.leave()
+	e.driver.Leave()
 	buf.PackAt(copied, 0)
-	e.enter()
+	e.driver.Enter()
 	return copied
 }
 
@@ -51,11 +48,11 @@ func (e *Engine) freePool(copied []byte) {
 	e.bytes.Put(copied)
 }
 
-// endBuffered leaves a failure for Close to report.
+// endBuffered frees the copy of a complete send. If the send failed, its record stays for
+// Close to report.
 func (e *Engine) endBuffered(o *op) {
 	e.freePool(o.copied)
-	o.copied = nil
-	if o.err == nil {
-		e.recycle(o)
+	if o.copied = nil; o.err == nil {
+		_ = o.collect()
 	}
 }

@@ -9,39 +9,33 @@ import (
 	"github.com/weft-hpc/weft/internal/matching"
 )
 
-// closure is how far this rank has come in Close.
-type closure struct {
-	closing bool // no operation may start
-	saidBye bool
-	closed  bool // the transport is gone
-	closer  *waiter
-	rounds  uint64 // of the barrier, one bit for each heard of
-	sweeps  bool   // what no receive wants is being refused
-	sweeper *op
+// closeState is how far this rank has come in Close.
+type closeState struct {
+	closing   bool // No operation may start.
+	inBarrier bool // The barrier has begun, or is over.
+	saidBye   bool
+	closed    bool   // The transport is gone.
+	rounds    uint64 // has a bit for each round of the barrier whose packet has come.
 
-	sweptAll bool // no envelope is left, so no sweeper may be posted
+	sweeps   bool // Messages that no receive wants are being taken and refused.
+	sweeper  *op  // is the claim that takes the next of them.
+	sweptAll bool // No envelope is left, so no sweeper may be posted.
 }
 
-// farewell is how far a peer has come, and what was left unreceived on both sides.
-type farewell struct {
-	toldClosing      bool
-	givenUp          bool // a wait for it was ended, so later ones get no grace
-	closingSince     time.Time
-	promised         int64 // envelopes that it sent in all
-	saidBye, sawOurs bool
+// peerCloseState is how far a peer has come in Close, and what was left unreceived on both sides.
+type peerCloseState struct {
+	toldClosing        bool      // It has been told that this rank is in Close.
+	closingSince       time.Time // is when it said that it is in Close, or zero.
+	envelopesDue       int64     // is how many it had sent by then, which is all.
+	abandoned          bool      // A wait for it has been ended, so later ones get no grace.
+	saidBye, sawOurBye bool
 
-	swept, sweptEager, sweptThere leftovers
+	swept      unreceived // are its messages that this rank never received,
+	sweptEager unreceived // and those of them whose sends had succeeded.
+	sweptThere unreceived // are this rank's eager messages that it never received.
 }
 
-func (f *farewell) isClosing() bool { return !f.closingSince.IsZero() }
-
-// admit adds "the job is closed" to the reasons why an operation cannot start.
-func (e *Engine) admit(invalid error) error {
-	if e.closing {
-		return errClosed
-	}
-	return invalid
-}
+func (f *peerCloseState) isClosing() bool { return !f.closingSince.IsZero() }
 
 // Close ends the engine together with all other ranks. If ctx ends meanwhile, it
 // ends the engine alone, and the others see this rank lost.
@@ -49,22 +43,23 @@ func (e *Engine) Close(ctx context.Context) error {
 	if err := e.world.mayBlock(ctx); err != nil {
 		return err
 	}
-	e.enter()
+	e.driver.Enter()
 	if e.closing {
-		e.leave()
+		e.driver.Leave()
 		return errClosed
 	}
 	e.closing = true
-	err := e.takeLeave(ctx)
+	e.driver.Automate()
+	err := e.closeHandshake(ctx)
 	if err == nil {
-		err = e.verdict()
+		err = e.closeErrors()
 	}
-	e.leave()
+	e.driver.Leave()
 	return errors.Join(err, e.Shutdown())
 }
 
-// takeLeave is the closing protocol. A lost peer counts as having done each step.
-func (e *Engine) takeLeave(ctx context.Context) error {
+// closeHandshake is the closing protocol. A lost peer counts as having done each step.
+func (e *Engine) closeHandshake(ctx context.Context) error {
 	for _, p := range e.peers.All() {
 		p.push()
 	}
@@ -78,13 +73,13 @@ func (e *Engine) takeLeave(ctx context.Context) error {
 	}
 	// Every envelope then meets a receive or is swept, and so every send ends.
 	e.sweeps = true
-	if err := e.untilPeers(ctx, func(p *peer) bool { return p.isClosing() && p.envelopesIn >= p.promised }); err != nil {
+	if err := e.untilPeers(ctx, func(p *peer) bool { return p.isClosing() && p.envelopesIn >= p.envelopesDue }); err != nil {
 		return err
 	}
 	e.sweeps, e.sweptAll = false, true
 	for o := range e.slots.pending {
 		if o.state == posted {
-			e.withdraw(o, errUnmatchedAtClose)
+			o.withdraw(errUnmatchedAtClose)
 		}
 	}
 	if err := e.until(ctx, func() bool { return e.slots.used == 0 }); err != nil {
@@ -93,17 +88,18 @@ func (e *Engine) takeLeave(ctx context.Context) error {
 	// A link may lose what is in flight when it closes, so the last word is answered.
 	e.saidBye = true
 	for _, p := range e.peers.All() {
-		p.tell(control{kind: bye, size: p.sweptEager.count, offset: int64(p.sweptEager.tag)})
+		p.sendControl(control{kind: bye, size: p.sweptEager.count, offset: int64(p.sweptEager.firstTag)})
 	}
-	return e.untilPeers(ctx, func(p *peer) bool { return p.saidBye && p.sawOurs && !p.hasOutput() })
+	return e.untilPeers(ctx, func(p *peer) bool { return p.saidBye && p.sawOurBye && !p.hasOutput() })
 }
 
 // barrier is a dissemination barrier of control packets, which work when sends no
 // longer do.
 func (e *Engine) barrier(ctx context.Context) error {
 	rank, size := e.cfg.Rank, e.cfg.Size
+	e.inBarrier = true
 	for k := 0; 1<<k < size; k++ {
-		e.peer((rank + 1<<k) % size).tell(control{kind: round, offset: int64(k)})
+		e.peer((rank + 1<<k) % size).sendControl(control{kind: round, offset: int64(k)})
 		from := e.peer((rank - 1<<k + size) % size)
 		if err := e.until(ctx, func() bool { return e.rounds&(1<<k) != 0 || from.lost != nil }); err != nil {
 			return err
@@ -118,49 +114,39 @@ func (e *Engine) untilPeers(ctx context.Context, done func(*peer) bool) error {
 	})
 }
 
-// until waits for a condition, which it checks whenever anything moves.
+// until waits for a condition, and sweeps meanwhile if it is time to.
 func (e *Engine) until(ctx context.Context, done func() bool) error {
-	for !e.closed {
-		if e.sweeps {
+	err := e.driver.Until(ctx, func() bool {
+		if e.sweeps && !e.closed {
 			e.sweep()
 		}
-		if done() {
-			return nil
-		}
-		e.closer = e.newWaiter()
-		err := e.block(ctx, e.closer, false)
-		if e.closer = nil; err != nil {
-			return err
-		}
+		return e.closed || done()
+	})
+	if err == nil && e.closed {
+		return errClosed
 	}
-	return errClosed
-}
-
-func (e *Engine) nudgeCloser() {
-	if e.closer != nil {
-		e.satisfy(e.closer)
-	}
+	return err
 }
 
 func (p *peer) owesClosing() bool { return p.engine.closing && !p.toldClosing }
 
 // sendClosing comes after the last envelope, whose count it carries.
 func (p *peer) sendClosing() bool {
-	p.toldClosing = p.sendControl(&control{kind: closing, size: p.envelopesOut})
+	p.toldClosing = p.tryControl(&control{kind: closing, size: p.envelopesOut})
 	return p.toldClosing
 }
 
-func (p *peer) onFarewell(c *control) bool {
+func (p *peer) onClosePacket(c *control) bool {
 	switch {
 	case c.kind == closing && !p.isClosing():
-		p.closingSince, p.promised = time.Now(), c.size
+		p.closingSince, p.envelopesDue = time.Now(), c.size
 	case c.kind == round && c.offset < 64:
 		p.engine.rounds |= 1 << c.offset
 	case c.kind == bye && !p.saidBye:
-		p.saidBye, p.sweptThere = true, leftovers{count: c.size, tag: int(c.offset)}
-		p.tell(control{kind: byeSeen})
+		p.saidBye, p.sweptThere = true, unreceived{count: c.size, firstTag: uint32(c.offset)}
+		p.sendControl(control{kind: byeSeen})
 	case c.kind == byeSeen:
-		p.sawOurs = true
+		p.sawOurBye = true
 	default:
 		return false
 	}
@@ -178,19 +164,20 @@ func (e *Engine) sweep() {
 		if e.sweeper != nil && e.sweeper.state == posted {
 			return
 		}
-		o := e.newOp(e.world, sweeping, noStatus)
-		e.sweeper, o.stays = o, true
+		o := e.newOp()
+		o.role, o.stays, o.comm, o.peer, o.status = sweeping, true, e.world, nil, noStatus
+		e.sweeper = o
 		e.slots.assign(o, posted)
-		o.ticket = e.transport.Post(matching.Match{Ignore: ^uint64(0), Peer: matching.AnyPeer}, matching.Stay|matching.Consume, o.id)
+		o.ticket = e.transport.Post(matching.Match{Ignore: ^uint64(0), Peer: matching.AnyPeer}, matching.Receive, o.id)
 	}
 }
 
 func (p *peer) refuse(env matching.Envelope) {
 	p.swept.add(env)
 	if env.Kind == kindEager {
-		p.sweptEager.add(env) // its send has succeeded, so the sender hears in the bye
+		p.sweptEager.add(env) // Its send has succeeded, so the sender hears of it in the goodbye.
 	} else {
-		p.tell(control{kind: refused, send: env.Send})
+		p.sendControl(control{kind: refused, send: env.Send})
 	}
 }
 
@@ -198,9 +185,10 @@ func (p *peer) refuse(env matching.Envelope) {
 // operations fail. It may be called again.
 func (e *Engine) Shutdown() error {
 	var err error
-	e.lock()
+	e.driver.Lock()
 	if !e.closed {
-		e.closing, e.closed, e.held = true, true, false
+		e.closing, e.closed = true, true
+		e.driver.Stop()
 		err = e.transport.Close()
 		for _, p := range e.peers.All() {
 			p.lost = errClosed
@@ -209,20 +197,18 @@ func (e *Engine) Shutdown() error {
 			if o.role == sending {
 				o.peer.endSend(o, errClosed)
 			} else {
-				e.complete(o, errClosed)
+				o.completeWith(errClosed)
 			}
 		}
-		e.nudgeCloser()
-		e.ring()
 	}
-	e.mu.Unlock()
-	<-e.stopped
+	e.driver.Unlock()
+	e.driver.Join()
 	return err
 }
 
 // Closed reports whether the engine has ended.
 func (e *Engine) Closed() bool {
-	e.lock()
-	defer e.mu.Unlock()
+	e.driver.Lock()
+	defer e.driver.Unlock()
 	return e.closed
 }

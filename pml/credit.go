@@ -46,6 +46,6 @@ func (p *peer) repay(size int) {
 }
 
 func (p *peer) returnCredit() {
-	p.tell(control{kind: credit, size: p.window/4 - p.untilReturn})
+	p.sendControl(control{kind: credit, size: p.window/4 - p.untilReturn})
 	p.untilReturn = p.window / 4
 }

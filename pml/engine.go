@@ -1,31 +1,27 @@
-// Package pml holds MPI's point-to-point rules, written once for every transport:
-// send modes, the eager and rendezvous protocols, probes, requests, progress and
-// the collective close.
+// Package pml is the point-to-point messaging layer. It is not offered to programs, and may
+// change in any release.
 //
-// An [Engine] is one rank. It has one lock, which guards all of its state and
-// every call on its transport, and one background goroutine. Its invariants:
+// It holds MPI's point-to-point rules, written once for every transport: send modes, the
+// eager and rendezvous protocols, probes, requests and the collective close. An [Engine] is
+// one rank. The lock of its [progress.Driver] guards all of its state. Its invariants are these:
 //
-//   - A pending operation has an id in the engine's slots; a complete one has
-//     none, so the engine keeps no dropped request alive.
-//   - Envelopes to a peer leave in the order their sends began. Credit decides
-//     how a message travels, never whether its envelope does.
-//   - While a goroutine waits, one waiter polls, or one has been woken to do so,
-//     or the transport is armed and the background goroutine answers it.
-//   - An id, length or offset from a peer is checked before it is used. A bad
-//     one drops that peer.
+//   - A pending operation has an id in the engine's slots. A complete one has none, so the
+//     engine keeps no request alive that the program has dropped.
+//   - Envelopes to a peer leave in the order in which their sends began. Credit decides how
+//     a message travels, and never holds back its envelope.
+//   - An id, length or offset from a peer is checked before it is used. A bad one drops that peer.
 package pml
 
 import (
 	"log/slog"
-	"runtime"
-	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/container/list"
 	"github.com/weft-hpc/weft/internal/container/paged"
 	"github.com/weft-hpc/weft/internal/container/pool"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -33,56 +29,54 @@ import (
 type Config struct {
 	Rank, Size int
 	Settings   settings.Settings
+	Progress   progress.Config
 	Log        *slog.Logger
-	// PeerError makes the error for a lost rank of the world.
+	// PeerError makes the error for a lost rank of the world. It is called under the
+	// engine's lock, before the program hears of the loss, and must not block.
 	PeerError func(rank int, why error) error
-	Waiting   Waiting
-	// Manual leaves all progress to the caller's own calls, until Close.
-	Manual bool
+	// ProgramMayRun reports whether any goroutine of the program could go on without a
+	// message arriving. It is called seldom, and without the engine's lock.
+	ProgramMayRun func() bool
 }
 
 // Engine is one rank's end of all its messages.
 type Engine struct {
-	mu      sync.Mutex
-	lockers atomic.Int32 // goroutines waiting for mu, which the poller must let in
-
-	cfg       Config
+	driver    progress.Driver
 	transport matching.Transport
+	cfg       Config
 	world     *Comm
-	peers     paged.Table[peer]
-	backlog   list.List[peer] // peers with something waiting for room
-	losses    []*peer         // in the order lost
-	held      bool            // a packet awaits Flush
+	peers     paged.Table[peer] // by rank in the world
+	backlog   list.List[peer]   // peers with something that waits for room
+	losses    []*peer           // in the order in which they were lost
 
 	slots      slots
-	spareOp    *op // the first of a chain
-	spareRoom  int // for more in that chain
+	spareOps   spareOps
+	extensions pool.Records[extension]
 	assemblies pool.Records[assembly]
-	transfers  pool.Records[transfer]
 	bytes      pool.Bytes
 	buffered   int64 // bytes of the Bsend pool in use
-	unwaited   unwaited
-	claims     list.List[op] // matched by a probe and not yet received
 
-	waiting
-	progress
-	stalls
-	closure
+	waits      list.List[wait] // calls that are blocked
+	spareWaits pool.Records[wait]
+	claims     list.List[op] // messages that a matched probe has taken, and no call has received
+	unreported unreportedErrors
+
+	watch lossWatch
+	abandonState
+	closeState
 	counters
 }
 
 // New starts an engine, which from now on owns the transport.
 func New(t matching.Transport, cfg Config) *Engine {
-	e := &Engine{cfg: cfg, transport: t, spareRoom: maxSpareOps}
+	e := &Engine{cfg: cfg, transport: t}
 	if cfg.Settings.Trace {
 		e.transport = trace(t, cfg.Log)
 	}
 	e.world = newComm(e, 0, &group{size: cfg.Size, rank: cfg.Rank})
-	e.pacer.waiting = cfg.Waiting
-	e.procs.init(cfg.Waiting, runtime.NumCPU())
-	e.prepareBackground()
+	e.driver.Init(e.transport, (*upcalls)(e), cfg.Progress)
 	e.transport.Start((*upcalls)(e))
-	go e.background()
+	go e.driver.Run()
 	return e
 }
 
@@ -91,8 +85,8 @@ func (e *Engine) World() *Comm { return e.world }
 
 // Register prepares long-lived memory outside the heap for transfers.
 func (e *Engine) Register(b []byte) error {
-	e.enter()
-	defer e.leave()
+	e.driver.Enter()
+	defer e.driver.Leave()
 	if e.closing {
 		return errClosed
 	}
@@ -102,86 +96,18 @@ func (e *Engine) Register(b []byte) error {
 	return nil
 }
 
-// lock queues for the lock, and has the poller step aside.
-func (e *Engine) lock() {
-	e.lockers.Add(1)
-	e.mu.Lock()
-	e.lockers.Add(-1)
-}
-
-// enter and leave bracket every call that may touch the transport.
-func (e *Engine) enter() {
-	if at := e.tryEnter(); at != inside {
-		e.enterFrom(at)
-	}
-}
-
-// entry is how far tryEnter came.
-type entry uint8
-
-const (
-	outside entry = iota
-	locked
-	inside
-)
-
-// tryEnter is the part of enter that is small enough to inline. The calls for short
-// messages spell enter out, which keeps their arguments in registers.
-func (e *Engine) tryEnter() entry {
-	if !e.mu.TryLock() {
-		return outside
-	}
-	if e.resting {
-		return locked
-	}
-	e.stirred = true
-	return inside
-}
-
-func (e *Engine) enterFrom(at entry) {
-	if at == outside {
-		e.lock()
-	}
-	if e.stirred = true; e.resting {
-		e.resume()
-	}
-}
-
-func (e *Engine) leave() {
-	if !e.parked.Empty() || e.selectors > 0 {
-		e.handOver()
-	}
-	e.mu.Unlock()
-}
-
-// poll makes progress once, and returns zero if nothing moved.
-func (e *Engine) poll() int {
-	if e.closed {
-		return 0
-	}
-	events := e.transport.Poll()
-	if !e.backlog.Empty() {
-		events += e.drainBacklog()
-	}
-	if events > 0 {
-		e.moves++
-		e.nudgeCloser()
-	}
-	return events
-}
-
-func (e *Engine) flush() {
-	if e.held {
-		e.held = false
-		e.transport.Flush()
-	}
-}
-
-// upcalls is the engine as its transport sees it.
+// upcalls is the engine as the layers below see it: a [matching.Handler] and a [progress.Client].
 type upcalls Engine
 
 func (u *upcalls) Packet(from mtl.Peer, p []byte) { (*Engine)(u).peer(int(from)).onControl(p) }
-func (u *upcalls) Done(id mtl.ID, err error)      { (*Engine)(u).onRead(id, err) }
+func (u *upcalls) Done(id mtl.ID, err error)      { (*Engine)(u).onReadDone(id, err) }
 func (u *upcalls) Lost(from mtl.Peer, why error)  { (*Engine)(u).peer(int(from)).onLost(why) }
 func (u *upcalls) Missed(id mtl.ID)               { (*Engine)(u).onMissed(id) }
-func (u *upcalls) Wake()                          { u.ring() }
+func (u *upcalls) Wake()                          { u.driver.Wake() }
+func (u *upcalls) Retry() int                     { return (*Engine)(u).drainBacklog() }
+
+func (u *upcalls) Review(now time.Time) (again bool) {
+	e := (*Engine)(u)
+	e.endAbandonedWaits(now)
+	return e.watchIfDue(now)
+}

@@ -19,8 +19,24 @@ func expected(err error) bool {
 	return err == errCanceled || err == errUnmatchedAtClose || err == errNothing //nolint:errorlint // not those that wrap them
 }
 
-func truncated(s Status) error {
-	return fmt.Errorf("receive from rank %d, tag %d: %w: %d bytes sent, room for %d", s.Source, s.Tag, errs.ErrTruncated, s.Bytes, s.Stored)
+// describeTag says which tag is in some bits. A collective's tags mean nothing to the program.
+func describeTag(bits uint64) string {
+	if bits&libraryBit != 0 {
+		return "in a collective"
+	}
+	return fmt.Sprint("with tag ", tagOf(bits))
+}
+
+func (o *op) describeTag() string {
+	if o.status.Tag == AnyTag && o.comm.bits&libraryBit == 0 {
+		return "with any tag"
+	}
+	return describeTag(o.comm.bits | uint64(o.status.Tag&MaxTag))
+}
+
+func truncated(o *op) error {
+	s := o.status
+	return fmt.Errorf("receive from rank %d %s: %w: %d bytes sent, room for %d", s.Source, o.describeTag(), errs.ErrTruncated, s.Bytes, s.Stored)
 }
 
 func poolFull(size int, used, limit int64) error {
@@ -34,29 +50,22 @@ func tooManyPending(p *peer) error {
 }
 
 func tooLongToAllocate(s Status, limit int64) error {
-	return fmt.Errorf("receive from rank %d, tag %d: %w: the message has %d bytes and the limit is %d; take it with Recv, or raise WEFT_MAX_ALLOC",
+	return fmt.Errorf("receive from rank %d with tag %d: %w: the message has %d bytes and the limit is %d; take it with Recv, or raise WEFT_MAX_ALLOC",
 		s.Source, s.Tag, errs.ErrNoBuffer, s.Bytes, limit)
 }
 
 func neverReceived(o *op) error {
-	return fmt.Errorf("send of %d bytes, tag %d: %w: %w on world rank %d, which never received it",
-		o.status.Bytes, o.status.Tag, errs.ErrCanceled, errs.ErrClosed, o.peer.rank)
+	return fmt.Errorf("send of %d bytes %s: %w: %w on world rank %d, which never received it",
+		o.status.Bytes, o.describeTag(), errs.ErrCanceled, errs.ErrClosed, o.peer.rank)
 }
 
 func peerClosed(o *op) error {
 	if o.role == sending {
 		return neverReceived(o)
 	}
-	tag := "any tag"
-	switch {
-	case o.comm.bits&libraryBit != 0:
-		tag = "a collective"
-	case o.status.Tag != AnyTag:
-		tag = fmt.Sprint("tag ", o.status.Tag)
-	}
 	from := "any other rank"
 	if o.peer != nil {
 		from = fmt.Sprint("rank ", o.status.Source)
 	}
-	return fmt.Errorf("receive from %s, %s: %w: %w there, and no such message was sent", from, tag, errs.ErrCanceled, errs.ErrClosed)
+	return fmt.Errorf("receive from %s %s: %w: %w there, and no such message was sent", from, o.describeTag(), errs.ErrCanceled, errs.ErrClosed)
 }

@@ -11,7 +11,7 @@ import (
 // rest. Either may be seen first.
 type assembly struct {
 	recv              *op
-	stash             []byte // what came before a receive did, at its offsets
+	early             []byte // what came before a receive did, at its offsets
 	start, next, size int
 }
 
@@ -49,13 +49,13 @@ func (p *peer) onFragment(c *control, payload []byte) bool {
 	if a.recv != nil {
 		a.recv.buf.UnpackAt(payload, a.next)
 	} else {
-		if a.stash == nil {
-			a.stash = p.engine.bytes.Get(a.size)
+		if a.early == nil {
+			a.early = p.engine.bytes.Get(a.size)
 		}
-		copy(a.stash[a.next:], payload)
+		copy(a.early[a.next:], payload)
 	}
 	a.next += len(payload)
-	p.engine.pieces++
+	p.engine.driver.NotePiece()
 	p.endIfWhole(c.send, a)
 	return true
 }
@@ -68,14 +68,14 @@ func (p *peer) assemble(o *op, send mtl.ID, start int) {
 		p.reject(o, errors.New("it sent fragments that do not fit their envelope"))
 		return
 	case p.lost != nil && a.next < a.size:
-		p.engine.complete(o, p.lost)
+		o.completeWith(p.lost)
 		return
 	}
-	if a.stash != nil {
-		o.buf.UnpackAt(a.stash[a.start:a.next], a.start)
-		p.engine.bytes.Put(a.stash)
+	if a.early != nil {
+		o.buf.UnpackAt(a.early[a.start:a.next], a.start)
+		p.engine.bytes.Put(a.early)
 	}
-	o.state, a.recv, a.stash = assembling, o, nil
+	o.state, a.recv, a.early = assembling, o, nil
 	p.endIfWhole(send, a)
 }
 
@@ -86,7 +86,7 @@ func (p *peer) endIfWhole(send mtl.ID, a *assembly) {
 	delete(p.assemblies, send)
 	p.assembling -= p.cost(a.size)
 	p.repay(a.size)
-	p.engine.endRecv(a.recv)
+	a.recv.endRecv()
 	a.recv = nil
 	p.engine.assemblies.Put(a)
 }

@@ -4,26 +4,36 @@ package pml
 // sent whole can still be received.
 func (p *peer) onLost(why error) {
 	e := p.engine
-	p.lost = e.cfg.PeerError(p.rank, why)
-	p.controls = nil
-	p.push() // leaves the backlog
+	p.lost, p.controls = errClosed, nil
+	p.push() // This takes it off the backlog.
 	if p.saidBye && e.saidBye {
-		return // the orderly end, with nothing pending
+		return // The peer has closed in good order, so this is no loss, and nothing is pending.
 	}
+	p.lost = e.cfg.PeerError(p.rank, why)
 	e.losses = append(e.losses, p)
+	e.suspect(p.rank)
 	for o := range e.slots.pending {
 		switch {
 		case o.peer == p && o.role == sending:
 			p.endSend(o, p.lost)
 		case o.peer == p && o.state != posted:
-			e.complete(o, p.lost)
+			o.completeWith(p.lost)
 		case o.peer == p:
-			e.withdraw(o, p.lost)
+			o.withdraw(p.lost)
 		case o.peer == nil && o.role != sweeping && o.stays:
 			if _, member := o.comm.rankOf(p.rank); member {
 				o.comm.lossesTold = len(e.losses)
-				e.withdraw(o, p.lost)
+				o.withdraw(p.lost)
 			}
+		}
+	}
+}
+
+// failIfSenderLost withdraws a post that would wait for a lost rank.
+func (o *op) failIfSenderLost() {
+	if o.state == posted && o.stays {
+		if err := o.comm.lostSender(o.status.Source); err != nil {
+			o.withdraw(err)
 		}
 	}
 }

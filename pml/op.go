@@ -5,11 +5,13 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/container/list"
+	"github.com/weft-hpc/weft/internal/container/pool"
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// Status describes a message. Bytes is what was sent, Stored what the buffer took.
+// Status describes a message. Bytes is what was sent, and Stored is what the buffer took.
 type Status struct{ Source, Tag, Bytes, Stored int }
 
 var (
@@ -17,185 +19,173 @@ var (
 	nullStatus = Status{Source: ProcNull, Tag: AnyTag}
 )
 
+// role is what an operation is for.
 type role uint8
 
 const (
 	sending   role = iota
-	receiving      // into a buffer
-	peeking        // a probe
-	claiming       // a matched probe
-	sweeping       // Close's receive of whatever nobody else wants
+	receiving      // It receives into a buffer.
+	probing        // It describes a message, and leaves it.
+	claiming       // It is a matched probe, and takes the message for a later receive.
+	measuring      // It is a probe that becomes a claim if the message is short enough to allocate.
+	sweeping       // It is Close's claim of whatever no receive wants.
 )
 
+// state is how far an operation has come.
 type state uint8
 
 const (
 	complete state = iota
 
-	queued      // a send whose envelope has not left
-	fragmenting // an eager send with more packets to go
-	offered     // a send that awaits the receiver's answer
-	streaming   // a send that was cleared to go
+	queued      // A send's envelope has not left.
+	fragmenting // An eager send has more packets to go.
+	offered     // A send awaits the receiver's answer to its envelope.
+	streaming   // A send has been told to send its data in packets.
 
-	posted     // a receive or probe with no match yet
-	assembling // a receive that awaits eager fragments
-	reading    // a receive that reads the sender's memory
-	cleared    // a receive that awaits the stream
+	posted     // A receive or probe has no match yet.
+	assembling // A receive awaits the fragments of an eager message.
+	reading    // A receive is reading the sender's memory.
+	cleared    // A receive has told the sender to stream, and awaits the data.
 )
 
-// op is one send, receive or probe. Records are recycled, and gen tells the uses
-// of one record apart.
+// op is one send, receive or probe. Records are reused, and gen tells their uses apart.
+// A spare record is complete and has no extension; whoever takes it sets the other fields.
 type op struct {
-	engine    *Engine // never changes, so it can be read without the lock
-	gen       uint64
-	ends      ends
-	waiters   []*waiter
-	nextSpare *op
-	use
-}
-
-// use is the part of an op that starts from zero each time.
-type use struct {
+	engine      *Engine // It never changes, so it can be read without the lock.
+	gen         uint64
+	completions progress.Count
 	role        role
 	state       state
-	synchronous bool
-	stays       bool // a post that waits for its match
-	unreported  bool // it failed, and Close must tell unless a wait does
-	ticket      matching.Ticket
+	stays       bool // The post waits for its match, as all do but those of Iprobe and Improbe.
 	id          mtl.ID
+	ticket      matching.Ticket // names a posted operation to the transport
 	comm        *Comm
-	peer        *peer // nil while a wildcard is unmatched
+	peer        *peer // It is nil while a receive from AnySource is unmatched.
 	buf         datatype.Buffer
 	status      Status
-	err         error         // the result; before completion, why it is being withdrawn
-	node        list.Node[op] // in a peer's queue, the claims or the unwaited
-	done        chan struct{}
-	*transfer
+	nextSpare   *op
+	*extension
 }
 
-// transfer is what a message needs if it is not received whole as it is matched.
-type transfer struct {
-	envelope     matching.Envelope // as it came
-	copied       []byte            // a claim's payload, or a buffered send's message
-	buffered     bool
-	manner       manner
-	began        time.Duration // since the epoch, if the transfer is being timed
-	exposed      bool
+// extension is the part of an op that a short message does without, if it succeeds before
+// anybody has to sleep for it.
+type extension struct {
+	err        error         // is the result; before completion, it is why the op is being withdrawn.
+	node       list.Node[op] // is its place in a peer's queue, in the claims, or in the unreported errors.
+	waits      []*wait
+	done       chan struct{} // See [Request.Done].
+	unreported bool          // It failed, and Close must say so unless a wait does.
+	abandoned  bool          // No rank can match it any more, so a wait for it gets no grace.
+
+	mode         SendMode
+	style        sendStyle
+	envelope     matching.Envelope // is the one that was sent or matched.
+	copied       []byte            // is a claim's payload, or a buffered send's message.
+	exposed      bool              // The peer may read the buffer, with key.
 	key          mtl.Key
-	receiver     mtl.ID // of a streaming send
-	moved, total int
+	receiver     mtl.ID        // is the peer's operation that a stream goes to.
+	moved, total int           // count the bytes of a message in several packets.
+	began        time.Duration // is when the tuner started to time the transfer, or zero.
 }
 
-// maxSpareOps bounds the records kept after a burst.
-const maxSpareOps = 1 << 15
-
-func (e *Engine) newOp(c *Comm, r role, status Status) *op {
-	e.stock()
-	return e.takeOp(c, r, status)
-}
-
-// stocked reports whether an operation can start with no allocation. The paths of
-// short messages ask this along with their other rare cases: Go keeps a function's
-// values in registers only if they have just one call to survive.
-func (e *Engine) stocked() bool { return e.spareOp != nil && !e.slots.full() }
-
-func (e *Engine) stock() {
-	if e.spareOp == nil {
-		e.spareOp = &op{engine: e}
-		e.spareRoom--
-	}
-	if e.slots.full() {
-		e.slots.grow()
+// extend gives o its extension, if it has none yet.
+func (o *op) extend() {
+	if o.extension == nil {
+		o.extension = o.engine.extensions.Get()
 	}
 }
 
-// takeOp is newOp for an engine that is stocked.
-func (e *Engine) takeOp(c *Comm, r role, status Status) *op {
-	o := e.spareOp
-	e.spareOp = o.nextSpare
-	e.spareRoom++
-	o.nextSpare, o.comm, o.role, o.status = nil, c, r, status
+// failure returns the error of a complete operation, or why a pending one is being withdrawn.
+func (o *op) failure() error {
+	if o.extension == nil {
+		return nil
+	}
+	return o.err
+}
+
+// spareOps is a chain of records to reuse. It is cheaper than a [pool.Records], and as bounded.
+type spareOps struct {
+	first *op
+	count int
+}
+
+// newOp returns a complete operation.
+func (e *Engine) newOp() *op {
+	o := e.spareOps.first
+	if o == nil {
+		return &op{engine: e}
+	}
+	e.spareOps.first = o.nextSpare
+	e.spareOps.count--
 	return o
 }
 
-// settled returns an operation that ended as it began.
-func (e *Engine) settled(status Status, err error) *op {
-	o := e.newOp(nil, sending, status)
-	if o.err = err; err != nil {
-		e.unwaited.add(o)
+// completedOp returns an operation that ended as it began.
+func (e *Engine) completedOp(status Status, err error) *op {
+	o := e.newOp()
+	if o.status, o.peer = status, nil; err != nil {
+		o.fail(err)
 	}
 	return o
 }
 
-// turnAway returns the operation for a call that cannot or need not start, or else nil.
-func (e *Engine) turnAway(invalid error, rank int) *op {
-	if err := e.admit(invalid); err != nil {
-		return e.settled(noStatus, err)
-	}
-	if rank == ProcNull {
-		return e.settled(nullStatus, nil)
-	}
-	return nil
-}
-
-// extend gives o its transfer, if it has none yet.
-func (e *Engine) extend(o *op) {
-	if o.transfer == nil {
-		o.transfer = e.transfers.Get()
+// complete ends a pending operation well, and tells whoever waits for it.
+func (o *op) complete() {
+	o.engine.slots.release(o.id)
+	o.state, o.buf = complete, datatype.Buffer{}
+	o.completions++
+	if o.extension != nil {
+		o.notifyWaiters()
 	}
 }
 
-// complete ends a pending operation and tells whoever waits for it.
-func (e *Engine) complete(o *op, err error) {
-	e.slots.release(o.id)
-	o.state, o.err, o.buf = complete, err, datatype.Buffer{}
-	o.ends++
-	if err != nil && !expected(err) {
-		e.unwaited.add(o)
-	}
-	if len(o.waiters) > 0 || o.done != nil {
-		e.announce(o)
+// completeWith is complete, with an error unless err is nil.
+func (o *op) completeWith(err error) {
+	if o.complete(); err != nil {
+		o.fail(err)
 	}
 }
 
-func (e *Engine) announce(o *op) {
-	for _, w := range o.waiters {
-		e.satisfy(w)
+// fail gives a complete operation its error.
+func (o *op) fail(err error) {
+	o.extend()
+	if o.err = err; !expected(err) {
+		o.engine.unreported.add(o)
 	}
-	o.waiters = o.waiters[:0]
+}
+
+func (o *op) notifyWaiters() {
+	driver := &o.engine.driver
+	for _, w := range o.waits {
+		driver.Satisfy(&w.Waiter)
+	}
+	o.err, o.waits = nil, o.waits[:0] // A withdrawal that came too late leaves no error.
 	if o.done != nil {
 		close(o.done)
-		e.selectors--
+		driver.Unsubscribe()
 	}
 }
 
-// collect returns a complete operation's result and recycles its record.
-func (e *Engine) collect(o *op) (Status, error) {
-	status, err := o.status, o.err
-	e.recycle(o)
-	return status, err
-}
-
-func (e *Engine) recycle(o *op) {
-	if o.unreported {
-		e.unwaited.remove(o)
+// collect returns the error of a complete operation, and puts its record back for reuse.
+// Its status can be read until the next operation starts, or the lock is released.
+func (o *op) collect() (err error) {
+	if o.extension != nil {
+		err = o.dropExtension()
 	}
-	if o.transfer != nil {
-		*o.transfer = transfer{}
-		e.transfers.Put(o.transfer)
-	}
-	e.putOp(o)
-}
-
-// bare reports whether a complete operation succeeded and holds nothing, so that putOp
-// is all of its recycling.
-func (o *op) bare() bool { return o.err == nil && o.transfer == nil }
-
-func (e *Engine) putOp(o *op) {
 	o.gen++
-	o.use = use{}
-	if e.spareRoom > 0 {
-		o.nextSpare, e.spareOp = e.spareOp, o
-		e.spareRoom--
+	if spare := &o.engine.spareOps; spare.count < pool.MaxRecords {
+		o.nextSpare, spare.first = spare.first, o
+		spare.count++
 	}
+	return err
+}
+
+func (o *op) dropExtension() error {
+	x, err := o.extension, o.err
+	if x.unreported {
+		o.engine.unreported.remove(o)
+	}
+	*x, o.extension = extension{waits: x.waits}, nil
+	o.engine.extensions.Put(x)
+	return err
 }

@@ -9,37 +9,36 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// peer is all that this rank knows of another. It exists from first use.
+// peer is all that this rank knows of another. It is made at the first contact.
 type peer struct {
 	engine *Engine
 	route  matching.Route
-	remote mtl.Remote
-	rivals *rivalry // nil if reading always wins
-	rank   int
+	remote mtl.Remote     // It is nil if the peer's memory cannot be read.
+	tuner  *protocolTuner // It is nil if reading always beats streaming.
+	rank   int            // in the world
 	lost   error
 	thresholds
 	account
 
-	// What waits for room, in order of priority.
+	// These wait for room in the link, and leave in this order.
 	controls []control
 	sends    list.List[op]
 	streams  list.List[op]
-	backlog  list.Node[peer]
+	backlog  list.Node[peer] // is its place in the engine's list, while anything waits.
 
-	pending    int // sends that are not complete
-	assemblies map[mtl.ID]*assembly
-	assembling int64 // bytes that they hold or await
+	pending    int                  // sends that are not complete
+	assemblies map[mtl.ID]*assembly // by the id of the peer's send
+	assembling int64                // bytes that they hold or await
 
-	envelopesOut, envelopesIn int64 // sent, and taken out of matching
+	envelopesOut, envelopesIn int64 // count those sent to it, and those from it that have left matching.
 	sent                      [protocols]Traffic
-	farewell
+	peerCloseState
 }
 
 // thresholds choose a message's protocol by its size.
 type thresholds struct {
 	packet int // payload bytes in one packet
 	eager  int // the longest eager message; negative if there is none
-	whole  int // the longest that is eager and one packet
 	read   int // the shortest that is exposed for the receiver to read
 }
 
@@ -62,18 +61,24 @@ func newThresholds(l mtl.Limits, s settings.Settings) thresholds {
 	case settings.Read:
 		t.eager, t.read = -1, 1
 	}
-	t.whole = min(t.eager, t.packet)
 	return t
 }
 
+// isEager reports whether a message can be sent now, before its receive is known.
+func (p *peer) isEager(size int) bool { return size <= p.eager && p.affords(size) }
+
+// lacksCredit reports whether only the want of credit keeps a message from being eager.
+func (p *peer) lacksCredit(size int) bool { return size <= p.eager && !p.affords(size) }
+
+// peer returns a rank of the world, and connects to it if this is the first contact.
 func (e *Engine) peer(rank int) *peer {
 	if p := e.peers.Get(rank); p != nil {
 		return p
 	}
-	return e.meet(rank)
+	return e.connect(rank)
 }
 
-func (e *Engine) meet(rank int) *peer {
+func (e *Engine) connect(rank int) *peer {
 	route := e.transport.Connect(mtl.Peer(rank))
 	limits := route.Limits()
 	p := &peer{
@@ -82,26 +87,26 @@ func (e *Engine) meet(rank int) *peer {
 		account:    newAccount(limits, e.cfg.Settings),
 	}
 	if limits.Rivals && e.cfg.Settings.Protocol == settings.Auto {
-		p.rivals = new(rivalry)
+		p.tuner = new(protocolTuner)
 	}
 	e.peers.Add(rank, p)
-	p.tell(control{kind: hello})
+	p.sendControl(control{kind: hello})
 	if e.closing {
-		p.push()
+		p.push() // This tells it that this rank is in Close.
 	}
 	return p
 }
 
-// tell sends a control packet as soon as there is room.
-func (p *peer) tell(c control) {
-	if p.lost != nil || len(p.controls) == 0 && p.sendControl(&c) {
+// sendControl sends a control packet as soon as there is room.
+func (p *peer) sendControl(c control) {
+	if p.lost != nil || len(p.controls) == 0 && p.tryControl(&c) {
 		return
 	}
 	p.controls = append(p.controls, c)
 	p.retryLater()
 }
 
-func (p *peer) sendControl(c *control) bool {
+func (p *peer) tryControl(c *control) bool {
 	packet := p.route.ReserveControl(controlSize)
 	if packet == nil {
 		return false
@@ -117,6 +122,7 @@ func (p *peer) backlogged() bool { return p.backlog.Owner != nil }
 func (p *peer) retryLater() {
 	if !p.backlogged() {
 		p.engine.backlog.Push(&p.backlog, p)
+		p.engine.driver.SetRetry(true)
 		p.engine.retries++
 	}
 }
@@ -128,21 +134,22 @@ func (e *Engine) drainBacklog() (packets int) {
 	return packets
 }
 
-// burst is the most packets that one push sends, so that the lock is never held
+// maxPacketsPerPush is the most packets that one push sends, so that the lock is never held
 // for long.
-const burst = 16
+const maxPacketsPerPush = 16
 
 // push sends what is waiting, and returns the number of packets that left. It is
 // the only place where anything is tried again.
 func (p *peer) push() (packets int) {
 	for ; p.hasOutput(); packets++ {
-		if packets == burst || !p.sendNext() {
+		if packets == maxPacketsPerPush || !p.sendNext() {
 			p.retryLater()
 			return packets
 		}
 	}
 	if p.backlogged() {
 		p.engine.backlog.Remove(&p.backlog)
+		p.engine.driver.SetRetry(!p.engine.backlog.Empty())
 	}
 	return packets
 }
@@ -155,7 +162,7 @@ func (p *peer) hasOutput() bool {
 func (p *peer) sendNext() bool {
 	switch {
 	case len(p.controls) > 0:
-		if !p.sendControl(&p.controls[0]) {
+		if !p.tryControl(&p.controls[0]) {
 			return false
 		}
 		p.controls = p.controls[1:]

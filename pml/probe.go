@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/mtl"
 )
 
 // Message is one that a matched probe has taken out of matching.
@@ -17,100 +18,90 @@ type Message struct {
 
 // Probe waits for a message and describes it.
 func (c *Comm) Probe(ctx context.Context, src, tag int) (Status, error) {
-	m, err := c.search(ctx, matching.Stay, src, tag)
+	m, err := c.blockingProbe(ctx, matching.Stay, probing, src, tag)
 	return m.status, err
 }
 
 // Mprobe waits for a message and takes it.
 func (c *Comm) Mprobe(ctx context.Context, src, tag int) (Message, error) {
-	return c.search(ctx, matching.Stay|matching.Consume, src, tag)
+	return c.blockingProbe(ctx, matching.Receive, claiming, src, tag)
+}
+
+// MprobeAtMost is Mprobe for a caller that will allocate the buffer. A message longer than
+// WEFT_MAX_ALLOC is an error, and is left for another receive.
+func (c *Comm) MprobeAtMost(ctx context.Context, src, tag int) (Message, error) {
+	return c.blockingProbe(ctx, matching.Stay, measuring, src, tag)
 }
 
 // Iprobe describes a message, if there is one.
 func (c *Comm) Iprobe(src, tag int) (Status, bool, error) {
-	m, found, err := c.glance(0, src, tag)
+	m, found, err := c.iprobe(0, probing, src, tag)
 	return m.status, found, err
 }
 
 // Improbe takes a message, if there is one.
 func (c *Comm) Improbe(src, tag int) (Message, bool, error) {
-	return c.glance(matching.Consume, src, tag)
+	return c.iprobe(matching.Consume, claiming, src, tag)
 }
 
-// MprobeAtMost is Mprobe for a caller that will allocate the buffer. A message
-// longer than the setting allows is an error, and is left for another receive.
-func (c *Comm) MprobeAtMost(ctx context.Context, src, tag int) (Message, error) {
+func (c *Comm) blockingProbe(ctx context.Context, mode matching.Mode, r role, src, tag int) (Message, error) {
 	if err := c.mayBlock(ctx); err != nil {
 		return Message{status: noStatus}, err
 	}
-	c.engine.enter()
-	defer c.engine.leave()
-	for {
-		m, err := c.look(ctx, 0, src, tag)
-		if limit := c.engine.cfg.Settings.MaxAlloc; err == nil && int64(m.status.Bytes) > limit {
-			return m, tooLongToAllocate(m.status, limit)
-		}
-		if err == nil {
-			m, err = c.look(ctx, matching.Consume, src, tag)
-		}
-		if !errors.Is(err, errNothing) {
-			return m, err
-		}
-		if m, err := c.look(ctx, matching.Stay, src, tag); err != nil {
-			return m, err
-		}
-	}
+	c.engine.driver.Enter()
+	defer c.engine.driver.Leave()
+	return c.probe(ctx, mode, r, src, tag)
 }
 
-func (c *Comm) search(ctx context.Context, mode matching.Mode, src, tag int) (Message, error) {
-	if err := c.mayBlock(ctx); err != nil {
-		return Message{status: noStatus}, err
-	}
-	c.engine.enter()
-	defer c.engine.leave()
-	return c.look(ctx, mode, src, tag)
-}
-
-// glance makes progress, so that a loop of nothing else comes to see a message.
-func (c *Comm) glance(mode matching.Mode, src, tag int) (Message, bool, error) {
+// iprobe makes progress, so that a loop of nothing but such calls comes to see a message.
+func (c *Comm) iprobe(mode matching.Mode, r role, src, tag int) (Message, bool, error) {
 	if c == nil {
 		return Message{status: noStatus}, false, errNilComm
 	}
-	e := c.engine
-	e.enter()
-	defer e.leave()
-	e.pollOnce()
-	m, err := c.look(context.Background(), mode, src, tag)
+	c.engine.driver.Enter()
+	defer c.engine.driver.Leave()
+	c.engine.driver.PollOnce()
+	m, err := c.probe(context.Background(), mode, r, src, tag)
 	if errors.Is(err, errNothing) {
 		return m, false, c.lostSender(src)
 	}
 	return m, err == nil, err
 }
 
-func (c *Comm) look(ctx context.Context, mode matching.Mode, src, tag int) (Message, error) {
-	r := peeking
-	if mode&matching.Consume != 0 {
-		r = claiming
+// probe posts a probe of any role, and waits for its answer.
+func (c *Comm) probe(ctx context.Context, mode matching.Mode, r role, src, tag int) (Message, error) {
+	o := c.post(mode, r, datatype.Buffer{}, src, tag)
+	if err := c.engine.await(ctx, o); err != nil {
+		c.engine.withdrawAndAwait(o, err)
 	}
-	e := c.engine
-	o := c.post(r, mode, datatype.Buffer{}, src, tag)
-	e.conclude(ctx, o)
-	if r == claiming && o.err == nil {
-		return Message{Request{o, o.gen}, o.status}, nil
+	if r != probing && o.failure() == nil {
+		return Message{o.request(), o.status}, nil
 	}
-	status, err := e.collect(o)
-	if err != nil {
-		status = noStatus
+	err := o.collect()
+	if err != nil && !errors.Is(err, errs.ErrNoBuffer) {
+		return Message{status: noStatus}, err
 	}
-	return Message{status: status}, err
+	return Message{status: o.status}, err
+}
+
+// claimIfAllocatable turns a probe that has found a message into a claim of it, unless it is
+// too long. As that happens at once, other probes that wait are not woken for nothing.
+func (o *op) claimIfAllocatable(from mtl.Peer, env matching.Envelope) {
+	if limit := o.engine.cfg.Settings.MaxAlloc; env.Len > limit {
+		o.completeWith(tooLongToAllocate(o.status, limit))
+		return
+	}
+	o.role = claiming
+	o.engine.transport.Post(matching.Match{Bits: env.Bits, Peer: from}, matching.Consume, o.id)
 }
 
 // claim keeps a matched envelope until its receive comes. Its credit is not
 // repaid, and a synchronous sender not told, before then.
-func (e *Engine) claim(o *op, env matching.Envelope, payload []byte) {
-	e.extend(o)
+func (o *op) claim(env matching.Envelope, payload []byte) {
+	e := o.engine
+	o.extend()
 	o.envelope, o.copied = env, e.bytes.Clone(payload)
-	e.complete(o, nil)
+	o.complete()
 	e.claims.Push(&o.node, o)
 }
 
@@ -129,8 +120,8 @@ func (m Message) Recv(ctx context.Context, buf datatype.Buffer) (Status, error) 
 	if err := e.world.mayBlock(ctx); err != nil {
 		return noStatus, err
 	}
-	e.enter()
-	defer e.leave()
+	e.driver.Enter()
+	defer e.driver.Leave()
 	return e.finish(ctx, m.start(buf))
 }
 
@@ -140,33 +131,33 @@ func (m Message) Irecv(buf datatype.Buffer) Request {
 		return Failed(errNoMessage)
 	}
 	e := m.claim.op.engine
-	e.enter()
-	defer e.leave()
+	e.driver.Enter()
+	defer e.driver.Leave()
 	o := m.start(buf)
-	return Request{o, o.gen}
+	return o.request()
 }
 
 // start turns the claim into a receive. After a bad buffer the claim still stands.
 func (m Message) start(buf datatype.Buffer) *op {
 	o := m.claim.op
 	e := o.engine
-	err := e.admit(buf.Err())
-	if err == nil && o.gen != m.claim.gen {
-		err = errNoMessage
-	}
-	if err != nil {
-		return e.settled(noStatus, err)
+	switch {
+	case e.closing:
+		return e.notStarted(errClosed)
+	case buf.Err() != nil:
+		return e.notStarted(buf.Err())
+	case !m.claim.live():
+		return e.notStarted(errNoMessage)
 	}
 	o.gen++
-	if o.peer == nil { // from ProcNull
-		return o
+	if o.peer == nil {
+		return o // The message is from ProcNull.
 	}
 	e.claims.Remove(&o.node)
 	payload := o.copied
 	o.role, o.buf, o.stays, o.copied = receiving, buf, false, nil
-	e.stock()
 	e.slots.assign(o, posted)
-	o.peer.receive(o, o.envelope, payload)
+	o.receive(o.envelope, payload)
 	e.bytes.Put(payload)
 	return o
 }

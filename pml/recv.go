@@ -14,9 +14,9 @@ func (c *Comm) Recv(ctx context.Context, buf datatype.Buffer, src, tag int) (Sta
 		return noStatus, err
 	}
 	e := c.engine
-	e.enter()
-	status, err := e.finish(ctx, c.post(receiving, matching.Stay|matching.Consume, buf, src, tag))
-	e.leave()
+	e.driver.Enter()
+	status, err := e.finish(ctx, c.post(matching.Receive, receiving, buf, src, tag))
+	e.driver.Leave()
 	return status, err
 }
 
@@ -25,60 +25,36 @@ func (c *Comm) Irecv(buf datatype.Buffer, src, tag int) Request {
 	if c == nil {
 		return Failed(errNilComm)
 	}
-	e := c.engine
-	if at := e.tryEnter(); at != inside {
-		e.enterFrom(at)
-	}
-	o := c.post(receiving, matching.Stay|matching.Consume, buf, src, tag)
-	r := Request{o, o.gen}
-	e.leave()
+	c.engine.driver.Enter()
+	r := c.post(matching.Receive, receiving, buf, src, tag).request()
+	c.engine.driver.Leave()
 	return r
 }
 
-// post starts a receive or a probe.
-func (c *Comm) post(r role, mode matching.Mode, buf datatype.Buffer, src, tag int) *op {
-	if !c.plain(buf, src, unlessAny(tag)) || !c.engine.stocked() {
-		if o := c.preparePost(buf, src, tag); o != nil {
-			return o
-		}
-	}
+// post is the one entry for receives and probes. It hands one to the transport, which may
+// match it at once.
+func (c *Comm) post(mode matching.Mode, r role, buf datatype.Buffer, src, tag int) *op {
 	e := c.engine
-	o := e.takeOp(c, r, Status{Source: src, Tag: tag})
-	o.buf, o.stays = buf, mode&matching.Stay != 0
+	p, err := c.resolve(incoming, buf, src, tag)
 	m := matching.Match{Bits: c.bits | uint64(tag), Peer: matching.AnyPeer}
+	switch {
+	case p != nil:
+		m.Peer = mtl.Peer(p.rank)
+	case err != nil || src == ProcNull:
+		return e.notStarted(err)
+	case c.size > 1:
+		e.watchLater()
+	}
 	if tag == AnyTag {
 		m.Bits, m.Ignore = c.bits, MaxTag
 	}
-	if src != AnySource {
-		o.peer = c.peer(src)
-		m.Peer = mtl.Peer(o.peer.rank)
-	}
+	o := e.newOp()
+	o.role, o.stays, o.comm, o.peer, o.buf = r, mode&matching.Stay != 0, c, p, buf
+	o.status = Status{Source: src, Tag: tag}
 	e.slots.assign(o, posted)
 	o.ticket = e.transport.Post(m, mode, o.id)
-	if len(o.engine.losses) > 0 {
-		o.failIfLost()
+	if len(e.losses) > 0 {
+		o.failIfSenderLost()
 	}
 	return o
-}
-
-// preparePost returns the operation for a post that cannot or need not start, or else nil.
-func (c *Comm) preparePost(buf datatype.Buffer, src, tag int) *op {
-	if o := c.engine.turnAway(c.checkRecv(buf, src, tag), src); o != nil {
-		return o
-	}
-	if src == AnySource {
-		c.watchLater()
-	} else {
-		c.recall(src)
-	}
-	c.engine.stock()
-	return nil
-}
-
-func (o *op) failIfLost() {
-	if o.state == posted && o.stays {
-		if err := o.comm.lostSender(o.status.Source); err != nil {
-			o.engine.withdraw(o, err)
-		}
-	}
 }

@@ -1,18 +1,18 @@
 package pml
 
 import (
-	"time"
-
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/sys/cpu"
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// A rendezvous starts with a ready envelope. Once that is matched, the receiver
-// reads the sender's memory and answers finish, or answers clear and the sender
-// streams. Reading needs both buffers contiguous, and may fail; streaming always works.
+// In a rendezvous only a "ready" envelope travels at first. Once a receive matches it, the
+// data moves in one of two ways. The receiver reads the sender's memory and answers
+// "finish". Or it answers "clear", and the sender streams the data in packets. Reading needs
+// both buffers to be contiguous, and may fail; streaming always works.
 
-func (p *peer) sendReady(o *op, env matching.Envelope) bool {
-	if env.Kind = kindReady; o.manner != nonblocking {
+func (p *peer) startRendezvous(o *op, env matching.Envelope) bool {
+	if env.Kind = kindReady; o.style != nonblocking {
 		env.Kind = kindAwaited
 	}
 	p.expose(o)
@@ -29,13 +29,14 @@ func (p *peer) sendReady(o *op, env matching.Envelope) bool {
 	}
 	p.route.Commit(false)
 	p.envelopesOut++
-	if size := o.buf.Size(); size <= p.eager && !p.affords(size) {
+	if p.lacksCredit(o.buf.Size()) {
 		p.engine.creditStalls++
 	}
-	p.offer(o, kindReady)
+	p.awaitAnswer(o, kindReady)
 	return true
 }
 
+// expose lets the peer read the buffer of a send, if that is possible and worth it.
 func (p *peer) expose(o *op) {
 	b, contiguous := o.buf.Bytes()
 	if o.exposed || !contiguous || len(b) < p.read || p.remote == nil {
@@ -43,7 +44,7 @@ func (p *peer) expose(o *op) {
 	}
 	// A stream from a peer that is busy reading would seem slow. So in an exchange,
 	// either rank's wish to stream goes for both directions.
-	if o.manner == exchanging && p.rivals != nil && p.rivals.duel(len(b)).prefersStream() {
+	if o.style == exchanging && p.tuner != nil && p.tuner.class(len(b)).prefersStream() {
 		return
 	}
 	if key, err := p.remote.Expose(b); err == nil {
@@ -58,8 +59,8 @@ func (p *peer) revoke(o *op) {
 	o.exposed = false
 }
 
-// offer takes a send whose envelope has left out of the queue, to await an answer.
-func (p *peer) offer(o *op, kind uint8) {
+// awaitAnswer takes a send out of the queue once its envelope has left.
+func (p *peer) awaitAnswer(o *op, kind uint8) {
 	p.sends.Remove(&o.node)
 	o.state, o.envelope.Kind = offered, kind
 }
@@ -98,19 +99,19 @@ func (p *peer) onAnswer(c *control) bool {
 
 func (p *peer) stream(o *op) bool { return p.sendPiece(o, control{kind: data, recv: o.receiver}) }
 
-// acceptReady fetches as much of a matched rendezvous as the buffer holds.
-func (p *peer) acceptReady(o *op, env matching.Envelope, key []byte) {
+// acceptRendezvous fetches as much of a matched rendezvous as the buffer holds.
+func (p *peer) acceptRendezvous(o *op, env matching.Envelope, key []byte) {
 	if p.lost != nil {
-		p.engine.complete(o, p.lost)
+		o.completeWith(p.lost)
 		return
 	}
-	p.engine.extend(o)
+	o.extend()
 	o.envelope, o.total = env, o.status.Stored
 	b, contiguous := o.buf.Bytes()
 	readable := contiguous && len(key) > 0 && p.remote != nil
-	if contiguous && p.rivals != nil && env.Kind == kindAwaited && o.total >= p.read {
-		o.began = time.Since(epoch)
-		readable = readable && !p.rivals.duel(o.total).prefersStream()
+	if contiguous && p.tuner != nil && env.Kind == kindAwaited && o.total >= p.read {
+		o.began = cpu.Now()
+		readable = readable && !p.tuner.class(o.total).prefersStream()
 	}
 	switch {
 	case o.total == 0:
@@ -125,12 +126,13 @@ func (p *peer) acceptReady(o *op, env matching.Envelope, key []byte) {
 // endRendezvous completes a receive that was read or streamed.
 func (p *peer) endRendezvous(o *op) {
 	if o.began != 0 {
-		p.rivals.duel(o.total).learn(o.state == cleared, o.total, time.Since(epoch)-o.began)
+		p.tuner.class(o.total).learn(o.state == cleared, o.total, cpu.Now()-o.began)
 	}
-	p.engine.endRecv(o)
+	o.endRecv()
 }
 
-func (e *Engine) onRead(id mtl.ID, err error) {
+// onReadDone ends a read of the sender's memory. After a failure the data is streamed instead.
+func (e *Engine) onReadDone(id mtl.ID, err error) {
 	if o := e.slots.find(id); err != nil {
 		o.peer.askForStream(o)
 	} else {
@@ -139,13 +141,13 @@ func (e *Engine) onRead(id mtl.ID, err error) {
 }
 
 func (p *peer) endRead(o *op) {
-	p.tell(control{kind: finish, send: o.envelope.Send})
+	p.sendControl(control{kind: finish, send: o.envelope.Send})
 	p.endRendezvous(o)
 }
 
 func (p *peer) askForStream(o *op) {
 	o.state = cleared
-	p.tell(control{kind: clearSend, send: o.envelope.Send, recv: o.id, size: int64(o.total)})
+	p.sendControl(control{kind: clearSend, send: o.envelope.Send, recv: o.id, size: int64(o.total)})
 }
 
 func (p *peer) onData(c *control, payload []byte) bool {
@@ -154,7 +156,7 @@ func (p *peer) onData(c *control, payload []byte) bool {
 		return false
 	}
 	o.buf.UnpackAt(payload, o.moved)
-	p.engine.pieces++
+	p.engine.driver.NotePiece()
 	if o.moved += len(payload); o.moved == o.total {
 		p.endRendezvous(o)
 	}

@@ -1,11 +1,15 @@
 package pml
 
-import "github.com/weft-hpc/weft/internal/job/hang"
+import (
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/job/hang"
+)
 
 // Report lists what is pending, for whoever wants to know why the job does not move.
 func (e *Engine) Report() hang.Report {
-	e.lock()
-	defer e.mu.Unlock()
+	e.driver.Lock()
+	defer e.driver.Unlock()
 	r := hang.Report{Rank: e.cfg.Rank, Closing: e.closing}
 	add := func(list *[]hang.Entry, entry hang.Entry) {
 		if len(*list) < hang.MaxEntries {
@@ -14,10 +18,10 @@ func (e *Engine) Report() hang.Report {
 			r.Omitted++
 		}
 	}
-	for _, blocked := range []bool{true, false} { // what a call waits for is never omitted
+	for _, blocked := range []bool{true, false} { // What a call waits for comes first, so that it is not omitted.
 		for o := range e.slots.pending {
 			switch {
-			case o.role == sweeping || (len(o.waiters) > 0) != blocked:
+			case o.role == sweeping || o.blocksACall() != blocked:
 			case o.role == sending:
 				add(&r.Sends, o.entry())
 			default:
@@ -43,10 +47,12 @@ func (o *op) entry() hang.Entry {
 	if entry.Tag = o.status.Tag; entry.Tag == AnyTag {
 		entry.Tag = hang.Any
 	}
-	entry.Probe = o.role == peeking || o.role == claiming
+	entry.Probe = o.role != sending && o.role != receiving
 	entry.Matched = o.state != queued && o.state != offered && o.state != posted
-	for _, w := range o.waiters {
-		entry.Blocked, entry.Deadline = true, entry.Deadline || w.deadline
+	if entry.Blocked = o.blocksACall(); entry.Blocked {
+		entry.Deadline = slices.ContainsFunc(o.waits, func(w *wait) bool { return w.hasDeadline })
 	}
 	return entry
 }
+
+func (o *op) blocksACall() bool { return o.extension != nil && len(o.waits) > 0 }

@@ -18,45 +18,28 @@ type handle = struct {
 // generations differ, and every copy acts as the zero Request.
 type Request handle
 
-// nowhere stands in as the engine of requests that failed for want of one.
-var nowhere = &Engine{closure: closure{closing: true, closed: true}}
+// noEngine stands in as the engine of requests that failed because they had none.
+var noEngine = &Engine{closeState: closeState{closing: true, closed: true}}
 
 // Failed returns a request that is complete, with err as its result.
 func Failed(err error) Request {
-	return Request{op: &op{engine: nowhere, use: use{status: noStatus, err: err}}}
+	return Request{op: &op{engine: noEngine, status: noStatus, extension: &extension{err: err}}}
 }
 
-// Failed returns a request whose error Close reports, unless a wait does.
-func (c *Comm) Failed(err error) Request {
-	if c == nil {
-		return Failed(errNilComm)
-	}
-	c.engine.lock()
-	defer c.engine.mu.Unlock()
-	o := c.engine.settled(noStatus, err)
-	return Request{o, o.gen}
-}
+func (o *op) request() Request { return Request{o, o.gen} }
 
-// These two need the engine's lock.
-func (r Request) live() bool    { return r.op != nil && r.op.gen == r.gen }
+// live reports whether the request has yet to be collected. Like pending and collect, it
+// needs the engine's lock.
+func (r Request) live() bool { return r.op != nil && r.op.gen == r.gen }
+
 func (r Request) pending() bool { return r.live() && r.op.state != complete }
 
 func (r Request) collect() (Status, error) {
 	if !r.live() {
 		return noStatus, nil
 	}
-	return r.op.engine.collect(r.op)
-}
-
-// Pending reports whether the request is not yet complete. It collects nothing.
-func (r Request) Pending() bool {
-	if r.op == nil {
-		return false
-	}
-	e := r.op.engine
-	e.lock()
-	defer e.mu.Unlock()
-	return r.pending()
+	err := r.op.collect()
+	return r.op.status, err
 }
 
 // Wait returns the request's result, or ctx's error with the request still pending.
@@ -68,9 +51,9 @@ func (r Request) Wait(ctx context.Context) (Status, error) {
 		return noStatus, errNilContext
 	}
 	e := r.op.engine
-	e.enter()
-	defer e.leave()
-	e.flush()
+	e.driver.Enter()
+	defer e.driver.Leave()
+	e.driver.Flush()
 	if r.pending() {
 		if err := e.await(ctx, r.op); err != nil {
 			return noStatus, err
@@ -85,11 +68,11 @@ func (r Request) Test() (Status, bool, error) {
 		return noStatus, true, nil
 	}
 	e := r.op.engine
-	e.enter()
-	defer e.leave()
-	e.flush()
+	e.driver.Enter()
+	defer e.driver.Leave()
+	e.driver.Flush()
 	if r.pending() {
-		if e.pollOnce(); r.pending() {
+		if e.driver.PollOnce(); r.pending() {
 			return noStatus, false, nil
 		}
 	}
@@ -109,15 +92,15 @@ func (r Request) Done() <-chan struct{} {
 		return closedChannel
 	}
 	e := r.op.engine
-	e.enter()
-	defer e.leave()
-	e.flush()
+	e.driver.Enter()
+	defer e.driver.Leave()
+	e.driver.Flush()
 	if !r.pending() {
 		return closedChannel
 	}
-	if r.op.done == nil {
+	if r.op.extend(); r.op.done == nil {
 		r.op.done = make(chan struct{})
-		e.selectors++
+		e.driver.Subscribe()
 	}
 	return r.op.done
 }
@@ -128,10 +111,10 @@ func (r Request) Cancel() {
 		return
 	}
 	e := r.op.engine
-	e.enter()
-	defer e.leave()
+	e.driver.Enter()
+	defer e.driver.Leave()
 	if r.pending() {
-		e.withdraw(r.op, errCanceled)
+		r.op.withdraw(errCanceled)
 	}
 }
 
@@ -140,11 +123,11 @@ func engineOf[R ~handle](ctx context.Context, reqs []R) (*Engine, error) {
 	if ctx == nil {
 		return nil, errNilContext
 	}
-	e := nowhere
+	e := noEngine
 	for i := range reqs {
 		switch o := Request(reqs[i]).op; {
-		case o == nil || o.engine == e || o.engine == nowhere:
-		case e == nowhere:
+		case o == nil || o.engine == e || o.engine == noEngine:
+		case e == noEngine:
 			e = o.engine
 		default:
 			return nil, errs.Invalid("request %d belongs to another job than those before it", i)
@@ -160,21 +143,18 @@ func WaitEach[R ~handle](ctx context.Context, reqs []R, each func(int, Status)) 
 	if err != nil {
 		return err
 	}
-	e.enter()
-	defer e.leave()
-	e.flush()
-	for rest := skipComplete(reqs); len(rest) > 0; rest = skipComplete(rest[1:]) {
-		if err := e.await(ctx, Request(rest[0]).op); err != nil {
-			return err
+	e.driver.Enter()
+	defer e.driver.Leave()
+	e.driver.Flush()
+	for i := range reqs {
+		if r := Request(reqs[i]); r.pending() {
+			if err := e.await(ctx, r.op); err != nil {
+				return err
+			}
 		}
 	}
 	var failures []error
-	for i := 0; i < len(reqs); i++ {
-		if each == nil {
-			if i += collectBare(e, reqs[i:]); i == len(reqs) {
-				break
-			}
-		}
+	for i := range reqs {
 		status, err := Request(reqs[i]).collect()
 		if err != nil {
 			failures = append(failures, fmt.Errorf("request %d: %w", i, err))
@@ -186,41 +166,15 @@ func WaitEach[R ~handle](ctx context.Context, reqs []R, each func(int, Status)) 
 	return errors.Join(failures...)
 }
 
-// These two are apart so that their loops make no call, and keep their registers.
-
-//go:noinline
-func skipComplete[R ~handle](reqs []R) []R {
-	for i, r := range reqs {
-		if Request(r).pending() {
-			return reqs[i:]
-		}
-	}
-	return nil
-}
-
-// collectBare collects the leading requests that have nothing to report, and counts them.
-//
-//go:noinline
-func collectBare[R ~handle](e *Engine, reqs []R) int {
-	for i := range reqs {
-		r := Request(reqs[i])
-		if !r.live() || !r.op.bare() {
-			return i
-		}
-		e.putOp(r.op)
-	}
-	return len(reqs)
-}
-
 // WaitAny collects the first request that is complete, or returns -1 if none is left.
 func WaitAny[R ~handle](ctx context.Context, reqs []R) (int, Status, error) {
 	e, err := engineOf(ctx, reqs)
 	if err != nil {
 		return -1, noStatus, err
 	}
-	e.enter()
-	defer e.leave()
-	e.flush()
+	e.driver.Enter()
+	defer e.driver.Leave()
+	e.driver.Flush()
 	for {
 		for i := range reqs {
 			if r := Request(reqs[i]); r.live() && !r.pending() {
@@ -228,14 +182,14 @@ func WaitAny[R ~handle](ctx context.Context, reqs []R) (int, Status, error) {
 				return i, status, err
 			}
 		}
-		w := e.newWaiter()
+		w := e.spareWaits.Get()
 		for i := range reqs {
 			if r := Request(reqs[i]); r.live() {
-				w.watch(r.op)
+				w.add(r.op)
 			}
 		}
 		if len(w.ops) == 0 {
-			e.dismiss(w)
+			e.spareWaits.Put(w)
 			return -1, noStatus, nil
 		}
 		if err := e.block(ctx, w, false); err != nil {

@@ -10,38 +10,34 @@ import (
 // SendMode says when a send is complete.
 type SendMode uint8
 
-// The modes are those of MPI. Its ready mode is Standard.
+// The modes are those of MPI. Its ready mode is Standard here.
 const (
-	Standard    SendMode = iota // when the buffer is free
-	Synchronous                 // and a receive has matched
-	Buffered                    // at once, by a copy
+	Standard    SendMode = iota // The send is complete when its buffer may be reused.
+	Synchronous                 // A receive must have matched it too.
+	Buffered                    // It is complete at once, because the message is copied.
 )
 
-// manner is what the caller of a send does next.
-type manner uint8
+// sendStyle is what the caller of a send does next, which bears on how the message should travel.
+type sendStyle uint8
 
 const (
-	blocking    manner = iota
-	exchanging         // it waits for this and for a message from the same peer
-	nonblocking        // maybe more sends, with which this one may share a frame
+	blocking    sendStyle = iota // The caller waits for this send.
+	exchanging                   // It waits for this send and for a message from the same peer.
+	nonblocking                  // It may start more sends, with which this one can share a frame.
 )
 
-// Send returns when the message is sent, or withdrawn because ctx ended.
+// Send returns when the message is sent, or was withdrawn because ctx ended.
 func (c *Comm) Send(ctx context.Context, buf datatype.Buffer, dst, tag int, mode SendMode) error {
 	err := c.mayBlock(ctx)
 	if err != nil {
 		return err
 	}
 	e := c.engine
-	if at := e.tryEnter(); at != inside {
-		e.enterFrom(at)
+	e.driver.Enter()
+	if o := c.send(buf, dst, tag, mode, blocking); o != nil {
+		_, err = e.finish(ctx, o)
 	}
-	if mode != Standard || !c.sendAtOnce(buf, dst, tag, false) {
-		if o := c.startSend(buf, dst, tag, mode, blocking); o != nil {
-			_, err = e.finish(ctx, o)
-		}
-	}
-	e.leave()
+	e.driver.Leave()
 	return err
 }
 
@@ -50,89 +46,74 @@ func (c *Comm) Isend(buf datatype.Buffer, dst, tag int, mode SendMode) Request {
 	if c == nil {
 		return Failed(errNilComm)
 	}
-	e := c.engine
-	if at := e.tryEnter(); at != inside {
-		e.enterFrom(at)
-	}
-	var o *op
-	if mode == Standard && e.spareOp != nil && c.sendAtOnce(buf, dst, tag, true) {
-		o = e.takeOp(c, sending, c.sendStatus(buf, tag))
-	} else if o = c.startSend(buf, dst, tag, mode, nonblocking); o == nil {
-		o = e.settled(c.sendStatus(buf, tag), nil)
-	}
-	r := Request{o, o.gen}
-	e.leave()
+	c.engine.driver.Enter()
+	r := c.isend(buf, dst, tag, mode)
+	c.engine.driver.Leave()
 	return r
+}
+
+func (c *Comm) isend(buf datatype.Buffer, dst, tag int, mode SendMode) Request {
+	o := c.send(buf, dst, tag, mode, nonblocking)
+	if o == nil {
+		o = c.engine.newOp()
+		o.status = c.sendStatus(buf, tag)
+	}
+	return o.request()
 }
 
 func (c *Comm) sendStatus(buf datatype.Buffer, tag int) Status {
 	return Status{Source: c.rank, Tag: tag, Bytes: buf.Size(), Stored: buf.Size()}
 }
 
-// startSend returns nil if the send is complete and all went well.
-func (c *Comm) startSend(buf datatype.Buffer, dst, tag int, mode SendMode, how manner) *op {
-	if o := c.engine.turnAway(c.checkSend(buf, dst, tag), dst); o != nil {
-		return o
+// send is the one entry for sends. It returns nil if the send is complete and has succeeded.
+// That is so for a contiguous eager message of one packet with nothing ahead of it, which
+// is injected into the link and needs no record. Any other joins the peer's queue.
+func (c *Comm) send(buf datatype.Buffer, dst, tag int, mode SendMode, style sendStyle) *op {
+	p, err := c.resolve(outgoing, buf, dst, tag)
+	if p != nil && mode == Buffered {
+		err = c.engine.checkPool(buf.Size())
 	}
-	p := c.recall(dst)
-	if mode == Buffered {
-		return c.startBuffered(buf, dst, tag)
+	if p == nil || err != nil {
+		return c.engine.notStarted(err)
 	}
-	if mode == Standard && c.sendAtOnce(buf, dst, tag, how == nonblocking) {
+	b, contiguous := buf.Bytes()
+	if contiguous && mode != Synchronous && len(b) <= p.packet && p.isEager(len(b)) && !p.backlogged() &&
+		p.route.Inject(c.bits|uint64(tag), kindEager, b, style == nonblocking) {
+		p.noteEager(len(b), byEager, style == nonblocking)
 		return nil
 	}
-	o := c.newSend(p, buf, tag)
-	if o.state == queued {
-		o.synchronous, o.manner = mode == Synchronous, how
-		p.push()
+	if mode == Buffered {
+		return c.enqueueCopy(p, buf, tag)
 	}
+	o := c.enqueue(p, buf, tag, mode, style)
+	p.push()
 	return o
 }
 
-// sendAtOnce sends a message that needs no record: one eager packet to a recent peer,
-// with nothing ahead of it.
-func (c *Comm) sendAtOnce(buf datatype.Buffer, dst, tag int, more bool) bool {
-	if !c.plain(buf, dst, tag) {
-		return false
-	}
-	p, bits, size := c.peer(dst), c.bits|uint64(tag), buf.Size()
-	if size > p.whole || !p.affords(size) || p.backlogged() || p.lost != nil {
-		return false
-	}
-	b, contiguous := buf.Bytes()
-	if !contiguous {
-		return p.sendEager(matching.Envelope{Bits: bits, Len: int64(size), Kind: kindEager}, buf, more)
-	}
-	if !p.route.Inject(bits, kindEager, b, more) {
-		return false
-	}
-	p.pay(size, byEager, more)
-	return true
-}
-
-// newSend puts a send at the end of the peer's queue, or returns it failed.
-func (c *Comm) newSend(p *peer, buf datatype.Buffer, tag int) *op {
+// enqueue puts a send at the end of the peer's queue, or returns it failed.
+func (c *Comm) enqueue(p *peer, buf datatype.Buffer, tag int, mode SendMode, style sendStyle) *op {
 	e := c.engine
-	if buf.Size() <= p.eager && !p.affords(buf.Size()) {
-		e.poll() // a rank that only sends would never see its credit come back
+	if p.lacksCredit(buf.Size()) {
+		e.driver.Poll() // Otherwise a rank that only sends would never see its credit come back.
 	}
 	switch {
 	case p.lost != nil:
-		return e.settled(noStatus, p.lost)
+		return e.notStarted(p.lost)
 	case int64(p.pending) >= e.cfg.Settings.MaxPending:
-		return e.settled(noStatus, tooManyPending(p))
+		return e.notStarted(tooManyPending(p))
 	}
-	o := e.newOp(c, sending, c.sendStatus(buf, tag))
-	o.peer, o.buf = p, buf
-	e.extend(o)
+	o := e.newOp()
+	o.extend()
+	o.role, o.comm, o.peer, o.buf, o.status = sending, c, p, buf, c.sendStatus(buf, tag)
+	o.mode, o.style = mode, style
 	e.slots.assign(o, queued)
 	p.pending++
 	p.sends.Push(&o.node, o)
 	return o
 }
 
-// advance sends the next packet of the first send in the queue. The protocol is
-// chosen only now, so that credit which came meanwhile counts.
+// advance sends the next packet of the first send in the queue, and reports false if there
+// is no room. The protocol is chosen only now, so that credit which came meanwhile counts.
 func (p *peer) advance(o *op) bool {
 	if o.state == fragmenting {
 		return p.sendFragment(o)
@@ -140,20 +121,20 @@ func (p *peer) advance(o *op) bool {
 	size := o.buf.Size()
 	env := matching.Envelope{Bits: o.comm.bits | uint64(o.status.Tag), Len: int64(size), Send: o.id, Kind: kindEager}
 	switch {
-	case size > p.eager || !p.affords(size) || o.synchronous && size > p.packet:
-		return p.sendReady(o, env)
-	case o.synchronous:
+	case !p.isEager(size) || o.mode == Synchronous && size > p.packet:
+		return p.startRendezvous(o, env)
+	case o.mode == Synchronous:
 		env.Kind = kindSync
 	case size <= p.packet:
-		env.Send = 0
+		env.Send = 0 // Nothing more will be said about this message.
 	}
-	// Small sends that queued up may share a frame, as the last of them flushes it.
+	// Short sends that have queued up may share a frame, which the last of them sends.
 	if !p.sendEager(env, o.buf, env.Send == 0 && o.node.Next() != nil) {
 		return false
 	}
 	switch {
-	case o.synchronous:
-		p.offer(o, env.Kind)
+	case o.mode == Synchronous:
+		p.awaitAnswer(o, env.Kind)
 	case size > p.packet:
 		o.state, o.moved, o.total = fragmenting, p.packet, size
 	default:
@@ -162,8 +143,8 @@ func (p *peer) advance(o *op) bool {
 	return true
 }
 
-// sendEager sends an envelope with as much of the message as a packet holds, and
-// pays for all of it.
+// sendEager sends an envelope with as much of the message as one packet holds. If more is
+// true, the link may hold the packet back until it is flushed.
 func (p *peer) sendEager(env matching.Envelope, buf datatype.Buffer, more bool) bool {
 	size := buf.Size()
 	room, ok := p.route.ReserveEnvelope(env, min(size, p.packet))
@@ -173,24 +154,24 @@ func (p *peer) sendEager(env matching.Envelope, buf datatype.Buffer, more bool) 
 	buf.PackAt(room, 0)
 	p.route.Commit(more)
 	if size > p.packet {
-		p.pay(size, byFragments, more)
+		p.noteEager(size, byFragments, more)
 	} else {
-		p.pay(size, byEager, more)
+		p.noteEager(size, byEager, more)
 	}
 	return true
 }
 
-// pay accounts for an eager message whose envelope has left.
-func (p *peer) pay(size, protocol int, held bool) {
+// noteEager accounts for an eager message whose envelope has left, and spends credit on all of it.
+func (p *peer) noteEager(size, protocol int, held bool) {
 	if held {
-		p.engine.held = true
+		p.engine.driver.NoteHeld()
 	}
 	p.credit -= p.cost(size)
 	p.envelopesOut++
 	p.sent[protocol].add(size)
 }
 
-// sendPiece sends the next part of a long message after a control header.
+// sendPiece sends the next part of a long message, after a control header.
 func (p *peer) sendPiece(o *op, header control) bool {
 	n := min(o.total-o.moved, p.packet)
 	packet := p.route.ReserveControl(controlSize + n)
@@ -201,7 +182,7 @@ func (p *peer) sendPiece(o *op, header control) bool {
 	header.encode(packet)
 	o.buf.PackAt(packet[controlSize:], o.moved)
 	p.route.Commit(false)
-	p.engine.pieces++
+	p.engine.driver.NotePiece()
 	if o.moved += n; o.moved == o.total {
 		p.endSend(o, nil)
 	}
@@ -218,8 +199,7 @@ func (p *peer) endSend(o *op, err error) {
 	}
 	p.revoke(o)
 	p.pending--
-	p.engine.complete(o, err)
-	if o.buffered {
+	if o.completeWith(err); o.mode == Buffered {
 		p.engine.endBuffered(o)
 	}
 }

@@ -10,36 +10,29 @@ import (
 
 // Sendrecv sends and receives at once. If either half's arguments are bad,
 // neither starts.
-func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (status Status, err error) {
+func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (Status, error) {
 	if err := c.mayBlock(ctx); err != nil {
 		return noStatus, err
 	}
-	if !c.valid(in, src, unlessAny(recvTag)) {
-		if err := c.checkRecv(in, src, recvTag); err != nil {
-			return noStatus, err
-		}
-	}
-	e := c.engine
-	e.enter()
-	if c.sendAtOnce(out, dst, sendTag, false) {
-		status, err = e.finish(ctx, c.post(receiving, matching.Stay|matching.Consume, in, src, recvTag))
-	} else {
-		status, err = c.swap(ctx, out, dst, sendTag, in, src, recvTag)
-	}
-	e.leave()
+	c.engine.driver.Enter()
+	status, err := c.sendrecv(ctx, out, dst, sendTag, in, src, recvTag)
+	c.engine.driver.Leave()
 	return status, err
 }
 
-func (c *Comm) swap(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (Status, error) {
-	e, how := c.engine, blocking
+func (c *Comm) sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (Status, error) {
+	if _, err := c.resolve(incoming, in, src, recvTag); err != nil {
+		return noStatus, err
+	}
+	e, style := c.engine, blocking
 	if dst == src {
-		how = exchanging
+		style = exchanging
 	}
-	send := c.startSend(out, dst, sendTag, Standard, how)
-	if send != nil && send.state == complete && send.err != nil {
-		return e.collect(send)
+	send := c.send(out, dst, sendTag, Standard, style)
+	if send != nil && send.state == complete && send.failure() != nil {
+		return e.finish(ctx, send)
 	}
-	recv := c.post(receiving, matching.Stay|matching.Consume, in, src, recvTag)
+	recv := c.post(matching.Receive, receiving, in, src, recvTag)
 	if send == nil {
 		return e.finish(ctx, recv)
 	}
@@ -52,14 +45,14 @@ func (c *Comm) SendrecvReplace(ctx context.Context, buf datatype.Buffer, dst, se
 		return c.Sendrecv(ctx, buf, dst, sendTag, buf, src, recvTag) // buf is used one way at most
 	}
 	e := c.engine
-	e.lock()
+	e.driver.Lock()
 	out := e.bytes.Get(buf.Size())
-	e.mu.Unlock()
+	e.driver.Unlock()
 	buf.PackAt(out, 0)
 	status, err := c.Sendrecv(ctx, datatype.Slice(out), dst, sendTag, buf, src, recvTag)
-	e.lock()
+	e.driver.Lock()
 	e.bytes.Put(out)
-	e.mu.Unlock()
+	e.driver.Unlock()
 	return status, err
 }
 
@@ -67,7 +60,7 @@ func (c *Comm) SendrecvReplace(ctx context.Context, buf datatype.Buffer, dst, se
 // nothing more while the send's withdrawal awaits its answer.
 func (e *Engine) finishBoth(ctx context.Context, send, recv *op) (Status, error) {
 	if err := e.await(ctx, send); err != nil {
-		e.withdraw(recv, err)
+		recv.withdraw(err)
 	}
 	_, sendErr := e.finish(ctx, send)
 	status, err := e.finish(ctx, recv)

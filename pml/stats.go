@@ -18,6 +18,7 @@ func (t *Traffic) merge(other Traffic) {
 	t.Bytes += other.Bytes
 }
 
+// These index the counts of messages sent, by protocol.
 const (
 	byEager = iota
 	byFragments
@@ -29,8 +30,6 @@ const (
 type counters struct {
 	received              Traffic
 	creditStalls, retries int64
-	moves                 uint64 // polls in which something moved
-	pieces                uint64 // packets of long messages, either way
 }
 
 // Stats is documented in package mpi.
@@ -44,8 +43,8 @@ type Stats struct {
 
 // Stats takes time in proportion to what is pending.
 func (e *Engine) Stats() Stats {
-	e.lock()
-	defer e.mu.Unlock()
+	e.driver.Lock()
+	defer e.driver.Unlock()
 	s := Stats{Links: map[string]Traffic{}, Received: e.received, Peers: len(e.peers.All()), CreditStalls: e.creditStalls, Retries: e.retries}
 	for _, p := range e.peers.All() {
 		link := s.Links[p.route.Name()]
@@ -73,9 +72,9 @@ func (e *Engine) Stats() Stats {
 
 // Moves returns a number that grows with any traffic.
 func (e *Engine) Moves() uint64 {
-	e.lock()
-	defer e.mu.Unlock()
-	return e.moves + uint64(e.received.Messages)
+	e.driver.Lock()
+	defer e.driver.Unlock()
+	return e.driver.Moves() + uint64(e.received.Messages)
 }
 
 // unmatched yields the messages that wait for a receive, if the transport can tell.

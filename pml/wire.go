@@ -9,7 +9,7 @@ import (
 )
 
 // WireVersion changes with the meaning of any byte that ranks exchange, in any layer.
-const WireVersion = 1
+const WireVersion = 2
 
 // The kinds of envelope.
 const (
@@ -37,12 +37,14 @@ const (
 	closing                          // size: no envelopes after so many
 	round                            // offset: a round of the closing barrier
 	bye                              // size, offset: eager messages that nobody received, and the first one's tag
-	byeSeen
+	byeSeen                          // the answer to bye
+	watch                            // start to watch for losses
+	suspicion                        // offset: a world rank that is said to be lost
 )
 
 func (k controlKind) String() string {
 	names := [...]string{"hello", "credit", "fragment", "clear", "data", "finish", "cancel",
-		"withdrawn", "refused", "closing", "round", "bye", "bye-seen"}
+		"withdrawn", "refused", "closing", "round", "bye", "bye-seen", "watch", "suspicion"}
 	if k-hello >= controlKind(len(names)) {
 		return fmt.Sprintf("kind %d", uint64(k))
 	}
@@ -108,15 +110,15 @@ func wellFormed(env matching.Envelope, payload int, window int64) bool {
 	return false
 }
 
-// onControl obeys a control packet, or drops the peer if it makes no sense.
+// onControl acts on a control packet, or drops the peer if it makes no sense.
 func (p *peer) onControl(packet []byte) {
 	c, payload, ok := decodeControl(packet)
-	if !ok || !p.obey(&c, payload) {
+	if !ok || !p.dispatch(&c, payload) {
 		p.route.Drop(fmt.Errorf("it sent a bad control packet: %+v in %d bytes", c, len(packet)))
 	}
 }
 
-func (p *peer) obey(c *control, payload []byte) bool {
+func (p *peer) dispatch(c *control, payload []byte) bool {
 	switch c.kind {
 	case hello:
 		return true
@@ -128,9 +130,11 @@ func (p *peer) obey(c *control, payload []byte) bool {
 		return p.onData(c, payload)
 	case clearSend, finish, withdrawn, refused:
 		return p.onAnswer(c)
+	case watch, suspicion:
+		return p.engine.onNews(c)
 	case cancel:
 		p.onCancel(c.send)
 		return true
 	}
-	return p.onFarewell(c)
+	return p.onClosePacket(c)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/link/mem"
+	"github.com/weft-hpc/weft/internal/link/mux"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/portals"
 )
@@ -33,29 +35,29 @@ type victim struct {
 
 // The ids that newVictim's operations get.
 const (
-	firstRecv mtl.ID = 1<<32 + iota
+	firstRecv mtl.ID = (2*iota+1)<<32 + iota
 	secondRecv
 	readySend
 	syncSend
 	bystanderRecv
 )
 
-type deaf struct{}
+type discard struct{}
 
-func (deaf) Packet(mtl.Peer, []byte) {}
-func (deaf) Done(mtl.ID, error)      {}
-func (deaf) Lost(mtl.Peer, error)    {}
-func (deaf) Wake()                   {}
+func (discard) Packet(mtl.Peer, []byte) {}
+func (discard) Done(mtl.ID, error)      {}
+func (discard) Lost(mtl.Peer, error)    {}
+func (discard) Wake()                   {}
 
 func newVictim(t *testing.T) *victim {
 	network := mem.NewNetwork()
 	link, _ := network.Open(mtl.Config{Self: 0})
 	forger, _ := network.Open(mtl.Config{Self: 1})
-	forger.Start(deaf{})
+	forger.Start(discard{})
 	s, err := settings.Load([]settings.Override{{Name: "eager_limit", Value: "64"}})
 	require.NoError(t, err)
 	v := &victim{forger: forger.Connect(0), memory: bytes.Repeat([]byte{guard}, 8*room)}
-	v.engine = New(portals.Over(link, mtl.Config{}), Config{Size: 3, Settings: s, Manual: true,
+	v.engine = New(portals.New(mux.New(mux.Config{Network: link}), portals.Bound{Messages: 1 << 20, Bytes: 1 << 30}), Config{Size: 3, Settings: s, Progress: progress.Config{Manual: true},
 		PeerError: func(rank int, why error) error { return fmt.Errorf("%w: %d: %w", errs.ErrPeerLost, rank, why) }})
 	t.Cleanup(func() { require.NoError(t, v.engine.Shutdown()) })
 	at := func(i int) datatype.Buffer { return datatype.Slice(v.memory[i*room:][:room]) }
@@ -80,12 +82,13 @@ func (v *victim) hear(t *testing.T, packets ...[]byte) {
 			v.forger.Commit(false)
 		}
 		for range 4 {
-			v.engine.enter()
-			v.engine.poll()
-			v.engine.leave()
+			v.engine.driver.Enter()
+			v.engine.driver.Poll()
+			v.engine.driver.Leave()
 		}
 	}
-	require.True(t, v.bystander.Pending())
+	_, done, _ := v.bystander.Test()
+	require.False(t, done)
 	for i, b := range v.memory {
 		if block := i / room; block != 1 && block != 3 && b != guard {
 			t.Fatalf("byte %d was written", i)
@@ -174,7 +177,8 @@ func FuzzPackets(f *testing.F) {
 		v.forger.Drop(errors.New("the end"))
 		v.hear(t, []byte{0})
 		for _, r := range v.requests {
-			require.False(t, r.Pending())
+			_, done, _ := r.Test()
+			require.True(t, done)
 		}
 	})
 }

@@ -7,8 +7,8 @@ import (
 
 // withdraw ends an operation with the given error if it is still unmatched, now
 // or once the peer or the transport has answered. A matched one runs to its end.
-func (e *Engine) withdraw(o *op, why error) {
-	if o.err != nil {
+func (o *op) withdraw(why error) {
+	if o.failure() != nil {
 		return
 	}
 	switch {
@@ -16,18 +16,20 @@ func (e *Engine) withdraw(o *op, why error) {
 		o.peer.endSend(o, why)
 	case o.state == offered:
 		o.err = why
-		o.peer.tell(control{kind: cancel, send: o.id})
+		o.peer.sendControl(control{kind: cancel, send: o.id})
 	case o.state == posted && o.stays:
+		o.extend()
 		o.err = why
-		e.transport.Unlink(o.ticket)
+		o.engine.transport.Unlink(o.ticket)
 	}
 }
 
-// onCancel needs no answer for "too late": the match brings its own.
+// onCancel takes a sender's request to withdraw a send. If the send has matched already, no
+// answer is needed, since the match brings its own.
 func (p *peer) onCancel(send mtl.ID) {
 	if p.route.Withdraw(send) {
 		p.envelopesIn++
-		p.tell(control{kind: withdrawn, send: send})
+		p.sendControl(control{kind: withdrawn, send: send})
 	} else if p.engine.closing {
 		p.releaseAtClose(send)
 	}

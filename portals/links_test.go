@@ -1,8 +1,10 @@
 package portals_test
 
 import (
+	"math"
 	"testing"
 
+	"github.com/weft-hpc/weft/internal/link/mux"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/test/conformance"
 	"github.com/weft-hpc/weft/mtl"
@@ -14,6 +16,6 @@ func TestTransportOverOneLink(t *testing.T) {
 	open := mtltest.Memory()
 	conformance.TestTransport(t, func(cfg mtl.Config) (matching.Transport, error) {
 		link, err := open(cfg)
-		return portals.Over(link, cfg), err
+		return portals.New(mux.New(mux.Config{Self: cfg.Self, Network: link}), portals.Bound{Messages: math.MaxInt, Bytes: math.MaxInt}), err
 	})
 }

@@ -82,8 +82,11 @@ func (t *transport) keep(from mtl.Peer, e matching.Envelope, payload []byte) {
 	}
 	r.heldMessages++
 	r.heldBytes += len(payload)
-	t.unexpected.add(from, e, payload)
-	for id := t.probes.take(from, e.Bits); id != 0; id = t.probes.take(from, e.Bits) {
+	for m := t.unexpected.add(from, e, payload); m.waiting(); {
+		id := t.probes.take(from, e.Bits)
+		if id == 0 {
+			return
+		}
 		t.handler.Matched(id, from, e, nil)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weft-hpc/weft/internal/link/mem"
+	"github.com/weft-hpc/weft/internal/link/mux"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -38,7 +39,7 @@ func (r *recorder) Packet(mtl.Peer, []byte)    {}
 
 func newMatcher(bound Bound) (*transport, *recorder) {
 	link, _ := mem.NewNetwork().Open(mtl.Config{})
-	t, r := New(Config{Links: []mtl.Link{link}, Bound: bound}).(*transport), new(recorder)
+	t, r := New(mux.New(mux.Config{Network: link}), bound).(*transport), new(recorder)
 	t.Start(r)
 	return t, r
 }
@@ -157,4 +158,28 @@ func TestPeerPastItsAllowanceIsDropped(t *testing.T) {
 			require.ErrorContains(t, got.lost[0], "allowance")
 		})
 	}
+}
+
+// taker takes the envelope that its first probe finds.
+type taker struct {
+	recorder
+	transport *transport
+}
+
+func (h *taker) Matched(id mtl.ID, from mtl.Peer, e matching.Envelope, p []byte) {
+	if h.recorder.Matched(id, from, e, p); len(h.answers) == 1 {
+		h.transport.Post(matching.Match{Bits: e.Bits, Peer: from}, matching.Consume, id)
+	}
+}
+
+func TestAProbeThatTakesItsEnvelopeWakesNoOtherProbe(t *testing.T) {
+	m, _ := newMatcher(unbounded)
+	h := &taker{transport: m}
+	m.handler = h
+	for id := range mtl.ID(100) {
+		m.Post(matching.Match{Bits: 7, Peer: 1}, matching.Stay, id+1)
+	}
+	m.Packet(1, plainMessage{from: 1, bits: 7, send: 5}.packet())
+	require.Equal(t, []answer{{1, 5}, {1, 5}}, h.answers)
+	require.True(t, m.unexpected.arrivals.Empty())
 }

@@ -16,6 +16,9 @@ type message struct {
 	from     mtl.Peer
 }
 
+// waiting reports whether m is still on the overflow list.
+func (m *message) waiting() bool { return m.arrival.Owner != nil }
+
 // listing is a message's place in one index.
 type listing struct {
 	place[message]
@@ -45,7 +48,7 @@ type overflow struct {
 	payloads pool.Bytes
 }
 
-func (o *overflow) add(from mtl.Peer, e matching.Envelope, payload []byte) {
+func (o *overflow) add(from mtl.Peer, e matching.Envelope, payload []byte) *message {
 	m := o.messages.Get()
 	m.from, m.envelope, m.payload = from, e, o.payloads.Clone(payload)
 	o.arrivals.Push(&m.arrival, m)
@@ -54,6 +57,7 @@ func (o *overflow) add(from mtl.Peer, e matching.Envelope, payload []byte) {
 			o.indexes[i].unseen = &m.arrival
 		}
 	}
+	return m
 }
 
 // oldest returns the first message with a key of class c, or nil.

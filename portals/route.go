@@ -31,13 +31,12 @@ type route struct {
 	mtl.Conn
 	injector  mtl.Injector // the Conn, if it is one
 	transport *transport
-	link      mtl.Link
 	peer      mtl.Peer
 
 	heldMessages, heldBytes int
 }
 
-func (r *route) Name() string { return r.link.Name() }
+func (r *route) Name() string { return r.transport.NameFor(r.peer) }
 
 func (r *route) Limits() mtl.Limits {
 	limits := r.Conn.Limits()

@@ -1,6 +1,7 @@
 // Package matching is the contract between pml and what matches messages for it: a
 // [Transport] delivers a message to the receive whose bits match. It obeys the rules
-// of package mtl, and an upcall may not Post.
+// of package mtl. An upcall may not Post, with one exception: when [Handler.Matched] answers a
+// Post without [Consume], it may take that envelope by a Post with Consume alone.
 package matching
 
 import "github.com/weft-hpc/weft/mtl"
@@ -90,6 +91,9 @@ const (
 	// Consume takes the envelope. Without it, a Post sees only envelopes that
 	// no consuming Post took, and leaves them.
 	Consume
+
+	// Receive is the mode of an ordinary receive.
+	Receive = Stay | Consume
 )
 
 // Ticket names a Post until it is answered.

@@ -9,13 +9,12 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
-	"runtime/pprof"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/local"
 	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
@@ -38,7 +37,7 @@ import (
 // computes, sleeps or does I/O is never taken for a deadlock.
 func Run(t testing.TB, ranks int, body func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) {
 	t.Helper()
-	switch err := run(ranks, body, opts, defaultPatience); {
+	switch err := run(ranks, body, opts, defaultLimits); {
 	case errors.Is(err, errExited) && t.Skipped():
 		t.SkipNow()
 	case err != nil:
@@ -48,9 +47,9 @@ func Run(t testing.TB, ranks int, body func(ctx context.Context, world *mpi.Comm
 
 // job is one call of Run.
 type job struct {
-	id      string // labels its goroutines
-	ranks   []member
-	release context.CancelFunc // ends the ranks' context
+	goroutines hang.Scope
+	ranks      []member
+	release    context.CancelFunc // ends the ranks' context
 
 	mu       sync.Mutex
 	failures []error
@@ -62,9 +61,7 @@ type member struct {
 	ended  atomic.Bool
 }
 
-var jobs atomic.Int64
-
-func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Option, p patience) error {
+func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Option, p limits) error {
 	if ranks < 1 {
 		return fmt.Errorf("ranks is %d; a job needs at least 1", ranks)
 	}
@@ -73,15 +70,15 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 	}
 	ctx, release := context.WithCancel(context.Background())
 	defer release()
-	j := &job{id: strconv.FormatInt(jobs.Add(1), 10), ranks: make([]member, ranks), release: release}
 	launcher := local.NewJob(ranks)
+	j := &job{goroutines: launcher.Goroutines, ranks: make([]member, ranks), release: release}
 	opts = append([]mpi.Option{mpi.WithTransport("auto")}, opts...)
 
 	var running sync.WaitGroup
 	for r := range ranks {
 		running.Go(func() {
-			pprof.SetGoroutineLabels(pprof.WithLabels(ctx, pprof.Labels(jobLabel, j.id)))
-			j.runRank(ctx, r, launcher.Launch(r), body, opts)
+			launch := launcher.Launch(r)
+			launch.Goroutines.Run(ctx, func(ctx context.Context) { j.runRank(ctx, r, launch, body, opts) })
 		})
 	}
 	ended := make(chan struct{})
@@ -159,17 +156,17 @@ func (j *job) fail(err error) {
 }
 
 // supervise returns once the ranks have ended, or have failed and cannot be made to.
-func (j *job) supervise(ctx context.Context, ended <-chan struct{}, p patience) {
+func (j *job) supervise(ctx context.Context, ended <-chan struct{}, p limits) {
 	tick := time.NewTicker(p.tick)
 	defer tick.Stop()
-	watch := watch{job: j, patience: p}
+	detector := deadlockDetector{job: j, limits: p}
 	for ctx.Err() == nil {
 		select {
 		case <-ended:
 			return
 		case <-ctx.Done():
 		case <-tick.C:
-			if err := watch.look(); err != nil {
+			if err := detector.check(); err != nil {
 				j.fail(err)
 			}
 		}
@@ -183,7 +180,7 @@ func (j *job) supervise(ctx context.Context, ended <-chan struct{}, p patience) 
 			j.failRank(i, engine.Shutdown())
 		}
 	}
-	if within(p.straggler, ended) {
+	if within(p.toEnd, ended) {
 		return
 	}
 	var left []int

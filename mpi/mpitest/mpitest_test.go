@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type body = func(context.Context, *mpi.Comm) error
 
 // hasty would call a standstill of 50 ms a deadlock.
-var hasty = patience{tick: 10 * time.Millisecond, blocked: 5, uncertain: 1 << 30, straggler: time.Minute}
+var hasty = limits{tick: 10 * time.Millisecond, blocked: 5, uncertain: 1 << 30, toEnd: time.Minute}
 
 const longerThanHasty = 400 * time.Millisecond
 
@@ -80,10 +80,10 @@ func TestBadJobsAndErrorsFromCloseFailTheTest(t *testing.T) {
 	unreceived := func(ctx context.Context, world *mpi.Comm) error {
 		return world.Bsend(ctx, mpi.Buffer{}, 0, 41)
 	}
-	assert.ErrorContains(t, run(2, unreceived, nil, defaultPatience), "41")
-	assert.ErrorContains(t, run(0, unreceived, nil, defaultPatience), "ranks is 0")
-	assert.ErrorContains(t, run(1, nil, nil, defaultPatience), "body is nil")
-	assert.ErrorContains(t, run(2, unreceived, []mpi.Option{mpi.WithTransport("pigeon")}, defaultPatience), "pigeon")
+	assert.ErrorContains(t, run(2, unreceived, nil, defaultLimits), "41")
+	assert.ErrorContains(t, run(0, unreceived, nil, defaultLimits), "ranks is 0")
+	assert.ErrorContains(t, run(1, nil, nil, defaultLimits), "body is nil")
+	assert.ErrorContains(t, run(2, unreceived, []mpi.Option{mpi.WithTransport("pigeon")}, defaultLimits), "pigeon")
 }
 
 func TestBodyMaySkipTheTest(t *testing.T) {
@@ -149,7 +149,7 @@ func TestDeadlockIsFoundAmongRanksThatHaveFinished(t *testing.T) {
 func TestRankThatCannotBeReleasedIsNamed(t *testing.T) {
 	never := make(chan struct{})
 	defer close(never)
-	p := patience{tick: 10 * time.Millisecond, blocked: 5, uncertain: 5, straggler: 100 * time.Millisecond}
+	p := limits{tick: 10 * time.Millisecond, blocked: 5, uncertain: 5, toEnd: 100 * time.Millisecond}
 	err := run(1, func(context.Context, *mpi.Comm) error { <-never; return nil }, nil, p)
 	require.ErrorContains(t, err, "ranks [0] are still running")
 }

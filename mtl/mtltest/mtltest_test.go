@@ -1,8 +1,10 @@
 package mtltest_test
 
 import (
+	"math"
 	"testing"
 
+	"github.com/weft-hpc/weft/internal/link/mux"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/test/conformance"
 	"github.com/weft-hpc/weft/mtl"
@@ -29,6 +31,6 @@ func TestPortalsKeepsTheTransportContractOverFaults(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		return portals.Over(link, cfg), nil
+		return portals.New(mux.New(mux.Config{Self: cfg.Self, Network: link}), portals.Bound{Messages: math.MaxInt, Bytes: math.MaxInt}), nil
 	})
 }

@@ -1,8 +1,8 @@
 // Package paged maps ranks to per-peer state as fast as a slice would, in memory
-// that follows the peers in use: a job of a million ranks adds 32 KiB.
+// that follows the peers in use: a job of a million ranks adds 128 KiB.
 package paged
 
-const pageSize = 256
+const pageSize = 64
 
 // Table maps ranks, which are not negative, to *T. The zero Table is empty.
 type Table[T any] struct {

@@ -5,8 +5,10 @@ package pool
 
 import "math/bits"
 
+// MaxRecords is the most spare records of one kind that are kept.
+const MaxRecords = 1 << 14
+
 const (
-	maxRecords   = 1 << 15
 	minClass     = 5       // 32 bytes
 	maxClass     = 20      // 1 MiB
 	bytesInClass = 2 << 20 // kept at most
@@ -29,7 +31,7 @@ func (p *Records[T]) Get() *T {
 
 // Put takes back a record.
 func (p *Records[T]) Put(r *T) {
-	if len(p.free) < maxRecords {
+	if len(p.free) < MaxRecords {
 		p.free = append(p.free, r)
 	}
 }

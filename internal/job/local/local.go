@@ -4,8 +4,11 @@ package local
 
 import (
 	"context"
+	"fmt"
 	"sync"
+	"sync/atomic"
 
+	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/internal/link/mem"
 )
@@ -15,6 +18,9 @@ type Job struct {
 	// Host places a rank on a pretended host. If it is nil, all ranks are on one.
 	Host func(rank int) int
 
+	// Goroutines are those that run in the scopes of the job's ranks.
+	Goroutines hang.Scope
+
 	network *mem.Network
 
 	mu      sync.Mutex
@@ -23,15 +29,24 @@ type Job struct {
 	fence   chan struct{} // closed when none is missing
 }
 
+// jobs counts those of this process.
+var jobs atomic.Int64
+
 // NewJob returns the launcher of a job of size ranks.
 func NewJob(size int) *Job {
-	return &Job{network: mem.NewNetwork(), infos: make([][]byte, size), missing: size, fence: make(chan struct{})}
+	return &Job{
+		Goroutines: hang.Scope(fmt.Sprint(jobs.Add(1), "/")),
+		network:    mem.NewNetwork(), infos: make([][]byte, size), missing: size, fence: make(chan struct{}),
+	}
 }
 
 // Launch returns what one rank needs to join the job. Under the transport "auto", its
-// messages go through memory.
+// messages go through memory. The caller runs the rank's program in its scope of goroutines.
 func (j *Job) Launch(r int) rank.Launch {
-	return rank.Launch{Boot: &client{job: j, rank: r}, SharedProcess: true, AutoLink: j.network.Open}
+	return rank.Launch{
+		Boot: &client{job: j, rank: r}, SharedProcess: true, AutoLink: j.network.Open,
+		Goroutines: j.Goroutines + hang.Scope(fmt.Sprint(r, "/")),
+	}
 }
 
 // Option returns the option with which rank r joins the job.

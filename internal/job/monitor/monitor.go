@@ -13,6 +13,8 @@ import (
 	"os"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/inherit"
 )
@@ -29,6 +31,7 @@ type message struct {
 // A conn is the rank's end of the connection.
 type conn struct {
 	openOnce, serveOnce, lostOnce sync.Once
+	sending                       sync.Mutex
 	socket                        *os.File // nil under any other launcher
 }
 
@@ -67,15 +70,38 @@ func (c *conn) answer(report func() hang.Report) {
 }
 
 // NoteLost tells "weft run" of the first peer that this process loses, so that it
-// blames that peer if both fail. Call it before the program hears of the loss.
+// blames that peer if both fail. Call it before the program hears of the loss. It never
+// blocks: if the socket is busy or full, the note follows from another goroutine.
 func NoteLost(peer int) {
 	if c := launcher; c.connected() {
-		c.lostOnce.Do(func() { c.send(message{Lost: &peer}) })
+		c.lostOnce.Do(func() {
+			if m := (message{Lost: &peer}); !c.trySend(m) {
+				go c.send(m)
+			}
+		})
 	}
 }
 
 // send ignores errors, which mean that the launcher has gone.
-func (c *conn) send(m message) { _ = json.NewEncoder(c.socket).Encode(m) }
+func (c *conn) send(m message) {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	_ = json.NewEncoder(c.socket).Encode(m)
+}
+
+// trySend sends a message that is so short that the socket takes all of it or none.
+func (c *conn) trySend(m message) (sent bool) {
+	raw, err := c.socket.SyscallConn()
+	if err != nil || !c.sending.TryLock() {
+		return false
+	}
+	defer c.sending.Unlock()
+	line, _ := json.Marshal(m) // A message holds nothing that JSON cannot.
+	_ = raw.Control(func(fd uintptr) {
+		sent = unix.Send(int(fd), append(line, '\n'), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL) == nil
+	})
+	return sent
+}
 
 // Ask asks the rank at the other end of socket for a report.
 func Ask(socket io.Writer) error {

@@ -4,11 +4,15 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/monitor"
+	"github.com/weft-hpc/weft/internal/job/procs"
 	"github.com/weft-hpc/weft/internal/link/mem"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/pml"
 )
@@ -20,6 +24,8 @@ type Launch struct {
 	Boot boot.Client
 	// SharedProcess says that all ranks of the job are goroutines of this process.
 	SharedProcess bool
+	// Goroutines are those of the rank's program, where ranks share a process.
+	Goroutines hang.Scope
 	// AutoLink, if it is not nil, is the link that the transport "auto" stands for.
 	AutoLink func(mtl.Config) (mtl.Link, error)
 	// ManualProgress moves messages only inside the program's own calls, until Close.
@@ -29,6 +35,15 @@ type Launch struct {
 	Monitor func(*pml.Engine) (stop func())
 	// Abort, if it is not nil, ends the job in place of ending this process. It must not return.
 	Abort func(code int, why error)
+}
+
+// progressConfig says how the rank waits. Only a rank that has its process to itself may set GOMAXPROCS.
+func (l *Launch) progressConfig(mode progress.Mode) progress.Config {
+	cfg := progress.Config{Mode: mode, Manual: l.ManualProgress}
+	if !l.SharedProcess {
+		cfg.Share, cfg.Procs = procs.ShareAmong(len(l.Boot.Neighbors())), procs.NewPolicy(runtime.NumCPU())
+	}
+	return cfg
 }
 
 // unused is the launch of this process, if a call of Open joined the launcher and then

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/job/wireup"
 	"github.com/weft-hpc/weft/pml"
@@ -49,7 +50,8 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 	r.Transport = opened.Name
 	r.Engine = pml.New(opened.Transport, pml.Config{
 		Rank: l.Boot.Rank(), Size: l.Boot.Size(), Settings: r.Settings, Log: log,
-		PeerError: peerError, Waiting: opened.Waiting, Manual: l.ManualProgress,
+		Progress: l.progressConfig(opened.Waiting), PeerError: peerError,
+		ProgramMayRun: func() bool { return l.Goroutines.Activity() != hang.Blocked },
 	})
 	if l.Monitor != nil {
 		r.stopMonitor = l.Monitor(r.Engine)

@@ -10,7 +10,9 @@ import (
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/link/mux"
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/pml"
 	"github.com/weft-hpc/weft/portals"
@@ -33,7 +35,7 @@ type Request struct {
 type Opened struct {
 	Transport matching.Transport
 	Name      string // of each link, joined by "+"
-	Waiting   pml.Waiting
+	Waiting   progress.Mode
 }
 
 // opener is one rank's way from a request to a transport.
@@ -145,23 +147,22 @@ func (o *opener) assemble() Opened {
 	opened := Opened{Transport: o.tagged}
 	if o.tagged == nil {
 		here := o.Boot.Host(o.Boot.Rank())
-		cfg := portals.Config{Self: mtl.Peer(o.Boot.Rank()), IsNear: func(p mtl.Peer) bool { return o.Boot.Host(int(p)) == here }}
-		cfg.Bound.Messages, cfg.Bound.Bytes = pml.Allowance(o.Settings)
-		for _, link := range []mtl.Link{o.near, o.far} {
-			if link != nil {
-				cfg.Links = append(cfg.Links, link)
-			}
-		}
-		opened.Transport = portals.New(cfg)
+		link := mux.New(mux.Config{
+			Self: mtl.Peer(o.Boot.Rank()), Local: o.near, Network: o.far,
+			IsLocal: func(p mtl.Peer) bool { return o.Boot.Host(int(p)) == here },
+		})
+		var bound portals.Bound
+		bound.Messages, bound.Bytes = pml.Allowance(o.Settings)
+		opened.Transport = portals.New(link, bound)
 	}
 	if opened.Name = opened.Transport.Name(); o.near != nil && o.far != nil {
 		opened.Name += "+" + o.far.Name()
 	}
 	switch {
 	case o.SharedProcess && o.Link != nil:
-		opened.Waiting = pml.Park
+		opened.Waiting = progress.Park
 	case o.SharedProcess:
-		opened.Waiting = pml.SpinShared
+		opened.Waiting = progress.SpinShort
 	}
 	return opened
 }

@@ -27,7 +27,7 @@ func TestNamesAsPeopleTypeThem(t *testing.T) {
 func TestOtherVersionOrByteOrderIsRefusedByName(t *testing.T) {
 	mine := newCard("shm")
 	_, err := mine.accept([]byte{mine.version + 1, 0})
-	require.ErrorContains(t, err, "wire version 2 and this rank 1")
+	require.ErrorContains(t, err, "wire version 3 and this rank 2")
 	_, err = mine.accept([]byte{mine.version, 'L' + 'B' - mine.byteOrder})
 	require.ErrorContains(t, err, "big-endian")
 	require.ErrorContains(t, err, "little-endian")

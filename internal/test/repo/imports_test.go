@@ -20,20 +20,20 @@ mpi: datatype mtl pml internal/coll internal/job/hang internal/job/monitor inter
 internal/coll: datatype pml internal/coll/vec
 internal/coll/vec:
 
-internal/job/local: internal/job/rank internal/link/mem
+internal/job/local: internal/job/hang internal/job/rank internal/link/mem
 internal/job/rank: mtl pml internal/job internal/link/mem internal/progress
 internal/job/wireup: mtl pml portals shm fabric verbs internal/job/boot internal/link internal/matching internal/progress
 internal/job/launch: internal/job/boot internal/job/hang internal/job/inherit internal/job/monitor internal/job/pmi
 internal/job/boot: cgo/pmix internal/job/inherit internal/job/pmi
-internal/job/hang: internal/job/inherit
+internal/job/hang:
 internal/job/inherit:
 internal/job/monitor: internal/job/hang internal/job/inherit
 internal/job/pmi:
 internal/job/procs:
 
 pml: datatype mtl internal/job/hang internal/matching internal/progress
-portals: mtl internal/link/mem internal/matching
-internal/progress: mtl
+portals: mtl internal/matching
+internal/progress: mtl internal/job/procs
 internal/matching: mtl
 datatype:
 
@@ -42,6 +42,7 @@ internal/test/conformance: mtl internal/matching
 shm: mtl
 fabric: mtl cgo/ofi internal/link/mesh internal/matching
 verbs: mtl cgo/ibv internal/link/mesh
+internal/link/mux: mtl internal/link/mem
 internal/link: mtl
 mtl:
 cgo:

@@ -15,6 +15,7 @@ var closeScenarios = []scenario{
 	{name: "CloseReportsAnErrorNobodyWaitedFor", ranks: 2, run: closeReportsAnErrorNobodyWaitedFor, own: settings{}},
 	{name: "CloseReportsSendsNobodyReceived", ranks: 3, run: closeReportsSendsNobodyReceived, own: settings{}},
 	{name: "CloseReportsAMessageTakenButNotReceived", ranks: 2, run: closeReportsAMessageTaken, own: settings{}},
+	{name: "CloseNamesACollectiveAndNotItsTag", ranks: 2, run: closeNamesACollective, own: settings{}, only: config.unforced},
 	{name: "EveryCallAfterCloseIsAnError", ranks: 2, run: everyCallAfterCloseIsAnError, own: settings{}},
 	{name: "CloseEndsWithItsContext", ranks: 2, run: closeEndsWithItsContext, own: settings{}, only: config.unforced},
 	{name: "ACancelThatRacesCloseDoesNotHoldItUp", ranks: 2, run: cancelRacesClose, own: settings{}},
@@ -111,6 +112,16 @@ func closeReportsAMessageTaken(ctx context.Context, t *T, world *mpi.Comm) {
 	t.ok(err)
 	require.ErrorContains(t, t.close(), "7004")
 	require.Error(t, errOf(m.Recv(ctx, mpi.Slice(blank(8)))))
+}
+
+func closeNamesACollective(ctx context.Context, t *T, world *mpi.Comm) {
+	var err error
+	if world.Rank() == 0 {
+		err = world.Bcast(ctx, mpi.Value(new(int)), 0)
+	}
+	err = errors.Join(err, t.close())
+	require.ErrorContains(t, err, "collective")
+	require.NotContains(t, err.Error(), "tag")
 }
 
 func everyCallAfterCloseIsAnError(ctx context.Context, t *T, world *mpi.Comm) {

@@ -12,6 +12,7 @@ import (
 )
 
 var modeScenarios = []scenario{
+	{name: "StartAllStartsInOrder", ranks: 2, run: startAllStartsInOrder},
 	{name: "EverySendCallReturnsItsBuffer", ranks: 2, run: everySendCallReturnsItsBuffer},
 	{name: "SynchronousSendsWaitForTheReceive", ranks: 2, run: synchronousSendsWaitForTheReceive},
 	{name: "BufferedSendsDoNotWait", ranks: 2, run: bufferedSendsDoNotWait},
@@ -160,6 +161,35 @@ func persistentRequestsReadTheBufferAnew(_ context.Context, t *T, world *mpi.Com
 			t.barrier()
 		}
 	}
+}
+
+func startAllStartsInOrder(ctx context.Context, t *T, world *mpi.Comm) {
+	other, sizes := 1-world.Rank(), []int{8, 100000, 0, 300}
+	var all []*mpi.Persistent
+	in := make([][]byte, len(sizes))
+	for i, size := range sizes {
+		in[i] = blank(size)
+		all = append(all, world.RecvInit(mpi.Slice(in[i]), other, 0), modes[i].init(world, mpi.Slice(payload(i, size)), other, 0))
+	}
+	reqs := make([]mpi.Request, len(all))
+	mpi.StartAll(reqs[:3], all...)
+	for _, r := range reqs[:3] {
+		t.is(errOf(r.Wait(ctx)), mpi.ErrInvalid, "StartAll has 3 requests for 8")
+	}
+	for range 3 {
+		mpi.StartAll(reqs, all...)
+		t.ok(mpi.WaitAll(ctx, reqs...))
+		for i, size := range sizes {
+			t.same(payload(i, size), in[i])
+			overwrite(in[i])
+		}
+	}
+	idle := world.RecvInit(mpi.Join(), other, 1)
+	mpi.StartAll(reqs, idle, nil, idle)
+	t.is(errOf(reqs[1].Wait(ctx)), mpi.ErrInvalid)
+	t.is(errOf(reqs[2].Wait(ctx)), mpi.ErrInvalid, "still active")
+	reqs[0].Cancel()
+	t.is(errOf(reqs[0].Wait(ctx)), mpi.ErrCanceled)
 }
 
 func procNullCompletesAtOnce(ctx context.Context, t *T, world *mpi.Comm) {

@@ -5,15 +5,15 @@ import (
 	"time"
 )
 
-// rivalry chooses between reading and streaming by timing both. On shared memory the
+// protocolTuner chooses between reading and streaming by timing both. On shared memory the
 // stream is up to twice as fast between cores that share a cache, and several times
 // slower between others; and the scheduler may move a rank at any time.
-type rivalry [8]duel // by length, from 64 KiB
+type protocolTuner [8]sizeClassCost // by length, from 64 KiB
 
-// duel holds the costs for one class of lengths, in nanoseconds a byte.
-type duel struct {
+// sizeClassCost holds the costs for one class of lengths, in nanoseconds a byte.
+type sizeClassCost struct {
 	read, stream float32
-	sinceTrial   float32 // spent on the favourite since the other was last tried
+	sinceTrial   float32 // spent on the preferred since the other was last tried
 }
 
 const (
@@ -24,10 +24,12 @@ const (
 	readPenalty = 1.4
 )
 
-func (r *rivalry) duel(length int) *duel { return &r[min(bits.Len(uint(length)>>17), len(r)-1)] }
+func (r *protocolTuner) class(length int) *sizeClassCost {
+	return &r[min(bits.Len(uint(length)>>17), len(r)-1)]
+}
 
 // prefersStream tries reading first, and streaming once that has a price.
-func (d *duel) prefersStream() bool {
+func (d *sizeClassCost) prefersStream() bool {
 	if d.stream == 0 {
 		return d.sinceTrial > 4*d.read
 	}
@@ -35,12 +37,12 @@ func (d *duel) prefersStream() bool {
 	return (d.stream < d.read) != trial
 }
 
-func (d *duel) learn(streamed bool, length int, took time.Duration) {
+func (d *sizeClassCost) learn(streamed bool, length int, took time.Duration) {
 	cost, mine, other := float32(took)/float32(length), &d.stream, d.read
 	if !streamed {
 		cost, mine, other = cost*readPenalty, &d.read, d.stream
 	}
-	if favourite := other == 0 || *mine != 0 && *mine <= other; !favourite {
+	if preferred := other == 0 || *mine != 0 && *mine <= other; !preferred {
 		*mine, d.sinceTrial = cost, 0
 		return
 	}

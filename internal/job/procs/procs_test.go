@@ -1,4 +1,4 @@
-package pml
+package procs
 
 import (
 	"runtime"
@@ -11,27 +11,26 @@ import (
 func TestOneCPUGetsTwoPsUnlessGoroutinesOnlyCommunicate(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	t.Setenv("GOMAXPROCS", "")
-	crowd := func(p *procs) int {
+	queueWaiters := func(p *Policy) int {
 		for range narrowAfter {
-			p.queued()
+			p.NoteQueuedWaiter()
 		}
 		return runtime.GOMAXPROCS(0)
 	}
-	p := new(procs)
-	p.init(Spin, 1)
+	p := NewPolicy(1)
 	require.Equal(t, 2, runtime.GOMAXPROCS(0))
-	require.Equal(t, 1, crowd(p))
-	p.woke(time.Now().Add(time.Hour))
+	require.Equal(t, 1, queueWaiters(p))
+	p.NoteTimer(time.Now().Add(time.Hour))
 	require.Equal(t, 1, runtime.GOMAXPROCS(0))
-	p.woke(time.Now().Add(-2 * starved))
-	require.Equal(t, 2, crowd(p))
+	p.NoteTimer(time.Now().Add(-2 * starvedTimer))
+	require.Equal(t, 2, queueWaiters(p))
 }
 
 func TestUsersGOMAXPROCSStands(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	t.Setenv("GOMAXPROCS", "")
-	new(procs).init(Spin, 4) // so the 1 is the program's own choice
+	NewPolicy(4) // With four CPUs, the 1 is the program's own choice.
 	t.Setenv("GOMAXPROCS", "1")
-	new(procs).init(Spin, 1)
+	NewPolicy(1)
 	require.Equal(t, 1, runtime.GOMAXPROCS(0))
 }

@@ -1,0 +1,108 @@
+package hang
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A rank that waits for a message is not stuck while another of its goroutines may yet send
+// one. Only the runtime knows of those. Its goroutine profile gives the stack of each, and
+// the profiler labels that it has inherited from the goroutine that started it.
+
+// Activity is how sure it is that a goroutine will go on without a message.
+type Activity int
+
+// Greater values are more active.
+const (
+	Blocked   Activity = iota // It waits for a message, or for another goroutine.
+	Uncertain                 // It waits on a channel, which may be a timer's.
+	Active                    // It computes, sleeps or does I/O.
+)
+
+// Scope names some of a process's goroutines, where ranks share the process. The empty Scope
+// is all of them. A Scope includes those whose names begin with its own.
+type Scope string
+
+const scopeLabel = "weft.rank"
+
+// Run calls f, and puts it and all goroutines that it starts in the scope.
+func (s Scope) Run(ctx context.Context, f func(context.Context)) {
+	pprof.Do(ctx, pprof.Labels(scopeLabel, string(s)), f)
+}
+
+// Activity returns that of the most active goroutine in the scope, but for the caller's own.
+// It stops the world for a moment.
+func (s Scope) Activity() Activity {
+	var profile strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // A Builder takes everything.
+	most, label := Blocked, strings.TrimSuffix(fmt.Sprintf("%q:%q", scopeLabel, s), `"`)
+	for record := range strings.SplitSeq(profile.String(), "\n\n") {
+		if s == "" || strings.Contains(record, label) {
+			most = max(most, stackOf(record).activity())
+		}
+	}
+	return most
+}
+
+// stack is a goroutine's frames, innermost first.
+type stack []runtime.Frame
+
+// stackOf reads a record's addresses, as its own list of names leaves out the runtime's.
+func stackOf(record string) (s stack) {
+	_, addresses, _ := strings.Cut(record, "@")
+	addresses, _, _ = strings.Cut(addresses, "\n")
+	var pcs []uintptr
+	for field := range strings.FieldsSeq(addresses) {
+		if pc, err := strconv.ParseUint(field, 0, 64); err == nil {
+			pcs = append(pcs, uintptr(pc))
+		}
+	}
+	for frames, more := runtime.CallersFrames(pcs), len(pcs) > 0; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		s = append(s, frame)
+	}
+	return s
+}
+
+func (s stack) activity() Activity {
+	// The frames of the runtime and of package sync, at both ends, do not say whose goroutine it is.
+	own := slices.DeleteFunc(slices.Clone(s), func(f runtime.Frame) bool { return hasPrefix(f, "runtime.", "sync.", "internal/") })
+	switch {
+	case len(s) == 0 || s.calls("runtime/pprof.writeGoroutine", "os/signal.loop"):
+		return Blocked // It is the caller, or the one that only passes signals on.
+	case len(own) == 0 || s[0].Function != "runtime.gopark" || s.calls("time.Sleep"):
+		return Active
+	case inWeft(own[0]) && s.calls("sync.(*Mutex)."):
+		return Active // It is on its way into a call.
+	case inWeft(own[0]), inWeft(own[len(own)-1]) && !s.calls("runtime/pprof.Do"):
+		return Blocked // It waits for a message, or weft started it for itself and its work shows as messages.
+	case s.calls("sync.(*WaitGroup).Wait", "sync.(*Mutex).", "sync.(*RWMutex).", "sync.(*Cond)."):
+		return Blocked
+	case s.calls("runtime.chan", "runtime.selectgo", "runtime.block", "runtime.coroswitch"):
+		return Uncertain
+	}
+	return Active
+}
+
+func (s stack) calls(prefixes ...string) bool {
+	return slices.ContainsFunc(s, func(f runtime.Frame) bool { return hasPrefix(f, prefixes...) })
+}
+
+func hasPrefix(f runtime.Frame, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
+}
+
+// module is weft's import path, with a slash after it.
+var module, _, _ = strings.Cut(reflect.TypeFor[Scope]().PkgPath(), "internal/")
+
+// inWeft reports whether a frame is weft's own code. A test of weft is a program like any other.
+func inWeft(f runtime.Frame) bool {
+	return strings.HasPrefix(f.Function, module) && !strings.HasSuffix(f.File, "_test.go")
+}

@@ -1,0 +1,223 @@
+package progress
+
+import (
+	"time"
+
+	"github.com/weft-hpc/weft/internal/job/procs"
+	"github.com/weft-hpc/weft/internal/sys/cpu"
+	"github.com/weft-hpc/weft/mtl"
+)
+
+// While the program keeps calling in, the transport is not armed, so that peers pay for no
+// wake-ups. The background goroutine then checks on a timer whether the calls have stopped.
+const (
+	shortTick = time.Millisecond     // is the first interval after an idle time,
+	longTick  = 8 * time.Millisecond // and it doubles up to this,
+	tickEach  = 2 * time.Millisecond // or to this much for each rank on a CPU, since each tick takes CPU time from all.
+
+	// idleAfter is for how long the timer goes on ticking once the transport is armed. To
+	// start it again wakes a thread, which would cost the program's next call 10 µs or more.
+	idleAfter = 200 * time.Millisecond
+
+	reviewInterval = 250 * time.Millisecond
+	shortNap       = 50 * time.Microsecond
+	longNap        = 10 * time.Millisecond
+	pieceGap       = 50 * time.Microsecond // is how long the next piece of a long message is worth waiting for.
+)
+
+// activity is what has happened since the background goroutine's last step.
+type activity uint8
+
+const (
+	called activity = iota // The program has called in.
+	quiet                  // It has not.
+	armed                  // It has not, and the transport is armed.
+	idle                   // The same, and the timer is slow or stopped.
+)
+
+// background is the state of the goroutine that moves messages while the program does something else.
+type background struct {
+	activity activity
+	wake     chan struct{}
+	returned chan struct{}
+	timer    *time.Timer
+	tick     time.Duration
+	maxTick  time.Duration
+
+	busyTicks uint          // ticks that found the lock taken
+	movesSeen uint64        // the driver's count at the last step
+	lastCall  time.Duration // when a step last found that the program had called
+	napMoves  uint64        // the driver's count at the last nap,
+	napSince  time.Duration // and since when it has had that value
+
+	reviewedAt  time.Time
+	reviewAgain bool
+}
+
+func (b *background) init(share procs.Share) {
+	b.wake, b.returned = make(chan struct{}, 1), make(chan struct{})
+	b.timer, b.tick = time.NewTimer(shortTick), shortTick
+	b.maxTick = min(max(longTick, time.Duration(share.RanksPerCPU)*tickEach), reviewInterval)
+}
+
+// Wake asks the background goroutine for a poll. It needs no lock, and never blocks.
+func (d *Driver) Wake() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+}
+
+// RequestReview asks for calls of [Client.Review] until one reports that it needs no more.
+func (d *Driver) RequestReview() { d.reviewAgain = true }
+
+// noteCall records a call of the program. It will poll, or leave work for the timer to find.
+func (d *Driver) noteCall() {
+	if d.activity == idle {
+		d.tick = shortTick
+		d.timer.Reset(d.tick)
+	}
+	d.activity = called
+}
+
+// Run is the background goroutine. It returns after [Driver.Stop].
+func (d *Driver) Run() {
+	defer close(d.returned)
+	defer d.timer.Stop()
+	for stopped := false; !stopped; {
+		select {
+		case <-d.wake:
+			d.Lock()
+		case due := <-d.timer.C:
+			if d.cfg.Procs.NoteTimer(due); !d.lockForTick() {
+				continue
+			}
+		}
+		if d.cfg.Manual && d.parked.Empty() {
+			d.activity = idle // The next call starts the timer again.
+		} else if !d.stopped {
+			d.step()
+		}
+		stopped = d.stopped
+		d.mu.Unlock()
+	}
+}
+
+// Join waits until Run has returned. The caller must not hold the lock.
+func (d *Driver) Join() { <-d.returned }
+
+// lockForTick takes the lock, unless the program is at work under it. To wait for the lock
+// then would only slow the program down, so that is done only when a review is due.
+func (d *Driver) lockForTick() bool {
+	if d.mu.TryLock() {
+		return true
+	}
+	if d.busyTicks++; d.busyTicks%uint(reviewInterval/d.maxTick) != 0 {
+		d.timer.Reset(d.maxTick)
+		return false
+	}
+	d.Lock()
+	return true
+}
+
+// step does what the program's own calls have left undone, and sets the timer.
+func (d *Driver) step() {
+	programCalled := d.activity == called
+	if d.activity = quiet; programCalled {
+		d.lastCall = cpu.Now()
+	}
+	d.review()
+	programPolls := programCalled && d.moves != d.movesSeen && d.dependents == 0
+	moved := !d.hasPoller() && !programPolls && d.drain()
+	d.movesSeen = d.moves
+	switch {
+	case d.stopped || d.activity >= armed: // That happened while drain had released the lock.
+	case d.hasPoller() || d.dependents == 0 && (programCalled || d.activity == called):
+		d.nextTick()
+	case moved && !d.parked.Empty():
+		d.nextTick()
+		d.handOver() // More may follow, and a waiter will spin for it.
+	case !d.arm():
+		d.Wake()
+	}
+}
+
+func (d *Driver) nextTick() {
+	d.tick = min(2*d.tick, d.maxTick)
+	d.timer.Reset(d.tick)
+}
+
+func (d *Driver) review() {
+	if now := time.Now(); now.Sub(d.reviewedAt) >= reviewInterval/2 {
+		d.reviewedAt = now
+		d.Recheck()
+		d.reviewAgain = d.client.Review(now)
+	}
+}
+
+// drain polls until nothing moves or a waiter takes over. In the midst of a long message
+// it goes on a little longer, as to sleep between pieces would cost a preemption for each.
+func (d *Driver) drain() (moved bool) {
+	var until time.Duration
+	for !d.hasPoller() && d.activity < armed {
+		pieces := d.pieces
+		d.Flush()
+		if d.Poll() > 0 {
+			moved = true
+		} else if cpu.Now() > until {
+			break
+		}
+		if d.pieces != pieces {
+			until = cpu.Now() + pieceGap
+		}
+		if d.contenders.Load() > 0 {
+			d.mu.Unlock()
+			yieldThreadAndCore()
+			d.Lock()
+		}
+	}
+	return moved
+}
+
+// arm leaves the transport to wake the background goroutine. It reports false if there is
+// work to do instead.
+func (d *Driver) arm() bool {
+	if d.Flush(); d.Poll() > 0 {
+		return false
+	}
+	rest := d.transport.Arm()
+	if rest == mtl.Busy {
+		return false
+	}
+	var next time.Duration
+	if d.activity, next = d.planSleep(rest, cpu.Now()); next > 0 {
+		d.timer.Reset(next)
+	} else {
+		d.timer.Stop()
+	}
+	return true
+}
+
+// planSleep returns the state of an armed driver, and the time to its next tick or zero for none.
+func (d *Driver) planSleep(rest mtl.Rest, now time.Duration) (activity, time.Duration) {
+	switch {
+	case rest == mtl.Nap:
+		return armed, d.napLength(now)
+	case d.polling || !d.parked.Empty():
+		return idle, reviewInterval
+	case now-d.lastCall < idleAfter:
+		return armed, d.maxTick
+	case d.reviewAgain:
+		return idle, reviewInterval
+	}
+	return idle, 0
+}
+
+// napLength grows with the silence, so that a long wait costs little and a short one is not
+// made much longer.
+func (d *Driver) napLength(now time.Duration) time.Duration {
+	if d.moves != d.napMoves {
+		d.napMoves, d.napSince = d.moves, now
+	}
+	return min(max((now-d.napSince)/8, shortNap), longNap)
+}

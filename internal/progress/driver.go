@@ -1,0 +1,165 @@
+// Package progress decides who polls a rank's transport, and when a goroutine that waits
+// spins, yields or sleeps. It knows nothing of messages.
+//
+// A [Driver] holds the rank's one lock, which guards the driver, its client and every call
+// on the transport. All methods need that lock, unless they say otherwise.
+//
+// Of the goroutines that wait, one polls and completes the operations of the others, which
+// are parked. While any goroutine waits, one of three things holds: a waiter polls, a waiter
+// has been woken to do so, or the transport is armed and the background goroutine answers it.
+package progress
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft-hpc/weft/internal/job/procs"
+	"github.com/weft-hpc/weft/mtl"
+)
+
+// Transport is the part of an [mtl.Endpoint] that makes progress.
+type Transport interface {
+	Poll() int
+	Flush()
+	Arm() mtl.Rest
+}
+
+// Client is the layer whose operations the driver moves. It is called with the lock held.
+type Client interface {
+	// Retry sends what found no room earlier, and returns the number of packets that left.
+	// It follows each poll of the transport while [Driver.SetRetry] is on.
+	Retry() int
+	// Review looks for waits that would otherwise never end. It is called a few times a
+	// second while goroutines are parked, and reports whether it needs another call
+	// even if none is.
+	Review(now time.Time) (again bool)
+}
+
+// Mode says what else runs in the rank's process, which decides how a waiter spends the
+// time before it sleeps.
+type Mode uint8
+
+// Where ranks share a process, a waiter that kept its thread would keep the sender from running.
+const (
+	Spin      Mode = iota // The rank has its process to itself.
+	SpinShort             // It shares a process, but its link is slow to wake it.
+	Park                  // It shares a process, and wakes as quickly as any goroutine.
+)
+
+// Config says how a rank waits.
+type Config struct {
+	Mode Mode
+	// Manual leaves all progress to the program's own calls, until [Driver.Automate].
+	Manual bool
+	// Share is the rank's share of its host's CPUs.
+	Share procs.Share
+	// Procs adjusts GOMAXPROCS. If it is nil, GOMAXPROCS is left alone.
+	Procs *procs.Policy
+}
+
+// Driver makes progress for one rank. The zero Driver can be entered and left, and no more.
+type Driver struct {
+	mu         sync.Mutex
+	contenders atomic.Int32 // goroutines that wait for mu, which the poller must let in
+
+	transport Transport
+	client    Client
+	cfg       Config
+	held      bool   // a packet awaits Flush
+	retry     bool   // the client has something to send again
+	stopped   bool   // the transport is closed
+	moves     uint64 // polls in which something moved
+	pieces    uint64 // packets of long messages, sent or received
+
+	waiters
+	pacer pacer
+	background
+}
+
+// Init prepares a driver, which from then on may be woken. It needs no lock.
+func (d *Driver) Init(t Transport, c Client, cfg Config) {
+	d.transport, d.client, d.cfg = t, c, cfg
+	d.pacer = newPacer(&machine{procs: cfg.Procs}, cfg.Mode, cfg.Share)
+	d.background.init(cfg.Share)
+}
+
+// Lock takes the lock, for a caller that will not touch the transport. A waiter that is
+// polling steps aside.
+func (d *Driver) Lock() {
+	d.contenders.Add(1)
+	d.mu.Lock()
+	d.contenders.Add(-1)
+}
+
+// Unlock undoes Lock.
+func (d *Driver) Unlock() { d.mu.Unlock() }
+
+// Enter takes the lock for a call of the program, which may leave work for a later poll.
+func (d *Driver) Enter() {
+	if !d.mu.TryLock() {
+		d.Lock()
+	}
+	if d.activity != called {
+		d.noteCall()
+	}
+}
+
+// Leave undoes Enter, and sees that goroutines which still wait have a poller.
+func (d *Driver) Leave() {
+	if d.dependents > 0 {
+		d.handOver()
+	}
+	d.mu.Unlock()
+}
+
+// Poll makes progress once, and returns zero if nothing moved.
+func (d *Driver) Poll() int {
+	events := d.transport.Poll()
+	if d.retry {
+		events += d.client.Retry()
+	}
+	if events > 0 {
+		d.moves++
+		d.Recheck()
+	}
+	return events
+}
+
+// NoteHeld records that the transport may be holding a packet back until Flush.
+func (d *Driver) NoteHeld() { d.held = true }
+
+// Flush sends the packets that the transport holds.
+func (d *Driver) Flush() {
+	if d.held {
+		d.held = false
+		d.transport.Flush()
+	}
+}
+
+// SetRetry says whether [Client.Retry] has work.
+func (d *Driver) SetRetry(on bool) { d.retry = on }
+
+// NotePiece records that a piece of a long message has moved, so that another may soon follow.
+func (d *Driver) NotePiece() { d.pieces++ }
+
+// Moves returns the number of polls in which something moved.
+func (d *Driver) Moves() uint64 { return d.moves }
+
+// Automate ends [Config.Manual].
+func (d *Driver) Automate() { d.cfg.Manual = false }
+
+// Stop ends all use of the transport. Waits in [Driver.Until] check their condition again,
+// and the background goroutine returns once the lock is free.
+func (d *Driver) Stop() {
+	d.stopped, d.transport, d.retry = true, closedTransport{}, false
+	d.Recheck()
+	d.Wake()
+}
+
+// closedTransport stands in for a transport that is closed, so that Poll needs no test for that.
+type closedTransport struct{}
+
+func (closedTransport) Poll() int     { return 0 }
+func (closedTransport) Flush()        {}
+func (closedTransport) Arm() mtl.Rest { return mtl.Busy }

@@ -1,0 +1,82 @@
+package progress
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/weft-hpc/weft/internal/sys/cpu"
+)
+
+// Spin polls on behalf of all waiters until count changes or ctx ends, and releases the
+// lock from time to time. It reports whether the caller should park instead: because
+// another waiter polls or is about to, or because the wait is long and the transport is armed.
+//
+// While satisfied waiters have yet to run, the polling is left to the last of them, which
+// then finds a batch of messages.
+func (d *Driver) Spin(ctx context.Context, count *Count) (park bool) {
+	if d.polling || d.finishing > 0 {
+		return true
+	}
+	before := *count
+	d.polling = true
+	d.pacer.restart()
+	for {
+		d.Flush()
+		moved := d.Poll() > 0
+		if park = d.finishing > 0; park || *count != before {
+			break
+		}
+		if moved {
+			d.pacer.restart()
+		}
+		if !d.pacer.pause(d.otherWaiters > 0) && d.contenders.Load() == 0 {
+			continue
+		}
+		spinOn := d.stepAside()
+		if *count != before || ctx.Err() != nil {
+			break
+		}
+		if park = !spinOn && d.arm(); park {
+			break
+		}
+	}
+	d.polling = false
+	return park && *count == before
+}
+
+// stepAside lets other goroutines have the lock and other threads the core, and reports
+// whether spinning is still worth its cost.
+func (d *Driver) stepAside() (spinOn bool) {
+	otherWaiters := d.otherWaiters > 0
+	d.otherWaiters = max(d.otherWaiters-1, 0)
+	d.mu.Unlock()
+	spinOn = d.pacer.yield(otherWaiters) // Only the poller uses the pacer, so this needs no lock.
+	if d.contenders.Load() > 0 {
+		yieldThreadAndCore()
+	}
+	d.Enter()
+	return spinOn
+}
+
+// emptyPollsPerYield is how many calls of PollOnce find nothing before one of them yields.
+const emptyPollsPerYield = 64
+
+// PollOnce is the progress made by a call that does not wait, such as Test. A loop of
+// such calls is a spin too, so from time to time it releases the lock and yields.
+func (d *Driver) PollOnce() {
+	d.Flush()
+	if d.Poll() > 0 {
+		return
+	}
+	if d.emptyPolls++; d.emptyPolls%emptyPollsPerYield == 0 {
+		d.Leave()
+		yieldThreadAndCore()
+		d.Enter()
+	}
+}
+
+// yieldThreadAndCore lets another goroutine run, whether it needs this thread or this core.
+func yieldThreadAndCore() {
+	runtime.Gosched()
+	cpu.Yield()
+}

@@ -1,0 +1,82 @@
+package pml
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/errs"
+)
+
+var (
+	errNilComm    = errs.Invalid("the communicator is nil")
+	errNilContext = errs.Invalid("the context is nil")
+)
+
+// mayBlock returns the reason, if there is one, why a call that takes a context cannot start.
+func (c *Comm) mayBlock(ctx context.Context) error {
+	switch {
+	case c == nil:
+		return errNilComm
+	case ctx == nil:
+		return errNilContext
+	}
+	return ctx.Err()
+}
+
+// direction says whether arguments belong to a send, or to a receive or probe, which may
+// have wildcards.
+type direction bool
+
+const (
+	outgoing direction = false
+	incoming direction = true
+)
+
+// resolve is the one check of an operation's arguments. It returns the peer that rank names,
+// which is nil for AnySource and ProcNull.
+func (c *Comm) resolve(d direction, buf datatype.Buffer, rank, tag int) (*peer, error) {
+	switch {
+	case c.engine.closing:
+		return nil, errClosed
+	case uint(rank) >= uint(c.size) && rank != ProcNull && (d == outgoing || rank != AnySource):
+		return nil, badRank(d, rank, c.size)
+	case uint(tag) > MaxTag && (d == outgoing || tag != AnyTag):
+		return nil, badTag(d, tag)
+	case buf.Err() != nil || rank < 0:
+		return nil, buf.Err()
+	}
+	if p := c.peers.Get(rank); p != nil {
+		return p, nil
+	}
+	return c.addPeer(rank), nil
+}
+
+// addPeer connects to one of c's ranks. From now on its death is noticed.
+func (c *Comm) addPeer(rank int) *peer {
+	p := c.engine.peer(c.worldRank(rank))
+	c.peers.Add(rank, p)
+	return p
+}
+
+// notStarted returns the complete operation of a call that was refused with err or, if err
+// is nil, named ProcNull.
+func (e *Engine) notStarted(err error) *op {
+	if err != nil {
+		return e.completedOp(noStatus, err)
+	}
+	return e.completedOp(nullStatus, nil)
+}
+
+func badRank(d direction, rank, size int) error {
+	if d == outgoing {
+		return errs.Invalid("destination rank %d is not 0 to %d or ProcNull", rank, size-1)
+	}
+	return errs.Invalid("source rank %d is not 0 to %d, AnySource or ProcNull", rank, size-1)
+}
+
+func badTag(d direction, tag int) error {
+	if d == outgoing {
+		return errs.Invalid("tag %d of a send is not 0 to %d", tag, MaxTag)
+	}
+	return errs.Invalid("tag %d is not 0 to %d or AnyTag", tag, MaxTag)
+}
