@@ -133,8 +133,8 @@ func (b Buffer) transfer(d direction, packed []byte, off int) int {
 	switch t := b.typ; {
 	case b.size <= t.maxRun:
 		d.copyRun(unsafe.Add(b.first, off), packed)
-	case t.parts != nil:
-		transferParts(d, t.parts, packed, off)
+	case t.joined != nil:
+		t.joined.transfer(d, packed, off)
 	default:
 		t.transferRepeated(d, strided{b.first, t.extent}, packed, off)
 	}

@@ -41,17 +41,13 @@ func UnpackExternal(b Buffer, src []byte) (int, error) {
 
 // ExternalSize returns the number of bytes that [PackExternal] makes of b.
 func (b Buffer) ExternalSize() int {
-	if b.size == 0 {
+	switch {
+	case b.size == 0:
 		return 0
+	case b.isJoin():
+		return b.typ.joined.externalSize
 	}
-	if b.typ.parts == nil {
-		return b.size / b.typ.size * b.typ.externalSize
-	}
-	size := 0
-	for _, p := range b.typ.parts {
-		size += p.ExternalSize()
-	}
-	return size
+	return b.size / b.typ.size * b.typ.externalSize
 }
 
 func checkRoom(name string, have int, b Buffer, need int) error {
@@ -81,13 +77,11 @@ type converter struct {
 func (c *converter) buffer(b Buffer) {
 	switch {
 	case b.size == 0:
-	case b.typ.parts == nil:
+	case b.isJoin():
+		b.typ.joined.forEach(c.buffer)
+	default:
 		c.first = b.first
 		c.items(b.typ, b.size/b.typ.size, -b.typ.first)
-	default:
-		for _, p := range b.typ.parts {
-			c.buffer(p.Buffer)
-		}
 	}
 }
 

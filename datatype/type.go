@@ -30,7 +30,7 @@ type Type struct {
 	call  call
 	depth int
 
-	parts []part // only in the type of a buffer that Join made
+	joined *rope // set only in the type of a buffer that Join made
 }
 
 // shape is what every constructor comes down to: a list of blocks, repeated.
