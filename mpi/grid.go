@@ -15,9 +15,10 @@ type Grid struct {
 }
 
 // Grid lays c's ranks out in a grid with the given lengths, whose product must be
-// c's size. Lengths given as 0 are chosen, as even as can be and the largest
-// first. A periodic dimension wraps around; nil makes none periodic. Grid does
-// not communicate, and keeps neither slice.
+// c's size. Lengths given as 0 are chosen so that the longest and the shortest of
+// them differ as little as possible, and come in descending order. A periodic
+// dimension wraps around; nil makes none periodic. Grid does not communicate, and
+// keeps neither slice.
 func (c *Comm) Grid(dims []int, periodic []bool) (*Grid, error) {
 	if c.core() == nil {
 		return nil, errs.Invalid("Grid: the communicator is nil")
@@ -31,43 +32,6 @@ func (c *Comm) Grid(dims []int, periodic []bool) (*Grid, error) {
 		return nil, errs.Invalid("Grid: dims %v do not fit %d ranks; their product must be that, with 0 for a length to be chosen", dims, g.size)
 	}
 	return g, nil
-}
-
-// fillDims replaces the zeros in dims so that their product is size, if it can.
-func fillDims(dims []int, size int) bool {
-	var free []int
-	for i, n := range dims {
-		switch {
-		case n == 0:
-			free = append(free, i)
-		case n < 0 || size%n != 0:
-			return false
-		default:
-			size /= n
-		}
-	}
-	factors, ok := factor(size, len(free), size)
-	for i, n := range factors {
-		dims[free[i]] = n
-	}
-	return ok
-}
-
-// factor writes n as a product of count descending factors, none above limit,
-// each as small as those before it allow.
-func factor(n, count, limit int) ([]int, bool) {
-	if n == 1 {
-		return slices.Repeat([]int{1}, count), true
-	}
-	for first := 2; count > 0 && first <= min(n, limit); first++ {
-		if n%first != 0 {
-			continue
-		}
-		if rest, ok := factor(n/first, count-1, first); ok {
-			return append([]int{first}, rest...), true
-		}
-	}
-	return nil, false
 }
 
 var errNoGrid = errs.Invalid("the grid did not come from Comm.Grid")
