@@ -9,10 +9,11 @@ import (
 // Barrier returns once every rank of c has called it.
 //
 // Like every collective, it is called in the same order on all ranks, and one at a
-// time on each communicator. Arguments that are wrong in themselves give
-// [ErrInvalid] and start nothing. After any other failure, or if ctx ends, the
-// output is undefined, no buffer is still lent, and later collectives on c fail on
-// this rank.
+// time on each communicator. A call with arguments that are wrong in themselves, or one
+// made while another is in progress, gives [ErrInvalid] and starts nothing. It still
+// counts as a call, so later ones work only if it was refused on every rank. After any
+// other failure, or if ctx ends, the output is undefined, weft holds none of the buffers,
+// and later collectives on c fail on this rank.
 func (c *Comm) Barrier(ctx context.Context) error { return coll.Barrier(ctx, c.group()) }
 
 // Bcast copies root's buf into the buf of every other rank. Their layouts may

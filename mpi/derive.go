@@ -20,15 +20,16 @@ func (c *Comm) group() *coll.Group {
 	}
 	c.coll.once.Do(func() {
 		j := c.job
-		c.coll.group = coll.New(coll.Job{
-			Size: j.rank.Boot().Size(), Host: j.rank.Boot().Host, Contexts: &j.contexts, Symmetric: symmetric, MaxAlloc: j.rank.Settings.MaxAlloc,
+		c.coll.group = coll.New(coll.Config{
+			WorldSize: j.rank.Boot().Size(), Host: j.rank.Boot().Host, Contexts: &j.contexts,
+			Builtins: builtins, MaxAlloc: j.rank.Settings.MaxAlloc, Limits: coll.DefaultLimits(),
 		}, c.p)
 	})
 	return c.coll.group
 }
 
-// adopt returns the communicator of a group derived from c's.
-func (c *Comm) adopt(g *coll.Group, err error) (*Comm, error) {
+// derivedComm returns the communicator of a group derived from c's.
+func (c *Comm) derivedComm(g *coll.Group, err error) (*Comm, error) {
 	if g == nil {
 		return nil, err
 	}
@@ -44,18 +45,18 @@ func (c *Comm) adopt(g *coll.Group, err error) (*Comm, error) {
 // A communicator is not freed: drop it. A job can make about 2^32 of them; past
 // that, Dup, [Comm.Split] and [Comm.SplitShared] give [ErrNoBuffer] on every rank.
 func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
-	return c.adopt(coll.Dup(ctx, c.group()))
+	return c.derivedComm(coll.Dup(ctx, c.group()))
 }
 
 // Split returns a communicator of the ranks that give the same color, numbered in
 // order of key; ranks with equal keys keep their order. A rank that gives a
 // negative color gets nil. Split is collective.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
-	return c.adopt(coll.Split(ctx, c.group(), color, key))
+	return c.derivedComm(coll.Split(ctx, c.group(), color, key))
 }
 
 // SplitShared returns a communicator of the ranks of c that run on this host, in
 // the same order. It is collective.
 func (c *Comm) SplitShared(ctx context.Context) (*Comm, error) {
-	return c.adopt(coll.SplitShared(ctx, c.group()))
+	return c.derivedComm(coll.SplitShared(ctx, c.group()))
 }

@@ -10,6 +10,9 @@ import (
 // Op combines two slices of one length: acc[i] = acc[i] op in[i]. It must be
 // associative, but need not commute: acc always holds the lower ranks. It may be
 // called on any matching sub-slices, must not write to in, and must keep neither.
+//
+// Ranks that give different built-in operations, or element types whose numbers differ
+// in kind or size, get [ErrInvalid]. An Op of the program's own agrees with any other.
 type Op[T any] func(acc, in []T)
 
 // Real is the integer and floating-point types.
@@ -38,10 +41,8 @@ func Min[T Real](acc, in []T) { vec.Min(acc, in) }
 // greater than -0.
 func Max[T Real](acc, in []T) { vec.Max(acc, in) }
 
-var symmetric = []coll.Code{
-	coll.CodeOf(Sum[float64]), coll.CodeOf(Prod[float64]), coll.CodeOf(Min[float64]), coll.CodeOf(Max[float64]),
-	coll.CodeOf(Sum[float32]), coll.CodeOf(Prod[float32]), coll.CodeOf(Min[float32]), coll.CodeOf(Max[float32]),
-}
+// builtins lets a reduction tell these operations apart, for any element type.
+var builtins = coll.NewBuiltins(Sum[int], Prod[int], Min[int], Max[int])
 
 // Reduce combines the src of all ranks, element by element, into root's dst, which
 // is as long as src and may be src. Other ranks' dst is ignored.

@@ -12,7 +12,7 @@ func Allgather[T any](ctx context.Context, g *Group, dst, src []T) error {
 		if err := checkType[T](); err != nil {
 			return err
 		}
-		if err := checkEven(g, gathering, dst, src); err != nil {
+		if err := checkEven(g, gatherArgs, dst, src); err != nil {
 			return err
 		}
 		g.allgather(raw.Bytes(dst), raw.Bytes(src), blocks{each: len(src) * raw.SizeOf[T]()})
@@ -26,38 +26,38 @@ func AllgathervInto[T any](ctx context.Context, g *Group, dst, mine []T, counts 
 		if err := checkType[T](); err != nil {
 			return err
 		}
-		if err := checkCounted(g, gatheringv, dst, mine, counts); err != nil {
+		if err := checkCounted(g, gathervArgs, dst, mine, counts); err != nil {
 			return err
 		}
-		g.allgather(raw.Bytes(dst), raw.Bytes(mine), g.inward.blocks(counts, raw.SizeOf[T]()))
+		g.allgather(raw.Bytes(dst), raw.Bytes(mine), g.dstOffsets.blocks(counts, raw.SizeOf[T]()))
 		return nil
 	})
 }
 
 func (g *Group) allgather(all, own []byte, b blocks) {
 	g.agreeOnBlocks(b)
-	g.long = g.tooLongToRelay(len(all), g.limits.block)
-	settle(block(all, b, g.rank), own)
+	g.long = g.tooLongToRelay(len(all), g.cfg.Limits.Block)
+	copyIfDistinct(b.of(all, g.rank), own)
 	if g.long {
 		g.allgatherRelayed(nil, blocks{})
-		allgatherRing(g, all, b)
+		g.allgatherRing(all, b)
 	} else {
 		g.allgatherRelayed(all, b)
 	}
 }
 
-// allgatherRelayed gathers to the leaders, among them, and spreads the result.
+// allgatherRelayed gathers to the leaders and then among them, and passes the result back.
 func (g *Group) allgatherRelayed(all []byte, b blocks) {
 	l := g.place.ordered
-	for _, child := range l.home.children {
-		g.recv(child.rank, span(all, b, child.lo, child.hi))
+	for _, child := range l.localTree.children {
+		g.recv(child.rank, b.span(all, child.lo, child.hi))
 	}
 	if l.leads() {
 		g.allgatherBruck(&l.leaders, all, b)
 	} else {
-		g.send(l.home.parent, span(all, b, l.home.lo, l.home.hi))
+		g.send(l.localTree.parent, b.span(all, l.localTree.lo, l.localTree.hi))
 	}
-	g.spread(&l.home, all)
+	g.sendDown(&l.localTree, all)
 }
 
 // allgatherBruck doubles what each member holds at every step. It works on a copy
@@ -70,7 +70,7 @@ func (g *Group) allgatherBruck(t *team, all []byte, b blocks) {
 		}
 		return b.start(t.start(t.me+members)) - origin
 	}
-	rotated := borrow[byte](g, partial, len(all))
+	rotated := g.borrow(partial, len(all))
 	copy(rotated[:upTo(1)], all[origin:])
 	for d := 1; d < t.size; d *= 2 {
 		n := min(d, t.size-d)
@@ -80,10 +80,10 @@ func (g *Group) allgatherBruck(t *team, all []byte, b blocks) {
 }
 
 // allgatherRing passes each block round the ranks, once they have agreed.
-func allgatherRing[T any](g *Group, all []T, b blocks) {
+func (g *Group) allgatherRing(all []byte, b blocks) {
 	t := &g.place.flat.leaders
 	for d := 1; d < g.size && g.ok(); d++ {
-		out, in := block(all, b, t.around(1-d)), block(all, b, t.around(-d))
-		g.exchange(t.around(1), raw.Bytes(out), t.around(-1), raw.Bytes(in))
+		out, in := b.of(all, t.around(1-d)), b.of(all, t.around(-d))
+		g.exchange(t.around(1), out, t.around(-1), in)
 	}
 }

@@ -5,69 +5,62 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Allreduce combines every rank's src into every rank's dst.
 func Allreduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
-	n, width := len(src), raw.SizeOf[T]()
-	if op != nil && twins(dst, src) && datatype.Slice(src).Err() == nil && g.onlyDoubles(n*width) {
-		return g.allreduceByDoubling(ctx, raw.Bytes(dst), raw.Bytes(src), n, width, untyped(op, n))
-	}
 	return g.run(ctx, allreduce, func() error {
-		if err := checkReduction(dst, src, op); err != nil {
+		if err := beginReduction(g, op); err != nil {
 			return err
 		}
-		allreduceVector(g, dst, src, op)
+		if err := checkSameOrDisjoint(dst, src); err != nil {
+			return err
+		}
+		g.allreduce(erase(op), raw.Bytes(dst), raw.Bytes(src), len(src))
 		return nil
 	})
 }
 
 // AllreduceValue is [Allreduce] of one element.
 func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in []T)) (result T, err error) {
-	if op != nil && datatype.Of[T]().Err() == nil && g.onlyDoubles(raw.SizeOf[T]()) {
-		one := raw.Bytes(unsafe.Slice(&v, 1))
-		if err = g.allreduceByDoubling(ctx, one, one, 1, len(one), untyped(op, 1)); err == nil {
-			result = v
-		}
-		return result, err
-	}
 	err = g.run(ctx, allreduce, func() error {
-		if err := checkOp(op); err != nil {
+		if err := beginReduction(g, op); err != nil {
 			return err
 		}
-		one := borrow[T](g, whole, 1) // v itself would escape to the heap
-		one[0] = v
-		if allreduceVector(g, one, one, op); g.ok() {
-			result = one[0]
+		// The element goes through scratch memory, because v itself would escape to the heap.
+		room := g.borrow(outer, g.reduction.width)
+		one, element := room[:unsafe.Sizeof(v)], (*T)(unsafe.Pointer(&room[0]))
+		*element = v
+		if g.allreduce(erase(op), one, one, 1); g.ok() {
+			result = *element
 		}
 		return nil
 	})
 	return result, err
 }
 
-func allreduceVector[T any](g *Group, dst, src []T, op func(acc, in []T)) {
-	if g.agreeOnVector(len(src), raw.SizeOf[T]()); g.long {
-		allreduceLong(g, dst, src, op)
+func (g *Group) allreduce(op operator, dst, src []byte, length int) {
+	if g.agreeOnVector(length); g.long {
+		g.allreduceLong(op, dst, src)
 	} else {
-		allreducePiece(g, dst, src, op, doubling)
+		g.allreducePiece(op, dst, src, doubling)
 	}
 }
 
-func allreduceLong[T any](g *Group, dst, src []T, op func(acc, in []T)) {
-	allreducePiece(g, nil, nil, op, doubling)
+func (g *Group) allreduceLong(op operator, dst, src []byte) {
+	g.allreducePiece(op, nil, nil, doubling)
 	// Folding to a power of two moves the whole vector twice more, which pairwise
 	// exchange avoids at the price of a message to every rank.
 	uneven := g.place.ordered == g.place.flat && bits.OnesCount(uint(g.size)) > 1
-	if uneven && len(src)*raw.SizeOf[T]() > g.size*g.limits.short {
-		b := blocks{each: len(src) / g.size, rest: len(src) % g.size}
-		reducePairwise(g, block(dst, b, g.rank), src, b, op)
-		allgatherRing(g, dst, b)
+	if uneven && len(src) > g.size*g.cfg.Limits.Short {
+		b := evenBlocks(len(src), g.size, g.reduction.width)
+		g.reducePairwise(op, b.of(dst, g.rank), src, b)
+		g.allgatherRing(dst, b)
 		return
 	}
-	for p := g.pieces(len(src), fit[T](g.limits.scratch())); p.next(); {
-		allreducePiece(g, dst[p.lo:p.hi], src[p.lo:p.hi], op, halving)
+	for p := g.pieces(len(src), g.wholeElements(g.cfg.Limits.scratch())); p.next(); {
+		g.allreducePiece(op, dst[p.lo:p.hi], src[p.lo:p.hi], halving)
 	}
 }
 
@@ -75,58 +68,64 @@ func allreduceLong[T any](g *Group, dst, src []T, op func(acc, in []T)) {
 type method bool
 
 const (
-	doubling method = false // each step swaps whole vectors
-	halving  method = true  // reduce-scatter, then allgather
+	doubling method = false // Each step swaps whole vectors.
+	halving  method = true  // A reduce-scatter is followed by an allgather.
 )
 
-// allreducePiece reduces to the leaders, among them, and spreads the result.
-func allreducePiece[T any](g *Group, dst, src []T, op func(acc, in []T), m method) {
+// allreducePiece reduces to the leaders and then among them, and passes the result back.
+func (g *Group) allreducePiece(op operator, dst, mine []byte, m method) {
 	l := g.place.ordered
-	if l.local.size == 1 {
-		allreduceAmong(g, &l.butterfly, dst, src, op, m)
-		return
+	b := &l.butterfly
+	if l.local.size > 1 {
+		mine, _ = g.reduceUp(op, &l.localTree, dst, mine)
 	}
-	mine, _ := reduceUp(g, &l.home, dst, src, op)
-	if l.leads() {
-		allreduceAmong(g, &l.butterfly, dst, mine, op, m)
+	switch {
+	case !l.leads():
+	case b.delegate != nobody:
+		g.send(b.delegate, mine)
+		g.recv(b.delegate, dst)
+	default:
+		if b.extra != nobody {
+			g.combine(op, nobody, nil, &operands{dst, mine, b.extra, false})
+			mine = dst
+		}
+		if m == halving {
+			g.recursiveHalving(op, b.partners, dst, mine)
+		} else {
+			g.recursiveDoubling(op, b.partners, dst, mine)
+		}
+		if b.extra != nobody {
+			g.send(b.extra, dst)
+		}
 	}
-	g.spread(&l.home, raw.Bytes(dst))
+	if l.local.size > 1 {
+		g.sendDown(&l.localTree, dst)
+	}
 }
 
-func allreduceAmong[T any](g *Group, b *butterfly, dst, mine []T, op func(acc, in []T), m method) {
-	if b.twin != nobody {
-		if b.twin < g.rank {
-			g.send(b.twin, raw.Bytes(mine))
-			g.recv(b.twin, raw.Bytes(dst))
-			return
-		}
-		combine(g, nobody, nil, &operands[T]{dst, mine, b.twin, false}, op)
+// recursiveDoubling swaps and combines the whole vector with each partner in turn.
+func (g *Group) recursiveDoubling(op operator, partners []int, dst, mine []byte) {
+	for _, peer := range partners {
+		g.combine(op, peer, mine, &operands{dst, mine, peer, peer < g.rank})
 		mine = dst
 	}
-	if m == halving {
-		halve(g, b.partners, dst, mine, op)
-	} else {
-		g.double(raw.Bytes(dst), raw.Bytes(mine), untyped(op, len(dst)))
-	}
-	if b.twin != nobody {
-		g.send(b.twin, raw.Bytes(dst))
-	}
+	copyIfDistinct(dst, mine)
 }
 
-// halve gives a partner half of the vector to finish, finishes the other half
+// recursiveHalving gives a partner half of the vector to finish, finishes the other half
 // with the partners that remain, and swaps the results.
-func halve[T any](g *Group, partners []int, dst, mine []T, op func(acc, in []T)) {
+func (g *Group) recursiveHalving(op operator, partners []int, dst, mine []byte) {
 	if len(partners) == 0 {
-		settle(dst, mine)
+		copyIfDistinct(dst, mine)
 		return
 	}
-	peer, halves := partners[0], blocks{each: len(dst) / 2, rest: len(dst) % 2}
+	peer, halves := partners[0], evenBlocks(len(dst), 2, g.reduction.width)
 	keep, give := 0, 1
 	if peer < g.rank {
 		keep, give = give, keep
 	}
-	kept := block(dst, halves, keep)
-	combine(g, peer, block(mine, halves, give), &operands[T]{kept, block(mine, halves, keep), peer, peer < g.rank}, op)
-	halve(g, partners[1:], kept, kept, op)
-	g.exchange(peer, raw.Bytes(kept), peer, raw.Bytes(block(dst, halves, give)))
+	kept := halves.of(dst, keep)
+	g.combine(op, peer, halves.of(mine, give), &operands{kept, halves.of(mine, keep), peer, peer < g.rank})
+	g.recursiveHalving(op, partners[1:], kept, kept)
+	g.exchange(peer, kept, peer, halves.of(dst, give))
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
-// fewRanks is the largest group in which relaying an all-to-all saves too few
+// maxDirectAlltoall is the largest group in which relaying an all-to-all saves too few
 // messages to pay for its copies.
-const fewRanks = 7
+const maxDirectAlltoall = 7
 
 // Alltoall sends block r of src to rank r, and fills block r of dst from it.
 func Alltoall[T any](ctx context.Context, g *Group, dst, src []T) error {
@@ -17,7 +17,7 @@ func Alltoall[T any](ctx context.Context, g *Group, dst, src []T) error {
 		if err := checkType[T](); err != nil {
 			return err
 		}
-		if err := checkTwins(dst, src); err != nil {
+		if err := checkSameOrDisjoint(dst, src); err != nil {
 			return err
 		}
 		if len(src)%g.size != 0 {
@@ -31,8 +31,8 @@ func Alltoall[T any](ctx context.Context, g *Group, dst, src []T) error {
 func (g *Group) alltoall(dst, src []byte) {
 	b := blocks{each: len(src) / g.size}
 	g.agreeOnBlocks(b)
-	if g.size > fewRanks {
-		if g.long = g.tooLongToRelay(len(src), g.limits.bruck); !g.long {
+	if g.size > maxDirectAlltoall {
+		if g.long = g.tooLongToRelay(len(src), g.cfg.Limits.Bruck); !g.long {
 			g.alltoallBruck(dst, src, b)
 			return
 		}
@@ -41,26 +41,27 @@ func (g *Group) alltoall(dst, src []byte) {
 		}
 	}
 	for round := range g.size {
-		peer := g.opponent(round)
-		g.swap(peer, block(dst, b, peer), block(src, b, peer))
+		peer := g.pairedWith(round)
+		g.swapBlocks(peer, b.of(dst, peer), b.of(src, peer))
 	}
 }
 
-// opponent pairs the ranks off so that in size rounds each meets all, itself too.
-func (g *Group) opponent(round int) int { return (round - g.rank + g.size) % g.size }
+// pairedWith returns this rank's peer in a round of pairwise exchange. In size rounds,
+// each rank is paired once with every rank, itself included.
+func (g *Group) pairedWith(round int) int { return (round - g.rank + g.size) % g.size }
 
-// swap trades blocks of one length with a peer; in may be out. The first piece
-// always goes, and leaves the two agreed on whether the rest follows.
-func (g *Group) swap(peer int, in, out []byte) {
+// swapBlocks exchanges blocks of one length with a peer; in may be out. The first piece is
+// always sent, so both ranks learn of a difference and agree on whether the rest follows.
+func (g *Group) swapBlocks(peer int, in, out []byte) {
 	if peer == g.rank {
-		settle(in, out)
+		copyIfDistinct(in, out)
 		return
 	}
-	piece := g.limits.scratch()
+	piece := g.cfg.Limits.scratch()
 	for lo := 0; lo == 0 || lo < len(in) && g.ok(); lo += piece {
 		sent := clip(out, lo, lo+piece)
 		if same(in, out) {
-			sent = append(borrow[byte](g, partial, len(sent))[:0], sent...)
+			sent = append(g.borrow(partial, len(sent))[:0], sent...)
 		}
 		g.exchange(peer, sent, peer, clip(in, lo, lo+piece))
 	}
@@ -69,21 +70,21 @@ func (g *Group) swap(peer int, in, out []byte) {
 // alltoallBruck moves the block for the rank i places on by one hop for each bit of i.
 func (g *Group) alltoallBruck(dst, src []byte, b blocks) {
 	t := &g.place.flat.leaders
-	held := borrow[byte](g, whole, len(src))
+	held := g.borrow(outer, len(src))
 	copy(held[copy(held, src[b.start(g.rank):]):], src)
 	for d := 1; d < g.size; d *= 2 {
-		out := borrow[byte](g, partial, b.start(g.size/2))[:0]
+		out := g.borrow(partial, b.start(g.size/2))[:0]
 		for i := d; i < g.size; i += 2 * d {
-			out = append(out, span(held, b, i, min(i+d, g.size))...)
+			out = append(out, b.span(held, i, min(i+d, g.size))...)
 		}
-		in := borrow[byte](g, incoming, len(out))
+		in := g.borrow(incoming, len(out))
 		g.exchange(t.around(d), out, t.around(-d), in)
 		for i := d; i < g.size; i += 2 * d {
-			in = in[copy(span(held, b, i, min(i+d, g.size)), in):]
+			in = in[copy(b.span(held, i, min(i+d, g.size)), in):]
 		}
 	}
 	for i := range g.size {
-		copy(block(dst, b, t.around(-i)), block(held, b, i))
+		copy(b.of(dst, t.around(-i)), b.of(held, i))
 	}
 }
 
@@ -93,15 +94,19 @@ func AlltoallvInto[T any](ctx context.Context, g *Group, dst []T, dstCounts []in
 		if err := checkAlltoallv(g, dst, dstCounts, src, srcCounts); err != nil {
 			return err
 		}
-		in, out := g.inward.blocks(dstCounts, 1), g.outward.blocks(srcCounts, 1)
-		copy(block(dst, in, g.rank), block(src, out, g.rank))
-		for round := range g.size {
-			if peer := g.opponent(round); peer != g.rank {
-				g.exchange(peer, raw.Bytes(block(src, out, peer)), peer, raw.Bytes(block(dst, in, peer)))
-			}
-		}
+		width := raw.SizeOf[T]()
+		g.alltoallv(raw.Bytes(dst), g.dstOffsets.blocks(dstCounts, width), raw.Bytes(src), g.srcOffsets.blocks(srcCounts, width))
 		return nil
 	})
+}
+
+func (g *Group) alltoallv(dst []byte, in blocks, src []byte, out blocks) {
+	copy(in.of(dst, g.rank), out.of(src, g.rank))
+	for round := range g.size {
+		if peer := g.pairedWith(round); peer != g.rank {
+			g.exchange(peer, out.of(src, peer), peer, in.of(dst, peer))
+		}
+	}
 }
 
 func checkAlltoallv[T any](g *Group, dst []T, dstCounts []int, src []T, srcCounts []int) error {

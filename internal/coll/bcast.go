@@ -19,18 +19,19 @@ func Barrier(ctx context.Context, g *Group) error {
 // barrier also tells every rank whether any has failed.
 func (g *Group) barrier() {
 	l := g.place.hosts
-	for _, child := range l.home.children {
+	for _, child := range l.localTree.children {
 		g.recv(child.rank, nil)
 	}
 	if l.leads() {
 		g.disseminate(&l.leaders)
 	} else {
-		g.send(l.home.parent, nil)
+		g.send(l.localTree.parent, nil)
 	}
-	g.spread(&l.home, nil)
+	g.sendDown(&l.localTree, nil)
 }
 
-// disseminate lets every member hear from every other, at second hand.
+// disseminate is the dissemination barrier: every member hears from every other, directly
+// or through others.
 func (g *Group) disseminate(t *team) {
 	for d := 1; d < t.size; d *= 2 {
 		g.exchange(t.around(d), nil, t.around(-d), nil)
@@ -54,7 +55,7 @@ func Bcast(ctx context.Context, g *Group, buf datatype.Buffer, root int) error {
 func (g *Group) bcast(buf datatype.Buffer, root int) {
 	g.agreeOn(root)
 	g.agreeOn(buf.Size())
-	g.long = g.size > 2 && buf.Size() > 2*g.limits.segment
+	g.long = g.size > 2 && buf.Size() > 2*g.cfg.Limits.Segment
 	var none datatype.Buffer
 	first := buf
 	if g.long {
@@ -62,7 +63,7 @@ func (g *Group) bcast(buf datatype.Buffer, root int) {
 	}
 	t := g.tree(binomialTree, g.place.hosts, root)
 	if t.parent != nobody {
-		g.long = g.step(nobody, none, t.parent, first) // the root's choice holds
+		g.long = g.step(nobody, none, t.parent, first) // The root's choice of algorithm holds.
 	}
 	for _, child := range slices.Backward(t.children) {
 		g.step(child.rank, first, nobody, none)
@@ -76,16 +77,16 @@ func (g *Group) bcast(buf datatype.Buffer, root int) {
 func (g *Group) bcastPipelined(buf datatype.Buffer, root int) {
 	t := g.tree(pipelineTree, g.place.hosts, root)
 	data, contiguous := buf.Bytes()
-	for p := g.pieces(buf.Size(), g.limits.segment); p.next(); {
+	for p := g.pieces(buf.Size(), g.cfg.Limits.Segment); p.next(); {
 		if contiguous {
-			g.spread(&t, data[p.lo:p.hi])
+			g.sendDown(&t, data[p.lo:p.hi])
 			continue
 		}
-		packed := borrow[byte](g, partial, p.hi-p.lo)
+		packed := g.borrow(partial, p.hi-p.lo)
 		if g.rank == root {
 			buf.PackAt(packed, p.lo)
 		}
-		g.spread(&t, packed)
+		g.sendDown(&t, packed)
 		if g.rank != root {
 			buf.UnpackAt(packed, p.lo)
 		}

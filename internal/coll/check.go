@@ -16,13 +16,6 @@ func checkType[T any]() error {
 	return nil
 }
 
-func checkOp[T any](op func(acc, in []T)) error {
-	if op == nil {
-		return errs.Invalid("op is nil")
-	}
-	return checkType[T]()
-}
-
 func checkRooted[T any](g *Group, root int) error {
 	if root < 0 || root >= g.size {
 		return errs.Invalid("root %d is outside 0..%d", root, g.size-1)
@@ -30,40 +23,33 @@ func checkRooted[T any](g *Group, root int) error {
 	return checkType[T]()
 }
 
-// twins reports whether two slices have one length, and are the same memory or share none.
-func twins[T any](a, b []T) bool {
-	apart := uintptr(unsafe.Pointer(unsafe.SliceData(a))) - uintptr(unsafe.Pointer(unsafe.SliceData(b)))
-	return len(a) == len(b) && (apart == 0 || min(apart, -apart) >= uintptr(len(a))*unsafe.Sizeof(a[0]))
+// checkSameOrDisjoint accepts two slices of one length that are the same memory or share none.
+func checkSameOrDisjoint[T any](dst, src []T) error {
+	distance := uintptr(unsafe.Pointer(unsafe.SliceData(dst))) - uintptr(unsafe.Pointer(unsafe.SliceData(src)))
+	if len(dst) == len(src) && (distance == 0 || min(distance, -distance) >= uintptr(len(src))*unsafe.Sizeof(src[0])) {
+		return nil
+	}
+	return notSameOrDisjoint(len(dst), len(src))
 }
 
-func checkTwins[T any](dst, src []T) error {
-	switch {
-	case twins(dst, src):
-		return nil
-	case len(dst) != len(src):
-		return errs.Invalid("dst has %d elements and src has %d; they must be equally long", len(dst), len(src))
+func notSameOrDisjoint(dstLen, srcLen int) error {
+	if dstLen != srcLen {
+		return errs.Invalid("dst has %d elements and src has %d; they must be equally long", dstLen, srcLen)
 	}
 	return errs.Invalid("dst and src overlap in part; they must be the same slice or share nothing")
 }
 
-func checkReduction[T any](dst, src []T, op func(acc, in []T)) error {
-	if err := checkOp(op); err != nil {
-		return err
-	}
-	return checkTwins(dst, src)
-}
-
-// names are what the caller calls a buffer of all ranks' blocks, and one of its own.
-type names struct{ all, own string }
+// argNames are what the caller calls a buffer of all ranks' blocks, and one of its own.
+type argNames struct{ all, own string }
 
 var (
-	gathering  = names{all: "dst", own: "src"}
-	gatheringv = names{all: "dst", own: "mine"}
-	scattering = names{all: "src", own: "dst"}
+	gatherArgs  = argNames{all: "dst", own: "src"}
+	gathervArgs = argNames{all: "dst", own: "mine"}
+	scatterArgs = argNames{all: "src", own: "dst"}
 )
 
 // checkEven accepts a buffer that holds a block as long as own for each rank.
-func checkEven[T any](g *Group, n names, all, own []T) error {
+func checkEven[T any](g *Group, n argNames, all, own []T) error {
 	if len(all)%g.size != 0 || len(all)/g.size != len(own) {
 		return errs.Invalid("%s has %d elements; it must hold the %d of %s for each of %d ranks",
 			n.all, len(all), len(own), n.own, g.size)
@@ -72,7 +58,7 @@ func checkEven[T any](g *Group, n names, all, own []T) error {
 }
 
 // checkCounted accepts a buffer that holds a block of counts[rank] for each rank.
-func checkCounted[T any](g *Group, n names, all, own []T, counts []int) error {
+func checkCounted[T any](g *Group, n argNames, all, own []T, counts []int) error {
 	if err := g.checkCounts("counts", counts, n.all, len(all)); err != nil {
 		return err
 	}
@@ -87,7 +73,7 @@ func checkCounted[T any](g *Group, n names, all, own []T, counts []int) error {
 }
 
 // checkAlias accepts own if it is the block of all at start, or no part of all.
-func checkAlias[T any](n names, all, own []T, start int) error {
+func checkAlias[T any](n argNames, all, own []T, start int) error {
 	if raw.Overlap(all, own) && !same(all[start:], own) {
 		return errs.Invalid("%s overlaps %s; it must be this rank's block of %[2]s or share nothing with it", n.own, n.all)
 	}

@@ -1,59 +1,97 @@
 package coll
 
 import (
-	"slices"
+	"reflect"
 	"unsafe"
 
-	"github.com/weft-hpc/weft/internal/sys/raw"
+	"github.com/weft-hpc/weft/internal/errs"
 )
 
-// Code identifies a function by the address of its code.
-type Code uintptr
+// operator is an operation with its element type erased. The lengths of its slices count
+// elements and not bytes, so only [Group.apply] may call it.
+type operator func(acc, in []byte)
 
-// CodeOf is reflect's Value.Pointer, but does not move op to the heap.
-func CodeOf[T any](op func(acc, in []T)) Code { return **(**Code)(unsafe.Pointer(&op)) }
+// erase relies on all slices having one representation. A closure around op would cost
+// every reduction a further call, or an allocation.
+func erase[T any](op func(acc, in []T)) operator { return *(*operator)(unsafe.Pointer(&op)) }
 
-// cached is a piece small enough to stay in the first-level cache between a
-// copy and an operation, which makes the two one pass over memory.
-const cached = 8 << 10
+// beginReduction checks an operation and its element type, and adds them to what the
+// ranks must agree on.
+func beginReduction[T any](g *Group, op func(acc, in []T)) error {
+	if op == nil {
+		return errs.Invalid("op is nil")
+	}
+	key := reductionKey{codeOf(erase(op)), reflect.TypeFor[T]()}
+	r := g.cfg.Builtins.slot(key.code).Load()
+	if r == nil || r.reductionKey != key {
+		if err := checkType[T](); err != nil {
+			return err
+		}
+		r = g.cfg.Builtins.describe(key)
+	}
+	g.reduction, g.signature, g.op = r, r.signature, r.op
+	return nil
+}
+
+// agreeOnVector has the ranks agree on a vector's length, and chooses the algorithm by its size.
+func (g *Group) agreeOnVector(length int) {
+	g.agreeOn(length)
+	g.long = length*g.reduction.width > g.cfg.Limits.Short
+}
+
+// wholeElements rounds size down to a whole number of elements, but to at least one.
+func (g *Group) wholeElements(size int) int {
+	return max(1, size/g.reduction.width) * g.reduction.width
+}
+
+// apply combines in into acc, unless the call has failed.
+func (g *Group) apply(op operator, acc, in []byte) {
+	if n := uint(len(acc)) / uint(g.reduction.width); n > 0 && g.ok() {
+		op(acc[:n:n], in[:n:n])
+	}
+}
 
 // operands are one step of a reduction: acc becomes mine combined with what a
 // peer sends. Mine is only read, unless it is acc.
-type operands[T any] struct {
-	acc, mine []T
+type operands struct {
+	acc, mine []byte
 	from      int
-	before    bool // the peer's ranks come before mine
+	before    bool // The peer's ranks come before those in mine.
 }
 
 // combine takes a step of a reduction while it sends out to a rank, or to nobody.
 // It reports whether the peer follows the long algorithm.
-func combine[T any](g *Group, to int, out []T, o *operands[T], op func(acc, in []T)) (long bool) {
-	inPlace, before := same(o.acc, o.mine), o.before
-	if len(o.acc) > fit[T](cached) && slices.Contains(g.job.Symmetric, CodeOf(op)) {
-		before = !inPlace // the order that needs no copy
+func (g *Group) combine(op operator, to int, out []byte, o *operands) (long bool) {
+	inPlace := same(o.acc, o.mine)
+	// The operation writes to its left operand, so one order of the operands needs no copy.
+	needsCopy := o.before == inPlace && !g.reduction.commutes
+	received, other := o.acc, o.mine
+	if inPlace || needsCopy {
+		received = g.borrow(incoming, len(o.acc))
+		other = received
 	}
-	theirs := o.acc
-	if inPlace || !before {
-		theirs = borrow[T](g, incoming, len(o.acc))
-	}
-	long = g.exchange(to, raw.Bytes(out), o.from, raw.Bytes(theirs))
-	switch {
-	case !g.ok() || len(o.acc) == 0:
-	case before && !inPlace:
-		op(o.acc, o.mine)
-	case inPlace && !before:
-		op(o.acc, theirs)
-	default:
-		for lo := 0; lo < len(theirs); lo += fit[T](cached) {
-			hi := min(lo+fit[T](cached), len(theirs))
-			if acc, theirs := o.acc[lo:hi], theirs[lo:hi]; inPlace {
-				op(theirs, acc)
-				copy(acc, theirs)
-			} else {
-				copy(acc, o.mine[lo:hi])
-				op(acc, theirs)
-			}
-		}
+	long = g.exchange(to, out, o.from, received)
+	if needsCopy {
+		g.applyWithCopy(op, o, received)
+	} else {
+		g.apply(op, o.acc, other)
 	}
 	return long
+}
+
+// cacheChunk is small enough to stay in the first-level cache between a copy and an
+// operation, which makes the two one pass over memory.
+const cacheChunk = 8 << 10
+
+// applyWithCopy combines operands of which the left one is not in acc.
+func (g *Group) applyWithCopy(op operator, o *operands, theirs []byte) {
+	for p := g.pieces(len(theirs), g.wholeElements(cacheChunk)); p.next(); {
+		if acc, theirs := o.acc[p.lo:p.hi], theirs[p.lo:p.hi]; o.before {
+			g.apply(op, theirs, acc)
+			copy(acc, theirs)
+		} else {
+			copy(acc, o.mine[p.lo:p.hi])
+			g.apply(op, acc, theirs)
+		}
+	}
 }

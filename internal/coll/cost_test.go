@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/weft-hpc/weft/internal/coll"
+	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/mtl"
@@ -64,9 +66,9 @@ func (c meteredConn) Commit(more bool) {
 	c.Conn.Commit(more)
 }
 
-// meeting returns a barrier for n goroutines that sends no message, and that
+// localBarrier returns a barrier for n goroutines that sends no message, and that
 // calls f while it holds them all.
-func meeting(n int, f func()) func() {
+func localBarrier(n int, f func()) func() {
 	var absent sync.WaitGroup
 	absent.Add(n)
 	once := sync.OnceFunc(f)
@@ -81,79 +83,81 @@ func TestShortCollectivesCrossTheNetworkOncePerHost(t *testing.T) {
 	const size, hosts, root = 16, 4, 6
 	const tree, butterfly = hosts - 1, hosts * 2
 	blocks := layout{"Blocks", func(rank int) int { return rank / hosts }}
-	dealt := layout{"RoundRobin", func(rank int) int { return rank % hosts }}
-	named := func(name string) func(context.Context, *mpi.Comm) error {
+	cyclic := layout{"RoundRobin", func(rank int) int { return rank % hosts }}
+	named := func(name string) func(context.Context, member) error {
 		c := collectives[slices.IndexFunc(collectives, func(c collective) bool { return c.name == name })]
-		return func(ctx context.Context, world *mpi.Comm) error { return c.try(ctx, world, 1, root, false) }
+		return func(ctx context.Context, world member) error { return c.try(ctx, world.Group, 1, root, false) }
 	}
-	barrier := func(ctx context.Context, world *mpi.Comm) error { return world.Barrier(ctx) }
+	barrier := func(ctx context.Context, world member) error { return coll.Barrier(ctx, world.Group) }
 	for i, c := range []struct {
 		layout
-		call func(context.Context, *mpi.Comm) error
+		call func(context.Context, member) error
 		want int64
 	}{
-		{blocks, barrier, butterfly}, {dealt, barrier, butterfly},
-		{blocks, named("Bcast"), tree}, {dealt, named("Bcast"), tree},
+		{blocks, barrier, butterfly}, {cyclic, barrier, butterfly},
+		{blocks, named("Bcast"), tree}, {cyclic, named("Bcast"), tree},
 		{blocks, named("Reduce"), tree}, {blocks, named("Gather"), tree}, {blocks, named("Scatter"), tree},
 		{blocks, named("Allreduce"), butterfly}, {blocks, named("Allgather"), butterfly},
 	} {
 		// The first call also makes contact, and closing sends packets too.
 		var packets atomic.Int64
-		warm := meeting(size, func() { packets.Store(0) })
-		done := meeting(size, func() { assert.Equal(t, c.want, packets.Load(), "case %d", i) })
+		warm := localBarrier(size, func() { packets.Store(0) })
+		done := localBarrier(size, func() { assert.Equal(t, c.want, packets.Load(), "case %d", i) })
 		memory := mtltest.Memory()
-		onHosts(t, size, c.layout, func(ctx context.Context, world *mpi.Comm) error {
+		metered := rank.WithLink(func(cfg mtl.Config) (mtl.Link, error) {
+			link, err := memory(cfg)
+			remote := func(to mtl.Peer) bool { return c.host(int(to)) != c.host(int(cfg.Self)) }
+			return meteredLink{link, remote, &packets}, err
+		})
+		job{size, c.layout, coll.DefaultLimits(), metered}.run(t, func(ctx context.Context, world member) error {
 			err := c.call(ctx, world)
 			warm()
 			defer done()
 			return errors.Join(err, c.call(ctx, world))
-		}, mpi.WithLink(func(cfg mtl.Config) (mtl.Link, error) {
-			link, err := memory(cfg)
-			remote := func(to mtl.Peer) bool { return c.host(int(to)) != c.host(int(cfg.Self)) }
-			return meteredLink{link, remote, &packets}, err
-		}))
+		})
 	}
 }
 
 func TestRepeatedCollectivesAllocateNothing(t *testing.T) {
-	shrinkLimits(t)
 	const size, attempts = 9, 200
 	for _, n := range []int{1, 140} {
-		onHosts(t, size, inBlocks, func(ctx context.Context, c *mpi.Comm) (failure error) {
+		job{size: size, layout: inBlocks, limits: tinyLimits}.run(t, func(ctx context.Context, world member) (failure error) {
+			c := world.Group
 			all, other, own := make([]float64, size*n), make([]float64, size*n), make([]float64, n)
 			counts := slices.Repeat([]int{n}, size)
 			round := func() {
 				failure = errors.Join(failure,
-					c.Barrier(ctx),
-					c.Bcast(ctx, mpi.Slice(own), 4),
-					mpi.Reduce(ctx, c, own, own, mpi.Sum, 4),
-					mpi.Allreduce(ctx, c, own, own, mpi.Max),
-					second(mpi.AllreduceValue(ctx, c, 1.5, mpi.Sum)),
-					mpi.Scan(ctx, c, own, own, mpi.Sum),
-					mpi.Exscan(ctx, c, own, own, mpi.Sum),
-					mpi.ReduceScatter(ctx, c, own, all, mpi.Sum),
-					mpi.ReduceScatterv(ctx, c, own, all, counts, mpi.Sum),
-					mpi.Gather(ctx, c, all, own, 4),
-					mpi.GathervInto(ctx, c, all, own, counts, 4),
-					mpi.Scatter(ctx, c, own, all, 4),
-					mpi.ScattervInto(ctx, c, own, all, counts, 4),
-					mpi.Allgather(ctx, c, all, own),
-					mpi.AllgathervInto(ctx, c, all, own, counts),
-					mpi.Alltoall(ctx, c, all, all),
-					mpi.AlltoallvInto(ctx, c, all, counts, other, counts))
+					coll.Barrier(ctx, c),
+					coll.Bcast(ctx, c, mpi.Slice(own), 4),
+					coll.Reduce(ctx, c, own, own, mpi.Sum, 4),
+					coll.Allreduce(ctx, c, own, own, mpi.Max),
+					second(coll.AllreduceValue(ctx, c, 1.5, mpi.Sum)),
+					second(genericMax(ctx, c, celsius(1))),
+					coll.Scan(ctx, c, own, own, mpi.Sum),
+					coll.Exscan(ctx, c, own, own, mpi.Sum),
+					coll.ReduceScatter(ctx, c, own, all, mpi.Sum),
+					coll.ReduceScatterv(ctx, c, own, all, counts, mpi.Sum),
+					coll.Gather(ctx, c, all, own, 4),
+					coll.GathervInto(ctx, c, all, own, counts, 4),
+					coll.Scatter(ctx, c, own, all, 4),
+					coll.ScattervInto(ctx, c, own, all, counts, 4),
+					coll.Allgather(ctx, c, all, own),
+					coll.AllgathervInto(ctx, c, all, own, counts),
+					coll.Alltoall(ctx, c, all, all),
+					coll.AlltoallvInto(ctx, c, all, counts, other, counts))
 			}
 			// Pools grow whenever the ranks' timing sets a new record, but what a
 			// collective allocates would show in every attempt.
 			twice := func() { round(); round() }
 			allocs := 1.0
 			for attempt := 0; allocs > 0 && attempt < attempts && failure == nil; attempt++ {
-				if c.Rank() == 0 {
+				if world.rank == 0 {
 					allocs = testing.AllocsPerRun(1, twice) // which calls it once more first
 				} else {
 					twice()
 					twice()
 				}
-				failure = errors.Join(failure, c.Bcast(ctx, mpi.Value(&allocs), 0))
+				failure = errors.Join(failure, coll.Bcast(ctx, c, mpi.Value(&allocs), 0))
 			}
 			assert.Zero(t, allocs, "length %d", n)
 			return failure

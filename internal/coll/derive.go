@@ -3,6 +3,7 @@ package coll
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -12,49 +13,51 @@ import (
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
-// Each world rank owns the context ids that leave it as their remainder by the
-// world's size. One member of the parent takes its next id and tells the others,
+// Each world rank owns the context ids whose remainder, divided by the world's size,
+// is that rank. One member of the parent takes its next id and tells the others,
 // so communicators made at once from different parents need no agreement. The
 // members take turns, so that all their shares get used.
 
-// noContext, being the world's id, is never made.
+// noContext stands for no id. It is the world's, so no derived communicator has it.
 const noContext = 0
 
-// minter returns the rank whose turn it is to make an id.
-func (g *Group) minter() int {
+// nextIDOwner returns the rank whose turn it is to make an id.
+func (g *Group) nextIDOwner() int {
 	g.derived++
 	return g.derived % g.size
 }
 
-func (g *Group) mint() uint32 {
+// takeID returns the next of this rank's ids, or noContext if it has none left.
+func (g *Group) takeID() uint32 {
 	for {
-		made := g.job.Contexts.Load()
-		id := (uint64(made)+1)*uint64(g.job.Size) + uint64(g.comm.WorldRank(g.rank))
+		made := g.cfg.Contexts.Load()
+		id := (uint64(made)+1)*uint64(g.cfg.WorldSize) + uint64(g.comm.WorldRank(g.rank))
 		if id > math.MaxUint32 {
 			return noContext
 		}
-		if g.job.Contexts.CompareAndSwap(made, made+1) {
+		if g.cfg.Contexts.CompareAndSwap(made, made+1) {
 			return uint32(id)
 		}
 	}
 }
 
-// checkMinted is alike on every rank, so it leaves the parent usable.
-func (g *Group) checkMinted(id uint32, minter int) error {
+// checkID gives the same confirm on every rank, so its error leaves the parent usable.
+func (g *Group) checkID(id uint32, owner int) error {
 	if id != noContext || !g.ok() {
 		return nil
 	}
-	return fmt.Errorf("%w: rank %d has used its share of the job's 2^32 communicator ids; reuse communicators", errs.ErrNoBuffer, minter)
+	return fmt.Errorf("%w: rank %d has used its share of the job's 2^32 communicator ids; reuse communicators", errs.ErrNoBuffer, owner)
 }
 
 // newContext returns an id that no communicator of the job has had.
 func (g *Group) newContext() (uint32, error) {
-	minter, id := g.minter(), borrow[uint32](g, whole, 1)
-	if g.rank == minter {
-		id[0] = g.mint()
+	owner, message := g.nextIDOwner(), g.borrow(outer, 4)
+	if g.rank == owner {
+		binary.NativeEndian.PutUint32(message, g.takeID())
 	}
-	g.bcast(datatype.Slice(id), minter)
-	return id[0], g.checkMinted(id[0], minter)
+	g.bcast(datatype.Slice(message), owner)
+	id := binary.NativeEndian.Uint32(message)
+	return id, g.checkID(id, owner)
 }
 
 // Dup returns a group of the same ranks with traffic of its own.
@@ -62,7 +65,7 @@ func Dup(ctx context.Context, g *Group) (child *Group, err error) {
 	err = g.run(ctx, dup, func() error {
 		id, err := g.newContext()
 		if err == nil && g.ok() {
-			child = New(g.job, g.comm.Dup(id))
+			child = New(g.cfg, g.comm.Dup(id))
 			child.place, child.derived = g.place, g.derived
 		}
 		return err
@@ -71,7 +74,7 @@ func Dup(ctx context.Context, g *Group) (child *Group, err error) {
 }
 
 func (g *Group) subset(id uint32, ranks []int) *Group {
-	child := New(g.job, g.comm.Subset(id, ranks))
+	child := New(g.cfg, g.comm.Subset(id, ranks))
 	child.derived = g.derived
 	return child
 }
@@ -94,14 +97,14 @@ func SplitShared(ctx context.Context, g *Group) (child *Group, err error) {
 func Split(ctx context.Context, g *Group, color, key int) (child *Group, err error) {
 	type choice struct{ color, key, id int64 }
 	err = g.run(ctx, split, func() error {
-		minter, all := g.minter(), make([]choice, g.size)
+		owner, all := g.nextIDOwner(), make([]choice, g.size)
 		all[g.rank] = choice{color: int64(color), key: int64(key)}
-		if g.rank == minter {
-			all[g.rank].id = int64(g.mint())
+		if g.rank == owner {
+			all[g.rank].id = int64(g.takeID())
 		}
 		g.allgather(raw.Bytes(all), raw.Bytes(all[g.rank:g.rank+1]), blocks{each: raw.SizeOf[choice]()})
-		id := uint32(all[minter].id)
-		if err := g.checkMinted(id, minter); err != nil || !g.ok() || color < 0 {
+		id := uint32(all[owner].id)
+		if err := g.checkID(id, owner); err != nil || !g.ok() || color < 0 {
 			return err
 		}
 		ranks := g.ranksWhere(func(rank int) bool { return all[rank].color == int64(color) })

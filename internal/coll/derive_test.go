@@ -20,45 +20,50 @@ import (
 )
 
 // members returns the world ranks of c, in its order.
-func members(ctx context.Context, c *mpi.Comm) ([]int, error) {
-	all := make([]int, c.Size())
-	return all, mpi.Allgather(ctx, c, all, []int{c.Job().World().Rank()})
+func members(ctx context.Context, c *coll.Group, world member) ([]int, error) {
+	all := make([]int, c.Comm().Size())
+	return all, coll.Allgather(ctx, c, all, []int{world.rank})
+}
+
+// tryAllOn runs every collective once on a derived group.
+func tryAllOn(ctx context.Context, c *coll.Group) error {
+	return tryAll([]int{2})(ctx, member{Group: c, rank: c.Comm().Rank(), size: c.Comm().Size()})
 }
 
 func TestSplitOrdersByKeyThenRank(t *testing.T) {
 	colors := []int{5, math.MaxInt, 5, -1, 5, math.MaxInt, 0, 5}
 	keys := []int{1, math.MaxInt, 0, 0, 1, math.MinInt, 9, -3}
 	want := map[int][]int{5: {7, 2, 0, 4}, math.MaxInt: {5, 1}, 0: {6}}
-	onHosts(t, len(colors), inBlocks, func(ctx context.Context, world *mpi.Comm) error {
-		color := colors[world.Rank()]
-		c, err := world.Split(ctx, color, keys[world.Rank()])
+	job{size: len(colors), layout: inBlocks, limits: tinyLimits}.run(t, func(ctx context.Context, world member) error {
+		color := colors[world.rank]
+		c, err := coll.Split(ctx, world.Group, color, keys[world.rank])
 		if err != nil || color < 0 {
 			assert.Nil(t, c)
 			return err
 		}
-		got, err := members(ctx, c)
+		got, err := members(ctx, c, world)
 		assert.Equal(t, want[color], got)
-		assert.Equal(t, world.Rank(), got[c.Rank()])
-		return errors.Join(err, tryAll([]int{2})(ctx, c))
+		assert.Equal(t, world.rank, got[c.Comm().Rank()])
+		return errors.Join(err, tryAllOn(ctx, c))
 	})
 }
 
 func TestSplitSharedFollowsHostsInTheParentsOrder(t *testing.T) {
 	const size = 8
 	for _, l := range layouts {
-		onHosts(t, size, l, func(ctx context.Context, world *mpi.Comm) error {
-			reversed, err := world.Split(ctx, 0, -world.Rank())
+		job{size: size, layout: l, limits: tinyLimits}.run(t, func(ctx context.Context, world member) error {
+			reversed, err := coll.Split(ctx, world.Group, 0, -world.rank)
 			if err != nil {
 				return err
 			}
-			shared, err := reversed.SplitShared(ctx)
+			shared, err := coll.SplitShared(ctx, reversed)
 			if err != nil {
 				return err
 			}
-			want := slices.DeleteFunc([]int{7, 6, 5, 4, 3, 2, 1, 0}, func(r int) bool { return l.host(r) != l.host(world.Rank()) })
-			got, err := members(ctx, shared)
+			want := slices.DeleteFunc([]int{7, 6, 5, 4, 3, 2, 1, 0}, func(r int) bool { return l.host(r) != l.host(world.rank) })
+			got, err := members(ctx, shared, world)
 			assert.Equal(t, want, got)
-			return errors.Join(err, tryAll([]int{2})(ctx, reversed))
+			return errors.Join(err, tryAllOn(ctx, reversed))
 		})
 	}
 }
@@ -146,7 +151,7 @@ func TestRunningOutOfIdsUsesEveryShareThenFailsOnEveryRank(t *testing.T) {
 			}
 			var made atomic.Uint32
 			made.Store(math.MaxUint32/size - 3)
-			g := coll.New(coll.Job{Size: size, Host: oneHost.host, Contexts: &made}, r.Engine.World())
+			g := coll.New(coll.Config{WorldSize: size, Host: oneHost.host, Contexts: &made, Limits: tinyLimits}, r.Engine.World())
 			for { // a chain, each from the last
 				child, err := coll.Dup(ctx, g)
 				if err != nil {

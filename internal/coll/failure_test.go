@@ -12,80 +12,83 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/weft-hpc/weft/internal/coll"
 	"github.com/weft-hpc/weft/internal/job/local"
+	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // One rank has another length, often across a switch point. Every rank must
 // return, with ErrInvalid or the right result, and leave no message behind.
 func TestRanksThatDisagreeOnALengthFailAndDoNotHang(t *testing.T) {
-	shrinkLimits(t)
 	lengths := []int{0, 1, 2, 5, 21, 100}
 	for i, size := range []int{2, 3, 6, 8, 11} {
-		onHosts(t, size, layouts[max(0, i-1)], func(ctx context.Context, world *mpi.Comm) error {
+		protocol := rank.WithSetting("PROTOCOL", []string{"auto", "stream"}[i%2])
+		job{size, layouts[max(0, i-1)], tinyLimits, protocol}.run(t, func(ctx context.Context, world member) error {
 			random := rand.New(rand.NewPCG(5, uint64(size)))
 			for _, c := range collectives {
 				for _, usual := range lengths {
 					for _, n := range lengths {
 						odd, root := random.IntN(size), random.IntN(size)
-						if n == usual || c.traits&measures != 0 {
+						if n == usual || c.traits&findsLengths != 0 {
 							continue
 						}
-						if world.Rank() != odd {
+						if world.rank != odd {
 							n = usual
 						}
-						if err := expectDisagreement(ctx, world, func(comm *mpi.Comm) error { return c.try(ctx, comm, n, root, false) }); err != nil {
+						if err := expectDisagreement(ctx, world, func(comm *coll.Group) error { return c.try(ctx, comm, n, root, false) }); err != nil {
 							return fmt.Errorf("%s of %d with rank %d the odd one: %w", c.name, n, odd, err)
 						}
 					}
 				}
 			}
 			return nil
-		}, mpi.WithSetting("PROTOCOL", []string{"auto", "stream"}[i%2]))
+		})
 	}
 }
 
-func expectDisagreement(ctx context.Context, world *mpi.Comm, call func(*mpi.Comm) error) error {
-	comm, err := world.Dup(ctx)
+func expectDisagreement(ctx context.Context, world member, call func(*coll.Group) error) error {
+	comm, err := coll.Dup(ctx, world.Group)
 	if err != nil {
 		return err
 	}
 	failed := 0
 	if err := call(comm); errors.Is(err, mpi.ErrInvalid) {
 		failed = 1
-		if comm.Barrier(ctx) == nil {
+		if coll.Barrier(ctx, comm) == nil {
 			return errors.New("a collective succeeded after one had failed")
 		}
 	} else if err != nil {
 		return err
 	}
-	if failed, err = mpi.AllreduceValue(ctx, world, failed, mpi.Sum); err == nil && failed == 0 {
+	if failed, err = coll.AllreduceValue(ctx, world.Group, failed, mpi.Sum); err == nil && failed == 0 {
 		return errors.New("no rank noticed")
 	}
 	return err
 }
 
 func TestDisagreementsThatMessageSizesHide(t *testing.T) {
-	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) error {
-		rank := world.Rank()
-		for name, call := range []func(*mpi.Comm) error{
-			func(c *mpi.Comm) error { // counts with one sum
+	job{size: 2, layout: oneHost, limits: tinyLimits}.run(t, func(ctx context.Context, world member) error {
+		rank := world.rank
+		for name, call := range []func(*coll.Group) error{
+			func(c *coll.Group) error { // counts with one sum
 				counts := []int{1 + rank, 2 - rank}
-				return mpi.ReduceScatterv(ctx, c, make([]int, counts[rank]), make([]int, 3), counts, mpi.Sum)
+				return coll.ReduceScatterv(ctx, c, make([]int, counts[rank]), make([]int, 3), counts, mpi.Sum)
 			},
-			func(c *mpi.Comm) error { // calls with one pattern
+			func(c *coll.Group) error { // calls with one pattern
 				if v := []int{1, 2}; rank == 0 {
-					return mpi.Allreduce(ctx, c, v[:1], v[:1], mpi.Sum)
+					return coll.Allreduce(ctx, c, v[:1], v[:1], mpi.Sum)
 				}
-				return mpi.Alltoall(ctx, c, make([]int, 2), make([]int, 2))
+				return coll.Alltoall(ctx, c, make([]int, 2), make([]int, 2))
 			},
-			func(c *mpi.Comm) error { // one rank's call was refused, and it went on to the next
+			func(c *coll.Group) error { // one rank's call was refused, and it went on to the next
 				v := []int{1}
 				if rank == 0 {
-					assert.ErrorIs(t, mpi.Allreduce(ctx, c, v, v, nil), mpi.ErrInvalid)
+					assert.ErrorIs(t, coll.Allreduce(ctx, c, v, v, nil), mpi.ErrInvalid)
 				}
-				return mpi.Allreduce(ctx, c, v, v, mpi.Sum)
+				return coll.Allreduce(ctx, c, v, v, mpi.Sum)
 			},
 		} {
 			assert.NoError(t, expectDisagreement(ctx, world, call), name)
@@ -233,7 +236,7 @@ func TestBadArgumentsAreNamedAndStartNothing(t *testing.T) {
 	})
 }
 
-func TestOverlappingCollectiveIsRefusedAndHarmsNothing(t *testing.T) {
+func TestACollectiveThatEveryRankRefusesAsOverlappingHarmsNothing(t *testing.T) {
 	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) error {
 		sum, err := mpi.AllreduceValue(ctx, world, 1, func(acc, in []int) {
 			overlapping := make(chan error)
@@ -256,34 +259,34 @@ func TestPanicInAnOpBreaksOnlyItsCommunicator(t *testing.T) {
 }
 
 // Rank 1 never joins. With no send buffered, all that rank 0 offers is withdrawn.
-func TestEndedContextLeavesNothingLentAndBreaksOnlyCollectives(t *testing.T) {
-	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) error {
+func TestEndedContextLeavesNothingPendingAndBreaksOnlyCollectives(t *testing.T) {
+	job{2, oneHost, tinyLimits, rank.WithSetting("PROTOCOL", "stream")}.run(t, func(ctx context.Context, world member) error {
 		for _, c := range collectives {
-			comm, err := world.Dup(ctx)
+			comm, err := coll.Dup(ctx, world.Group)
 			if err != nil {
 				return err
 			}
-			if world.Rank() == 0 {
-				brief := cancelOnceWaiting(ctx, world.Job())
+			if world.rank == 0 {
+				brief := cancelOnceWaiting(ctx, world.engine)
 				assert.ErrorIs(t, c.try(brief, comm, 3, 0, false), context.Canceled)
-				stats := world.Job().Stats()
+				stats := world.engine.Stats()
 				assert.Zero(t, stats.Sends+stats.Receives, c.name)
-				assert.ErrorContains(t, comm.Barrier(ctx), "earlier collective")
+				assert.ErrorContains(t, coll.Barrier(ctx, comm), "earlier collective")
 			}
-			peer := 1 - world.Rank()
-			if _, err := comm.Sendrecv(ctx, mpi.Buffer{}, peer, 0, mpi.Buffer{}, peer, 0); err != nil {
+			peer := 1 - world.rank
+			if _, err := comm.Comm().Sendrecv(ctx, mpi.Buffer{}, peer, 0, mpi.Buffer{}, peer, 0); err != nil {
 				return err
 			}
 		}
 		return nil
-	}, mpi.WithSetting("PROTOCOL", "stream"))
+	})
 }
 
-func cancelOnceWaiting(ctx context.Context, job *mpi.Job) context.Context {
+func cancelOnceWaiting(ctx context.Context, engine *pml.Engine) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		for s := job.Stats(); s.Sends+s.Receives == 0 && ctx.Err() == nil; s = job.Stats() {
+		for s := engine.Stats(); s.Sends+s.Receives == 0 && ctx.Err() == nil; s = engine.Stats() {
 			time.Sleep(time.Millisecond)
 		}
 	}()

@@ -12,7 +12,7 @@ func Gather[T any](ctx context.Context, g *Group, dst, src []T, root int) error 
 	return g.run(ctx, gather, func() error {
 		err := checkRooted[T](g, root)
 		if err == nil && g.rank == root {
-			err = checkEven(g, gathering, dst, src)
+			err = checkEven(g, gatherArgs, dst, src)
 		}
 		if err == nil {
 			g.gather(raw.Bytes(dst), raw.Bytes(src), root)
@@ -21,12 +21,12 @@ func Gather[T any](ctx context.Context, g *Group, dst, src []T, root int) error 
 	})
 }
 
-// Scatter deals root's src out to every rank's dst.
+// Scatter copies a block of root's src into each rank's dst.
 func Scatter[T any](ctx context.Context, g *Group, dst, src []T, root int) error {
 	return g.run(ctx, scatter, func() error {
 		err := checkRooted[T](g, root)
 		if err == nil && g.rank == root {
-			err = checkEven(g, scattering, src, dst)
+			err = checkEven(g, scatterArgs, src, dst)
 		}
 		if err == nil {
 			g.scatter(raw.Bytes(dst), raw.Bytes(src), root)
@@ -40,11 +40,11 @@ func GathervInto[T any](ctx context.Context, g *Group, dst, mine []T, counts []i
 	return g.run(ctx, gathervInto, func() error {
 		err := checkRooted[T](g, root)
 		if err == nil && g.rank == root {
-			err = checkCounted(g, gatheringv, dst, mine, counts)
+			err = checkCounted(g, gathervArgs, dst, mine, counts)
 		}
 		if err == nil {
 			g.agreeOn(root)
-			g.gatherDirect(raw.Bytes(dst), raw.Bytes(mine), g.inward.blocks(counts, raw.SizeOf[T]()), root)
+			g.gatherDirect(raw.Bytes(dst), raw.Bytes(mine), g.dstOffsets.blocks(counts, raw.SizeOf[T]()), root)
 		}
 		return err
 	})
@@ -55,38 +55,38 @@ func ScattervInto[T any](ctx context.Context, g *Group, dst, src []T, counts []i
 	return g.run(ctx, scattervInto, func() error {
 		err := checkRooted[T](g, root)
 		if err == nil && g.rank == root {
-			err = checkCounted(g, scattering, src, dst, counts)
+			err = checkCounted(g, scatterArgs, src, dst, counts)
 		}
 		if err == nil {
 			g.agreeOn(root)
-			g.scatterDirect(raw.Bytes(dst), raw.Bytes(src), g.outward.blocks(counts, raw.SizeOf[T]()), root)
+			g.scatterDirect(raw.Bytes(dst), raw.Bytes(src), g.srcOffsets.blocks(counts, raw.SizeOf[T]()), root)
 		}
 		return err
 	})
 }
 
-// plan chooses how blocks of each bytes travel to or from root. It returns the
+// planRelay chooses how blocks of each bytes travel to or from root. It returns the
 // tree, and the bytes per rank that go along it.
-func (g *Group) plan(each, root int) (t tree, relayed int) {
+func (g *Group) planRelay(each, root int) (t tree, relayed int) {
 	g.agreeOn(root)
 	g.agreeOn(each)
-	g.long = g.tooLongToRelay(g.size*each, g.limits.block)
+	g.long = g.tooLongToRelay(g.size*each, g.cfg.Limits.Block)
 	if !g.long {
 		relayed = each
 	}
 	return g.tree(binomialTree, g.place.ordered, root), relayed
 }
 
-// holding returns the memory for the blocks of t's ranks: the caller's own at the
+// subtreeBuffer returns the memory for the blocks of t's ranks: the caller's own at the
 // root and at a leaf, and scratch between them.
-func (g *Group) holding(t *tree, all, own []byte, each int) []byte {
+func (g *Group) subtreeBuffer(t *tree, all, own []byte, each int) []byte {
 	switch {
 	case t.parent == nobody:
 		return all
 	case len(t.children) == 0:
 		return own[:each]
 	}
-	return borrow[byte](g, partial, (t.hi-t.lo)*each)
+	return g.borrow(partial, (t.hi-t.lo)*each)
 }
 
 // part returns the blocks of ranks lo to hi-1 among those held for t.
@@ -95,9 +95,9 @@ func (t *tree) part(held []byte, each, lo, hi int) []byte {
 }
 
 func (g *Group) gather(all, own []byte, root int) {
-	t, each := g.plan(len(own), root)
-	held := g.holding(&t, all, own, each)
-	settle(t.part(held, each, g.rank, g.rank+1), own[:each])
+	t, each := g.planRelay(len(own), root)
+	held := g.subtreeBuffer(&t, all, own, each)
+	copyIfDistinct(t.part(held, each, g.rank, g.rank+1), own[:each])
 	var waiting uint64
 	for i, child := range t.children {
 		if g.recv(child.rank, t.part(held, each, child.lo, child.hi)) {
@@ -105,22 +105,22 @@ func (g *Group) gather(all, own []byte, root int) {
 		}
 	}
 	g.send(t.parent, held)
-	g.answer(&t, waiting)
+	g.confirm(&t, waiting)
 	if g.long && g.ok() {
 		g.gatherDirect(all, own, blocks{each: len(own)}, root)
 	}
 }
 
 func (g *Group) scatter(own, all []byte, root int) {
-	t, each := g.plan(len(own), root)
-	held := g.holding(&t, all, own, each)
+	t, each := g.planRelay(len(own), root)
+	held := g.subtreeBuffer(&t, all, own, each)
 	if t.parent != nobody {
-		g.long = g.recv(t.parent, held) // the root's choice holds
+		g.long = g.recv(t.parent, held) // The root's choice of algorithm holds.
 	}
 	for _, child := range slices.Backward(t.children) {
 		g.send(child.rank, t.part(held, each, child.lo, child.hi))
 	}
-	settle(own[:each], t.part(held, each, g.rank, g.rank+1))
+	copyIfDistinct(own[:each], t.part(held, each, g.rank, g.rank+1))
 	if g.long {
 		g.scatterDirect(own, all, blocks{each: len(own)}, root)
 	}
@@ -131,10 +131,10 @@ func (g *Group) gatherDirect(all, own []byte, b blocks, root int) {
 		g.send(root, own)
 		return
 	}
-	settle(block(all, b, root), own)
+	copyIfDistinct(b.of(all, root), own)
 	for rank := range g.size {
 		if rank != root {
-			g.recv(rank, block(all, b, rank))
+			g.recv(rank, b.of(all, rank))
 		}
 	}
 }
@@ -146,8 +146,8 @@ func (g *Group) scatterDirect(own, all []byte, b blocks, root int) {
 	}
 	for rank := range g.size {
 		if rank != root {
-			g.send(rank, block(all, b, rank))
+			g.send(rank, b.of(all, rank))
 		}
 	}
-	settle(own, block(all, b, root))
+	copyIfDistinct(own, b.of(all, root))
 }

@@ -1,19 +1,3 @@
-// Package coll holds the collective algorithms, written over pml's blocking
-// calls alone, so that no buffer is still lent when a collective returns.
-//
-// Three rules hold throughout.
-//
-// Rank order. Only the results of adjacent runs of ranks are combined, the lower
-// run on the left. The bracketing depends on the length, the number of ranks and
-// their hosts, never on timing.
-//
-// Every message is checked. Its tag holds a digest of what the ranks must agree
-// on. A rank that finds a difference does not leave: it takes its remaining
-// steps with empty messages that say so, and its peers fail instead of waiting.
-//
-// Long algorithms begin like short ones. Ranks that disagree on a length may
-// choose differently, so a long algorithm first walks the short one's pattern
-// with empty messages, and goes on only if every rank chose alike.
 package coll
 
 import (
@@ -28,187 +12,132 @@ import (
 	"github.com/weft-hpc/weft/pml"
 )
 
-// limits are the switch points between algorithms, in bytes.
-type limits struct {
-	short   int // the longest vector that is reduced whole
-	segment int // what a pipeline moves at once
-	block   int // the most per rank that a gather or scatter relays through other ranks
-	bruck   int // the most per pair that an all-to-all relays
+// Limits are the switch points between algorithms, in bytes. All ranks use the same.
+type Limits struct {
+	Short   int // the longest vector that is reduced whole
+	Segment int // how much a pipeline moves at once
+	Block   int // the most per rank that a gather or scatter relays through other ranks
+	Bruck   int // the most per pair that an all-to-all relays
 }
 
-var defaultLimits = limits{short: 32 << 10, segment: 256 << 10, block: 4 << 10, bruck: 256}
+// DefaultLimits returns the switch points that programs get.
+func DefaultLimits() Limits {
+	return Limits{Short: 32 << 10, Segment: 256 << 10, Block: 4 << 10, Bruck: 256}
+}
 
 // scratch is the most that an algorithm asks of one scratch slot, unless a single
 // element is larger.
-func (l limits) scratch() int { return 4 * l.segment }
+func (l *Limits) scratch() int { return 4 * l.Segment }
 
-// Job is what a communicator needs to know of its job.
-type Job struct {
-	Size int
+// Config is what a group needs besides its communicator. Derived groups inherit it.
+type Config struct {
+	// WorldSize is the number of ranks in the job.
+	WorldSize int
 	// Host returns a number that the world ranks of one host share.
 	Host func(rank int) int
 	// Contexts counts the context ids that this rank has made.
 	Contexts *atomic.Uint32
-	// Symmetric lists operations whose operands can be swapped with no change to
-	// any bit of the result. One that is not listed only costs a copy.
-	Symmetric []Code
+	// Builtins are the operations that ranks can tell apart.
+	Builtins *Builtins
 	// MaxAlloc is the most bytes that one call may return in new slices.
 	MaxAlloc int64
+	Limits   Limits
 }
 
 // Group runs the collectives of one communicator on one rank. A nil *Group
 // refuses every call.
 type Group struct {
-	job        Job
+	cfg        Config
 	comm       *pml.Comm
-	wire       *pml.Comm // comm, with the library's tags
+	library    *pml.Comm // comm, with tags that the program cannot match
 	rank, size int
-	limits     limits
 
-	pairedOff atomic.Bool // this rank is known to be in a butterfly, and to act for no other
-	busy      atomic.Bool // guards the rest
+	// state holds the number of calls so far, and the busy bit that guards the fields
+	// below. They share a word so that a call is counted and admitted in one step.
+	state atomic.Uint64
 
-	place   *placement // found on first use, and shared with duplicates
-	calls   int        // collectives begun, refused ones included
-	derived int        // communicators made from this one and its ancestors
-	ready   bool       // the last one left the group usable
-	broken  error      // why no more collectives can run
+	place    *placement // found on first use, and shared with duplicates
+	derived  int        // how many communicators were made from this one and its ancestors
+	unusable bool       // a collective has begun, and has not ended well
+	broken   error      // the error of that collective, if it returned
 	call
 	scratch
 }
 
+// These are the parts of [Group.state].
+const (
+	busy    = 1
+	oneCall = 2
+)
+
 // New returns the group of a communicator.
-func New(job Job, comm *pml.Comm) *Group {
-	return &Group{job: job, comm: comm, wire: comm.Library(), rank: comm.Rank(), size: comm.Size(), limits: defaultLimits}
+func New(cfg Config, comm *pml.Comm) *Group {
+	return &Group{cfg: cfg, comm: comm, library: comm.Library(), rank: comm.Rank(), size: comm.Size()}
 }
 
 // Comm returns the group's communicator.
 func (g *Group) Comm() *pml.Comm { return g.comm }
 
-var errAbandoned = errors.New("its operation panicked or ended its goroutine")
+func (g *Group) host(rank int) int { return g.cfg.Host(g.comm.WorldRank(rank)) }
 
-// run makes body the group's one collective in progress. Body returns an error
-// only to refuse the call with no message left over; its steps leave theirs in g.err.
-//
-// A refusal leaves the group usable, but counts as a call: if the other ranks
-// went ahead, their messages cannot pass for those of this rank's next one.
+var (
+	errNilComm    = errs.Invalid("the communicator is nil")
+	errNilContext = errs.Invalid("ctx is nil")
+	errInProgress = errs.Invalid("another collective is in progress on this communicator; give each goroutine its own Dup")
+	errAbandoned  = errors.New("its operation panicked or ended its goroutine")
+)
+
+// run makes body the group's one collective in progress. Body returns an error only to
+// refuse the call, with no message left over, and the group then stays usable. A step
+// that fails leaves its error in g.err, and no later collective can run.
 func (g *Group) run(ctx context.Context, k kind, body func() error) error {
-	if err := g.begin(ctx, k); err != nil {
-		return err
+	if g == nil {
+		return k.wrap(errNilComm)
+	}
+	number, admitted := g.admit()
+	if !admitted {
+		return k.wrap(errInProgress)
 	}
 	defer g.release()
-	return g.end(k, body())
-}
-
-// begin, release and end are the parts of run. After a nil from begin, the other two must follow.
-func (g *Group) begin(ctx context.Context, k kind) error {
-	if g == nil || ctx == nil || !g.busy.CompareAndSwap(false, true) {
-		return k.wrap(g.whyNotFree(ctx))
-	}
-	g.ctx = ctx
-	if !g.ready {
-		if err := g.prepare(); err != nil {
-			g.release()
-			return k.wrap(err)
-		}
-	}
-	g.calls++
-	g.digest, g.long, g.ready = uint64(k)<<32, false, false // stays so if the body never returns
-	g.agreeOn(g.calls)
-	if g.err = g.ctx.Err(); g.err == nil && g.size == 1 {
-		_, g.err = g.wire.Recv(g.ctx, datatype.Buffer{}, pml.ProcNull, 0) // no step would find a closed job
-	}
-	if g.err != nil {
-		err := g.failure(k, nil)
-		g.release()
-		return err
-	}
-	return nil
-}
-
-func (g *Group) whyNotFree(ctx context.Context) error {
 	switch {
-	case g == nil:
-		return errs.Invalid("the communicator is nil")
 	case ctx == nil:
-		return errs.Invalid("ctx is nil")
+		return k.wrap(errNilContext)
+	case g.unusable:
+		return k.wrap(fmt.Errorf("an earlier collective on this communicator failed: %w", cmp.Or(g.broken, errAbandoned)))
+	case g.place == nil:
+		g.place = newPlacement(g.rank, g.size, g.host)
 	}
-	return errs.Invalid("another collective is in progress on this communicator; give each goroutine its own Dup")
-}
-
-// prepare comes before the first collective, and after one that did not end well.
-func (g *Group) prepare() error {
-	if g.calls > 0 {
-		return fmt.Errorf("an earlier collective on this communicator failed: %w", cmp.Or(g.broken, errAbandoned))
+	g.ctx, g.unusable = ctx, true // It stays so if body never returns.
+	g.terms = terms{}
+	g.agreeOn(number*len(kindNames) + int(k))
+	if g.size == 1 { // A lone rank takes no step that would notice an ended context or a closed job.
+		_, g.err = g.library.Recv(ctx, datatype.Buffer{}, pml.ProcNull, 0)
 	}
-	if g.place == nil {
-		g.place = locate(g.rank, g.size, g.host)
+	var refusal error
+	if g.ok() {
+		refusal = body()
 	}
-	g.pairedOff.Store(g.place.ordered.local.size == 1 && g.place.ordered.butterfly.twin == nobody)
-	return nil
-}
-
-func (g *Group) end(k kind, refusal error) error {
-	if g.ready = g.err == nil; g.ready && refusal == nil {
-		return nil
+	if !g.ok() {
+		g.broken = k.wrap(g.err)
+		return g.broken
 	}
-	return g.failure(k, refusal)
-}
-
-func (g *Group) failure(k kind, refusal error) error {
-	if g.err == nil {
+	if g.unusable = false; refusal != nil {
 		return k.wrap(refusal)
 	}
-	g.broken = k.wrap(g.err)
-	return g.broken
+	return nil
+}
+
+// admit counts a call and returns its number. It reports whether the group was free,
+// in which case the caller must release it.
+func (g *Group) admit() (number int, admitted bool) {
+	for {
+		if old := g.state.Load(); g.state.CompareAndSwap(old, (old+oneCall)|busy) {
+			return int(old/oneCall) + 1, old&busy == 0
+		}
+	}
 }
 
 func (g *Group) release() {
 	g.ctx = nil
-	g.busy.Store(false)
+	g.state.And(^uint64(busy))
 }
-
-func (g *Group) host(rank int) int { return g.job.Host(g.comm.WorldRank(rank)) }
-
-// kind tells one collective from another.
-type kind uint8
-
-const (
-	barrier kind = iota
-	bcast
-	reduce
-	allreduce
-	scan
-	exscan
-	reduceScatter
-	reduceScatterv
-	gather
-	gatherv
-	gathervInto
-	scatter
-	scatterv
-	scattervInto
-	allgather
-	allgatherv
-	allgathervInto
-	alltoall
-	alltoallv
-	alltoallvInto
-	dup
-	split
-	splitShared
-)
-
-var kindNames = [...]string{
-	barrier: "Barrier", bcast: "Bcast",
-	reduce: "Reduce", allreduce: "Allreduce", scan: "Scan", exscan: "Exscan",
-	reduceScatter: "ReduceScatter", reduceScatterv: "ReduceScatterv",
-	gather: "Gather", gatherv: "Gatherv", gathervInto: "GathervInto",
-	scatter: "Scatter", scatterv: "Scatterv", scattervInto: "ScattervInto",
-	allgather: "Allgather", allgatherv: "Allgatherv", allgathervInto: "AllgathervInto",
-	alltoall: "Alltoall", alltoallv: "Alltoallv", alltoallvInto: "AlltoallvInto",
-	dup: "Dup", split: "Split", splitShared: "SplitShared",
-}
-
-// wrap names the collective in err.
-func (k kind) wrap(err error) error { return fmt.Errorf("%s: %w", kindNames[k], err) }

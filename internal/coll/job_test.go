@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"math/bits"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/internal/coll"
 	"github.com/weft-hpc/weft/internal/job/local"
+	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // layout places ranks on pretended hosts.
@@ -30,27 +34,43 @@ var (
 	layouts    = []layout{oneHost, inBlocks, uneven, roundRobin, scattered}
 )
 
-// onHosts is mpitest.Run with a layout. That Close gives no error shows that the
-// collectives left no message behind.
-func onHosts(t *testing.T, size int, l layout, body func(context.Context, *mpi.Comm) error, opts ...mpi.Option) {
+// tinyLimits bring every algorithm within reach of a few elements.
+var tinyLimits = coll.Limits{Short: 4 * affineSize, Segment: 10 * affineSize, Block: 3 * affineSize, Bruck: affineSize}
+
+var builtins = coll.NewBuiltins(mpi.Sum[int], mpi.Prod[int], mpi.Min[int], mpi.Max[int])
+
+// job describes a job whose ranks are goroutines.
+type job struct {
+	size   int
+	layout layout
+	limits coll.Limits
+	option rank.Option
+}
+
+// member is one rank's part in a job.
+type member struct {
+	*coll.Group // of the world
+	rank, size  int
+	engine      *pml.Engine
+}
+
+// errLeftOver is how a rank ends well in a job that leaves messages behind on purpose.
+var errLeftOver = errors.New("messages are left over")
+
+// run calls body on every rank. That Close gives no error shows that the collectives
+// left no message behind.
+func (j job) run(t *testing.T, body func(context.Context, member) error) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
-	launcher := local.NewJob(size)
-	launcher.Host = l.host
-	failures := make([]error, size)
+	launcher := local.NewJob(j.size)
+	launcher.Host = j.layout.host
+	failures := make([]error, j.size)
 	var running sync.WaitGroup
-	for rank := range size {
+	for id := range j.size {
 		running.Go(func() {
-			job, err := mpi.Init(ctx, append([]mpi.Option{mpi.Option(launcher.Option(rank)), mpi.WithTransport("auto")}, opts...)...)
-			if err == nil {
-				err = body(ctx, job.World())
-			}
-			if err == nil {
-				err = job.Close(ctx)
-			}
-			if err != nil && !errors.Is(err, context.Canceled) {
-				failures[rank] = fmt.Errorf("rank %d of %d, %s: %w", rank, size, l.name, err)
+			if err := j.runRank(ctx, launcher.Option(id), body); err != nil && !errors.Is(err, context.Canceled) {
+				failures[id] = fmt.Errorf("rank %d of %d, %s: %w", id, j.size, j.layout.name, err)
 				cancel()
 			}
 		})
@@ -58,4 +78,24 @@ func onHosts(t *testing.T, size int, l layout, body func(context.Context, *mpi.C
 	running.Wait()
 	require.NoError(t, errors.Join(failures...))
 	require.NoError(t, ctx.Err())
+}
+
+func (j job) runRank(ctx context.Context, launch rank.Option, body func(context.Context, member) error) error {
+	var r rank.Rank
+	option := launch.Then(rank.WithSetting("TRANSPORT", "auto")).Then(j.option)
+	if err := r.Open(ctx, option, func(_ int, why error) error { return why }); err != nil {
+		return err
+	}
+	world := coll.New(coll.Config{
+		WorldSize: j.size, Host: j.layout.host, Contexts: new(atomic.Uint32),
+		Builtins: builtins, MaxAlloc: r.Settings.MaxAlloc, Limits: j.limits,
+	}, r.Engine.World())
+	switch err := body(ctx, member{world, r.Boot().Rank(), j.size, r.Engine}); {
+	case errors.Is(err, errLeftOver):
+		_ = r.Engine.Close(ctx) // It reports those messages.
+		return nil
+	case err != nil:
+		return err
+	}
+	return r.Engine.Close(ctx)
 }

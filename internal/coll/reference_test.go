@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/weft-hpc/weft/datatype"
-	"github.com/weft-hpc/weft/mpi"
+	"github.com/weft-hpc/weft/internal/coll"
 )
 
 // affine is the map x -> A*x + B, after N compositions. Composition is associative
@@ -22,7 +22,7 @@ func compose(acc, in []affine) {
 	}
 }
 
-// input returns elements lo to lo+n-1 of a rank's endless data.
+// input returns elements lo to lo+n-1 of a rank's data, which has no end.
 func input(rank, lo, n int) []affine {
 	s := make([]affine, n)
 	for i := range s {
@@ -47,12 +47,16 @@ func junk(n int) []affine { return slices.Repeat([]affine{{7, 7, 7}}, n) }
 // trial is one rank's view of one call.
 type trial struct {
 	ctx        context.Context
-	c          *mpi.Comm
+	c          *coll.Group
 	rank, size int
 	n, root    int
 	inPlace    bool
 	varying    bool // blocks differ in length
+	salt       int  // makes the data differ from that of other calls
 }
+
+func (t trial) input(rank, lo, n int) []affine   { return input(rank, lo+t.salt<<24, n) }
+func (t trial) folded(ranks, lo, n int) []affine { return folded(ranks, lo+t.salt<<24, n) }
 
 func (t trial) String() string {
 	return fmt.Sprintf("length %d, root %d, in place %t", t.n, t.root, t.inPlace)
@@ -81,7 +85,7 @@ func each[T any](t trial, f func(rank int) T) []T {
 }
 
 func (t trial) counts() []int            { return each(t, t.count) }
-func (t trial) own(rank int) []affine    { return input(rank, 0, t.count(rank)) }
+func (t trial) own(rank int) []affine    { return t.input(rank, 0, t.count(rank)) }
 func (t trial) mine(s []affine) []affine { return s[t.start(t.rank):t.start(t.rank+1)] }
 
 // onRoot returns v on the root, and nothing elsewhere.
@@ -109,9 +113,9 @@ func (t trial) check(dst, src, want []affine, call func() error) error {
 	return nil
 }
 
-// twins returns a dst and src of n elements.
-func (t trial) twins(n int) (dst, src []affine) {
-	if src = input(t.rank, 0, n); t.inPlace {
+// buffers returns a dst and src of n elements.
+func (t trial) buffers(n int) (dst, src []affine) {
+	if src = t.input(t.rank, 0, n); t.inPlace {
 		return src, src
 	}
 	return junk(n), src
@@ -137,15 +141,15 @@ func (t trial) scattering(src, want []affine, call func(dst, src []affine) error
 }
 
 func (t trial) scatter(call func(dst, src []affine) error) error {
-	return t.scattering(onRoot(t, input(t.root, 0, t.start(t.size))), input(t.root, t.start(t.rank), t.count(t.rank)), call)
+	return t.scattering(onRoot(t, t.input(t.root, 0, t.start(t.size))), t.input(t.root, t.start(t.rank), t.count(t.rank)), call)
 }
 
 func (t trial) reduceScatter(call func(dst, src []affine) error) error {
-	return t.scattering(input(t.rank, 0, t.start(t.size)), folded(t.size, t.start(t.rank), t.count(t.rank)), call)
+	return t.scattering(t.input(t.rank, 0, t.start(t.size)), t.folded(t.size, t.start(t.rank), t.count(t.rank)), call)
 }
 
 // pair is what one rank sends another in an all-to-all of varying blocks.
-func (t trial) pair(from, to int) []affine { return input(from, 1000*to, t.count(from+2*to+from*to)) }
+func (t trial) pair(from, to int) []affine { return t.input(from, 1000*to, t.count(from+2*to+from*to)) }
 func (t trial) outgoing() [][]affine {
 	return each(t, func(to int) []affine { return t.pair(t.rank, to) })
 }
@@ -165,9 +169,9 @@ func sameParts(want [][]affine) func([][]affine, error) error {
 type traits int
 
 const (
-	rooted   traits = 1 << iota
-	varying         // takes blocks of different lengths
-	measures        // finds the lengths out, so ranks cannot disagree on them
+	rooted       traits = 1 << iota
+	varying             // takes blocks of different lengths
+	findsLengths        // finds the lengths out, so ranks cannot disagree on them
 )
 
 // collective makes one call and holds its result against a serial reference.
@@ -177,8 +181,12 @@ type collective struct {
 	call func(trial) error
 }
 
-func (c collective) try(ctx context.Context, comm *mpi.Comm, n, root int, inPlace bool) error {
-	t := trial{ctx, comm, comm.Rank(), comm.Size(), n, root, inPlace, c.traits&varying != 0}
+func (c collective) trial(ctx context.Context, comm *coll.Group, n, root int, inPlace bool) trial {
+	return trial{ctx, comm, comm.Comm().Rank(), comm.Comm().Size(), n, root, inPlace, c.traits&varying != 0, 0}
+}
+
+func (c collective) try(ctx context.Context, comm *coll.Group, n, root int, inPlace bool) error {
+	t := c.trial(ctx, comm, n, root, inPlace)
 	if err := c.call(t); err != nil {
 		return fmt.Errorf("%s, %v: %w", c.name, t, err)
 	}
@@ -193,90 +201,90 @@ var collectives = []collective{
 			stride = 1
 		}
 		buf, want := junk(stride*t.n), junk(stride*t.n)
-		for i, v := range input(t.root, 0, t.n) {
+		for i, v := range t.input(t.root, 0, t.n) {
 			want[stride*i] = v
 		}
 		copy(buf, onRoot(t, want))
-		view := mpi.View(buf, datatype.Vector(t.n, 1, stride, datatype.Of[affine]()), 1)
-		return t.check(buf, nil, want, func() error { return t.c.Bcast(t.ctx, view, t.root) })
+		view := datatype.View(buf, datatype.Vector(t.n, 1, stride, datatype.Of[affine]()), 1)
+		return t.check(buf, nil, want, func() error { return coll.Bcast(t.ctx, t.c, view, t.root) })
 	}},
 	{"Reduce", rooted, func(t trial) error {
-		dst, src := t.twins(t.n)
+		dst, src := t.buffers(t.n)
 		want := slices.Clone(dst)
-		copy(want, onRoot(t, folded(t.size, 0, t.n)))
-		return t.check(dst, src, want, func() error { return mpi.Reduce(t.ctx, t.c, dst, src, compose, t.root) })
+		copy(want, onRoot(t, t.folded(t.size, 0, t.n)))
+		return t.check(dst, src, want, func() error { return coll.Reduce(t.ctx, t.c, dst, src, compose, t.root) })
 	}},
 	{"Allreduce", 0, func(t trial) error {
-		dst, src := t.twins(t.n)
-		return t.check(dst, src, folded(t.size, 0, t.n), func() error { return mpi.Allreduce(t.ctx, t.c, dst, src, compose) })
+		dst, src := t.buffers(t.n)
+		return t.check(dst, src, t.folded(t.size, 0, t.n), func() error { return coll.Allreduce(t.ctx, t.c, dst, src, compose) })
 	}},
-	{"AllreduceValue", measures, func(t trial) error {
-		got, err := mpi.AllreduceValue(t.ctx, t.c, input(t.rank, t.n, 1)[0], compose)
-		return sameParts([][]affine{folded(t.size, t.n, 1)})([][]affine{{got}}, err)
+	{"AllreduceValue", findsLengths, func(t trial) error {
+		got, err := coll.AllreduceValue(t.ctx, t.c, t.input(t.rank, t.n, 1)[0], compose)
+		return sameParts([][]affine{t.folded(t.size, t.n, 1)})([][]affine{{got}}, err)
 	}},
 	{"Scan", 0, func(t trial) error {
-		dst, src := t.twins(t.n)
-		return t.check(dst, src, folded(t.rank+1, 0, t.n), func() error { return mpi.Scan(t.ctx, t.c, dst, src, compose) })
+		dst, src := t.buffers(t.n)
+		return t.check(dst, src, t.folded(t.rank+1, 0, t.n), func() error { return coll.Scan(t.ctx, t.c, dst, src, compose) })
 	}},
 	{"Exscan", 0, func(t trial) error {
-		dst, src := t.twins(t.n)
+		dst, src := t.buffers(t.n)
 		want := slices.Clone(dst)
 		if t.rank > 0 {
-			want = folded(t.rank, 0, t.n)
+			want = t.folded(t.rank, 0, t.n)
 		}
-		return t.check(dst, src, want, func() error { return mpi.Exscan(t.ctx, t.c, dst, src, compose) })
+		return t.check(dst, src, want, func() error { return coll.Exscan(t.ctx, t.c, dst, src, compose) })
 	}},
 	{"ReduceScatter", 0, func(t trial) error {
-		return t.reduceScatter(func(dst, src []affine) error { return mpi.ReduceScatter(t.ctx, t.c, dst, src, compose) })
+		return t.reduceScatter(func(dst, src []affine) error { return coll.ReduceScatter(t.ctx, t.c, dst, src, compose) })
 	}},
 	{"ReduceScatterv", varying, func(t trial) error {
-		return t.reduceScatter(func(dst, src []affine) error { return mpi.ReduceScatterv(t.ctx, t.c, dst, src, t.counts(), compose) })
+		return t.reduceScatter(func(dst, src []affine) error { return coll.ReduceScatterv(t.ctx, t.c, dst, src, t.counts(), compose) })
 	}},
 	{"Gather", rooted, func(t trial) error {
-		return t.gathering(func(dst, src []affine) error { return mpi.Gather(t.ctx, t.c, dst, src, t.root) }, true)
+		return t.gathering(func(dst, src []affine) error { return coll.Gather(t.ctx, t.c, dst, src, t.root) }, true)
 	}},
 	{"GathervInto", rooted | varying, func(t trial) error {
 		return t.gathering(func(dst, src []affine) error {
-			return mpi.GathervInto(t.ctx, t.c, dst, src, onRoot(t, t.counts()), t.root)
+			return coll.GathervInto(t.ctx, t.c, dst, src, onRoot(t, t.counts()), t.root)
 		}, true)
 	}},
-	{"Gatherv", rooted | varying | measures, func(t trial) error {
-		return sameParts(onRoot(t, each(t, t.own)))(mpi.Gatherv(t.ctx, t.c, t.own(t.rank), t.root))
+	{"Gatherv", rooted | varying | findsLengths, func(t trial) error {
+		return sameParts(onRoot(t, each(t, t.own)))(coll.Gatherv(t.ctx, t.c, t.own(t.rank), t.root))
 	}},
 	{"Scatter", rooted, func(t trial) error {
-		return t.scatter(func(dst, src []affine) error { return mpi.Scatter(t.ctx, t.c, dst, src, t.root) })
+		return t.scatter(func(dst, src []affine) error { return coll.Scatter(t.ctx, t.c, dst, src, t.root) })
 	}},
 	{"ScattervInto", rooted | varying, func(t trial) error {
 		return t.scatter(func(dst, src []affine) error {
-			return mpi.ScattervInto(t.ctx, t.c, dst, src, onRoot(t, t.counts()), t.root)
+			return coll.ScattervInto(t.ctx, t.c, dst, src, onRoot(t, t.counts()), t.root)
 		})
 	}},
-	{"Scatterv", rooted | varying | measures, func(t trial) error {
-		got, err := mpi.Scatterv(t.ctx, t.c, onRoot(t, each(t, t.own)), t.root)
+	{"Scatterv", rooted | varying | findsLengths, func(t trial) error {
+		got, err := coll.Scatterv(t.ctx, t.c, onRoot(t, each(t, t.own)), t.root)
 		return sameParts([][]affine{t.own(t.rank)})([][]affine{got}, err)
 	}},
 	{"Allgather", 0, func(t trial) error {
-		return t.gathering(func(dst, src []affine) error { return mpi.Allgather(t.ctx, t.c, dst, src) }, false)
+		return t.gathering(func(dst, src []affine) error { return coll.Allgather(t.ctx, t.c, dst, src) }, false)
 	}},
 	{"AllgathervInto", varying, func(t trial) error {
-		return t.gathering(func(dst, src []affine) error { return mpi.AllgathervInto(t.ctx, t.c, dst, src, t.counts()) }, false)
+		return t.gathering(func(dst, src []affine) error { return coll.AllgathervInto(t.ctx, t.c, dst, src, t.counts()) }, false)
 	}},
-	{"Allgatherv", varying | measures, func(t trial) error {
-		return sameParts(each(t, t.own))(mpi.Allgatherv(t.ctx, t.c, t.own(t.rank)))
+	{"Allgatherv", varying | findsLengths, func(t trial) error {
+		return sameParts(each(t, t.own))(coll.Allgatherv(t.ctx, t.c, t.own(t.rank)))
 	}},
 	{"Alltoall", 0, func(t trial) error {
-		dst, src := t.twins(t.size * t.n)
-		want := slices.Concat(each(t, func(from int) []affine { return input(from, t.rank*t.n, t.n) })...)
-		return t.check(dst, src, want, func() error { return mpi.Alltoall(t.ctx, t.c, dst, src) })
+		dst, src := t.buffers(t.size * t.n)
+		want := slices.Concat(each(t, func(from int) []affine { return t.input(from, t.rank*t.n, t.n) })...)
+		return t.check(dst, src, want, func() error { return coll.Alltoall(t.ctx, t.c, dst, src) })
 	}},
 	{"AlltoallvInto", varying, func(t trial) error {
 		out, in := t.outgoing(), t.incoming()
 		src, want := slices.Concat(out...), slices.Concat(in...)
 		dst := junk(len(want))
 		lengths := func(parts [][]affine) []int { return each(t, func(rank int) int { return len(parts[rank]) }) }
-		return t.check(dst, src, want, func() error { return mpi.AlltoallvInto(t.ctx, t.c, dst, lengths(in), src, lengths(out)) })
+		return t.check(dst, src, want, func() error { return coll.AlltoallvInto(t.ctx, t.c, dst, lengths(in), src, lengths(out)) })
 	}},
-	{"Alltoallv", varying | measures, func(t trial) error {
-		return sameParts(t.incoming())(mpi.Alltoallv(t.ctx, t.c, t.outgoing()))
+	{"Alltoallv", varying | findsLengths, func(t trial) error {
+		return sameParts(t.incoming())(coll.Alltoallv(t.ctx, t.c, t.outgoing()))
 	}},
 }

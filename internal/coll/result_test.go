@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -14,18 +13,14 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/weft-hpc/weft/internal/coll"
+	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
 
-// shrinkLimits brings every algorithm within reach of a few elements.
-func shrinkLimits(t *testing.T) {
-	coll.SetLimits(t, 4*affineSize, 10*affineSize, 3*affineSize, affineSize)
-}
-
 // switchPoints returns the lengths on either side of every choice of algorithm.
 func switchPoints(size int) []int {
-	short, segment, block, bruck := coll.Limits()
+	short, segment, block, bruck := tinyLimits.Short, tinyLimits.Segment, tinyLimits.Block, tinyLimits.Bruck
 	lengths := []int{0}
 	for _, bytes := range []int{
 		bruck, block, short, short / size, short * size,
@@ -40,17 +35,17 @@ func switchPoints(size int) []int {
 // tryAll runs every collective at every length. Each has every root at both
 // extremes, and between them the roots take turns. Ranks choose by themselves
 // whether to work in place.
-func tryAll(lengths []int) func(context.Context, *mpi.Comm) error {
-	return func(ctx context.Context, world *mpi.Comm) error {
-		random := rand.New(rand.NewPCG(uint64(world.Size()), uint64(world.Rank())))
+func tryAll(lengths []int) func(context.Context, member) error {
+	return func(ctx context.Context, world member) error {
+		random := rand.New(rand.NewPCG(uint64(world.size), uint64(world.rank)))
 		for _, c := range collectives {
 			for i, n := range lengths {
 				everyRoot := c.traits&rooted != 0 && (n == 1 || n == 21)
-				for root := range world.Size() {
-					if root != i%world.Size() && !everyRoot {
+				for root := range world.size {
+					if root != i%world.size && !everyRoot {
 						continue
 					}
-					if err := c.try(ctx, world, n, root, random.IntN(2) == 0); err != nil {
+					if err := c.try(ctx, world.Group, n, root, random.IntN(2) == 0); err != nil {
 						return err
 					}
 				}
@@ -61,40 +56,37 @@ func tryAll(lengths []int) func(context.Context, *mpi.Comm) error {
 }
 
 func TestCollectivesMatchASerialReference(t *testing.T) {
-	shrinkLimits(t)
 	for size := 1; size <= 17; size++ {
 		// Every size has one host, and the other layouts take turns.
 		for _, l := range []layout{oneHost, layouts[1+size%4]} {
-			t.Run(fmt.Sprint(size, l.name), func(t *testing.T) { onHosts(t, size, l, tryAll(switchPoints(size))) })
+			t.Run(fmt.Sprint(size, l.name), func(t *testing.T) { job{size: size, layout: l, limits: tinyLimits}.run(t, tryAll(switchPoints(size))) })
 		}
 	}
 }
 
 func TestCollectivesNeedNoBufferingOfSends(t *testing.T) {
-	shrinkLimits(t)
 	for _, protocol := range []string{"stream", "read"} {
-		onHosts(t, 9, inBlocks, tryAll([]int{0, 2, 95}), mpi.WithSetting("PROTOCOL", protocol))
+		job{9, inBlocks, tinyLimits, rank.WithSetting("PROTOCOL", protocol)}.run(t, tryAll([]int{0, 2, 95}))
 	}
 }
 
 func TestCollectivesAtTheirRealSwitchPoints(t *testing.T) {
-	short, segment, block, bruck := coll.Limits()
+	l := coll.DefaultLimits()
 	across := func(limits ...int) (lengths []int) {
 		for _, bytes := range limits {
 			lengths = append(lengths, bytes/affineSize, bytes/affineSize+1)
 		}
 		return lengths
 	}
-	mpitest.Run(t, 3, tryAll(across(short, 2*segment)), mpi.WithTransport("shm"))
-	mpitest.Run(t, 8, tryAll(across(bruck, block)))
+	job{3, oneHost, l, rank.WithSetting("TRANSPORT", "shm")}.run(t, tryAll(across(l.Short, 2*l.Segment)))
+	job{size: 8, layout: oneHost, limits: l}.run(t, tryAll(across(l.Bruck, l.Block)))
 }
 
 func TestElementsMayBeEmptyOrLargerThanASegment(t *testing.T) {
-	shrinkLimits(t)
 	type large [100]affine
-	mpitest.Run(t, 3, func(ctx context.Context, world *mpi.Comm) error {
-		v := []large{large(input(world.Rank(), 0, 100)), large(input(world.Rank(), 100, 100))}
-		err := mpi.Allreduce(ctx, world, v, v, func(acc, in []large) {
+	job{size: 3, layout: oneHost, limits: tinyLimits}.run(t, func(ctx context.Context, world member) error {
+		v := []large{large(input(world.rank, 0, 100)), large(input(world.rank, 100, 100))}
+		err := coll.Allreduce(ctx, world.Group, v, v, func(acc, in []large) {
 			for i := range acc {
 				compose(acc[i][:], in[i][:])
 			}
@@ -103,9 +95,9 @@ func TestElementsMayBeEmptyOrLargerThanASegment(t *testing.T) {
 
 		empty := make([]struct{}, 300)
 		return errors.Join(err,
-			mpi.Allreduce(ctx, world, empty, empty, func(_, _ []struct{}) {}),
-			mpi.Alltoall(ctx, world, empty, empty),
-			mpi.Allgather(ctx, world, empty, empty[:100]))
+			coll.Allreduce(ctx, world.Group, empty, empty, func(_, _ []struct{}) {}),
+			coll.Alltoall(ctx, world.Group, empty, empty),
+			coll.Allgather(ctx, world.Group, empty, empty[:100]))
 	})
 }
 
@@ -113,10 +105,10 @@ func TestBarrierHoldsEveryRankUntilTheLastArrives(t *testing.T) {
 	for _, l := range layouts {
 		for _, size := range []int{1, 2, 7, 12} {
 			var arrivals atomic.Int64
-			onHosts(t, size, l, func(ctx context.Context, world *mpi.Comm) error {
+			job{size: size, layout: l, limits: tinyLimits}.run(t, func(ctx context.Context, world member) error {
 				for round := 1; round <= 20; round++ {
 					arrivals.Add(1)
-					if err := world.Barrier(ctx); err != nil {
+					if err := coll.Barrier(ctx, world.Group); err != nil {
 						return err
 					}
 					assert.GreaterOrEqual(t, int(arrivals.Load()), round*size)
@@ -127,8 +119,8 @@ func TestBarrierHoldsEveryRankUntilTheLastArrives(t *testing.T) {
 	}
 }
 
-// awkward returns floats whose sum depends on the order of addition.
-func awkward(rank, n int) []float64 {
+// orderSensitive returns floats whose sum depends on the order of addition.
+func orderSensitive(rank, n int) []float64 {
 	random := rand.New(rand.NewPCG(3, uint64(rank)))
 	specials := []float64{math.Copysign(0, -1), math.Inf(1), math.Inf(-1), math.Float64frombits(0xfff8<<48 | uint64(rank)), 5e-324}
 	s := make([]float64, n)
@@ -141,21 +133,21 @@ func awkward(rank, n int) []float64 {
 }
 
 func TestAllreduceGivesTheSameBitsOnEveryRankAndRun(t *testing.T) {
-	coll.SetLimits(t, 512, 1024, 512, 64)
+	limits := coll.Limits{Short: 512, Segment: 1024, Block: 512, Bruck: 64}
 	for _, l := range []layout{oneHost, inBlocks, roundRobin} {
 		for _, size := range []int{4, 7} {
 			var results [][]uint64
 			for range 3 {
 				bits := make([][]uint64, size)
-				onHosts(t, size, l, func(ctx context.Context, world *mpi.Comm) error {
+				job{size: size, layout: l, limits: limits}.run(t, func(ctx context.Context, world member) error {
 					for _, op := range []mpi.Op[float64]{mpi.Sum[float64], mpi.Prod[float64], mpi.Min[float64], mpi.Max[float64]} {
 						for _, n := range []int{1, 61, 300, 1001} {
-							v := awkward(world.Rank(), n)
-							if err := mpi.Allreduce(ctx, world, v, v, op); err != nil {
+							v := orderSensitive(world.rank, n)
+							if err := coll.Allreduce(ctx, world.Group, v, v, op); err != nil {
 								return err
 							}
 							for _, f := range v {
-								bits[world.Rank()] = append(bits[world.Rank()], math.Float64bits(f))
+								bits[world.rank] = append(bits[world.rank], math.Float64bits(f))
 							}
 						}
 					}
@@ -172,12 +164,10 @@ func TestAllreduceGivesTheSameBitsOnEveryRankAndRun(t *testing.T) {
 func TestBuiltInOperationGivesTheBitsOfOneThatWrapsIt(t *testing.T) {
 	type reduction func(context.Context, *mpi.Comm, []float64, []float64, mpi.Op[float64]) error
 	wrapped := func(acc, in []float64) { mpi.Sum(acc, in) }
-	assert.NotEqual(t, coll.CodeOf(mpi.Sum[float64]), coll.CodeOf(wrapped))
-	assert.Contains(t, runtime.FuncForPC(uintptr(coll.CodeOf[float64](mpi.Sum))).Name(), "/mpi.Sum[", "callers get a copy of Sum, which is not recognised")
 	mpitest.Run(t, 5, func(ctx context.Context, world *mpi.Comm) (err error) {
 		for _, reduce := range []reduction{mpi.Allreduce[float64], mpi.Scan[float64]} {
-			for _, n := range []int{2000, 10_000, 30_000} {
-				src, want, got := awkward(world.Rank(), n), make([]float64, n), make([]float64, n)
+			for _, n := range []int{1, 9, 2000, 10_000, 30_000} {
+				src, want, got := orderSensitive(world.Rank(), n), make([]float64, n), make([]float64, n)
 				err = errors.Join(err,
 					reduce(ctx, world, want, src, wrapped),
 					reduce(ctx, world, got, src, mpi.Sum),

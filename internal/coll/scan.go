@@ -18,36 +18,42 @@ func Exscan[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in 
 
 func prefix[T any](ctx context.Context, g *Group, k kind, dst, src []T, op func(acc, in []T)) error {
 	return g.run(ctx, k, func() error {
-		if err := checkReduction(dst, src, op); err != nil {
+		if err := beginReduction(g, op); err != nil {
 			return err
 		}
-		g.agreeOnVector(len(src), raw.SizeOf[T]())
-		if !g.long {
-			prefixPiece(g, k, dst, src, op, false)
-			return nil
+		if err := checkSameOrDisjoint(dst, src); err != nil {
+			return err
 		}
-		prefixPiece(g, k, nil, nil, op, false)
-		segment := fit[T](g.limits.segment)
-		chain := len(src) >= g.size*segment // enough to fill the pipeline
-		for p := g.pieces(len(src), segment); p.next(); {
-			prefixPiece(g, k, dst[p.lo:p.hi], src[p.lo:p.hi], op, chain)
-		}
+		g.scan(erase(op), k, raw.Bytes(dst), raw.Bytes(src), len(src))
 		return nil
 	})
 }
 
-func prefixPiece[T any](g *Group, k kind, dst, src []T, op func(acc, in []T), chain bool) {
+func (g *Group) scan(op operator, k kind, dst, src []byte, length int) {
+	if g.agreeOnVector(length); !g.long {
+		g.scanPiece(op, k, dst, src, false)
+		return
+	}
+	g.scanPiece(op, k, nil, nil, false)
+	segment := g.wholeElements(g.cfg.Limits.Segment)
+	chain := len(src) >= g.size*segment // There are enough pieces to fill the pipeline.
+	for p := g.pieces(len(src), segment); p.next(); {
+		g.scanPiece(op, k, dst[p.lo:p.hi], src[p.lo:p.hi], chain)
+	}
+}
+
+func (g *Group) scanPiece(op operator, k kind, dst, src []byte, chain bool) {
 	acc := dst
 	if k == exscan {
-		acc = borrow[T](g, partial, len(src))
+		acc = g.borrow(partial, len(src))
 	}
 	if chain {
-		scanChain(g, acc, src, op)
+		g.scanChain(op, acc, src)
 	} else {
-		scanDoubling(g, acc, src, op)
+		g.scanDoubling(op, acc, src)
 	}
 	if k == exscan {
-		g.exchange(g.neighbor(1), raw.Bytes(acc), g.neighbor(-1), raw.Bytes(dst))
+		g.exchange(g.neighbor(1), acc, g.neighbor(-1), dst)
 	}
 }
 
@@ -60,8 +66,8 @@ func (g *Group) neighbor(d int) int {
 }
 
 // scanDoubling doubles the run of ranks that acc covers at each step. Empty
-// messages close the circle, so that low ranks too learn of a disagreement.
-func scanDoubling[T any](g *Group, acc, mine []T, op func(acc, in []T)) {
+// messages go from the last ranks to the first, so that low ranks too learn of a disagreement.
+func (g *Group) scanDoubling(op operator, acc, mine []byte) {
 	all := &g.place.flat.leaders
 	for d := 1; d < g.size; d *= 2 {
 		to, from, out := all.around(d), all.around(-d), mine
@@ -69,20 +75,21 @@ func scanDoubling[T any](g *Group, acc, mine []T, op func(acc, in []T)) {
 			out = nil
 		}
 		if from > g.rank {
-			g.exchange(to, raw.Bytes(out), from, nil)
+			g.exchange(to, out, from, nil)
 			continue
 		}
-		combine(g, to, out, &operands[T]{acc, mine, from, true}, op)
+		g.combine(op, to, out, &operands{acc, mine, from, true})
 		mine = acc
 	}
-	settle(acc, mine)
+	copyIfDistinct(acc, mine)
 }
 
-func scanChain[T any](g *Group, acc, mine []T, op func(acc, in []T)) {
+// scanChain passes the result from each rank to the next.
+func (g *Group) scanChain(op operator, acc, mine []byte) {
 	if g.rank == 0 {
-		settle(acc, mine)
+		copyIfDistinct(acc, mine)
 	} else {
-		combine(g, nobody, nil, &operands[T]{acc, mine, g.rank - 1, true}, op)
+		g.combine(op, nobody, nil, &operands{acc, mine, g.rank - 1, true})
 	}
-	g.send(g.neighbor(1), raw.Bytes(acc))
+	g.send(g.neighbor(1), acc)
 }

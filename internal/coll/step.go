@@ -10,48 +10,27 @@ import (
 	"github.com/weft-hpc/weft/pml"
 )
 
-// nobody stands for the missing half of a step.
+// nobody is the rank to give for the missing half of a step.
 const nobody = -1
 
-// A tag is a digest above two flags.
-const (
-	flagFailed = 1 << iota // the sender has found a disagreement, or heard of one
-	flagLong               // the sender follows the long algorithm
-	flagBits   = iota
-	digestBits = 31 - flagBits
-)
-
-// call is the state of the collective in progress. Its error is sticky, so an
+// call is the state of the collective in progress. It keeps its first error, so an
 // algorithm reads as a plain list of steps.
 type call struct {
-	ctx    context.Context
-	digest uint64
-	long   bool
-	err    error // the first failure
-	halted bool  // pml has failed, so steps do nothing
-}
+	ctx context.Context
+	terms
+	reduction *reduction // valid only while the call is a reduction
 
-// agreeOn adds a value to those that must be the same on every rank. This is
-// Fibonacci hashing, whose top bits set close values furthest apart.
-func (c *call) agreeOn(v int) { c.digest = (c.digest + uint64(v)) * 0x9e3779b97f4a7c15 }
+	err    error
+	report difference // what to tell the other ranks about err
+	halted bool       // pml has failed, so steps do nothing
+}
 
 func (c *call) ok() bool { return c.err == nil }
 
-func (c *call) fail(err error) {
+func (c *call) fail(err error, report difference) {
 	if c.err == nil {
-		c.err = err
+		c.err, c.report = err, report
 	}
-}
-
-func (c *call) tag() int {
-	tag := int(c.digest>>(64-digestBits)) << flagBits
-	if c.long {
-		tag |= flagLong
-	}
-	if c.err != nil {
-		tag |= flagFailed
-	}
-	return tag
 }
 
 func (g *Group) send(to int, out []byte) { g.exchange(to, out, nobody, nil) }
@@ -63,53 +42,88 @@ func (g *Group) exchange(to int, out []byte, from int, in []byte) (long bool) {
 }
 
 // step sends out to one rank while it fills in from another; either may be
-// nobody. It reports whether the rank it heard follows the long algorithm.
+// nobody. It reports whether the rank that it received from follows the long algorithm.
 func (g *Group) step(to int, out datatype.Buffer, from int, in datatype.Buffer) (long bool) {
 	if g.halted || to == nobody && from == nobody {
 		return false
-	}
-	if !g.ok() {
-		out = datatype.Buffer{}
 	}
 	var (
 		status pml.Status
 		err    error
 		tag    = g.tag()
 	)
+	if !g.ok() {
+		out, tag = datatype.Buffer{}, g.report.tag(g.long)
+	}
 	switch {
 	case from == nobody:
-		err = g.wire.Send(g.ctx, out, to, tag, pml.Standard)
+		err = g.library.Send(g.ctx, out, to, tag, pml.Standard)
 	case to == nobody:
-		status, err = g.wire.Recv(g.ctx, in, from, pml.AnyTag)
+		status, err = g.library.Recv(g.ctx, in, from, pml.AnyTag)
 	default:
-		status, err = g.wire.Sendrecv(g.ctx, out, to, tag, in, from, pml.AnyTag)
+		status, err = g.library.Sendrecv(g.ctx, out, to, tag, in, from, pml.AnyTag)
 	}
-	if err != nil || from != nobody && (status.Tag != tag || status.Bytes != in.Size()) {
-		g.misstep(err, from, status, tag, in.Size())
+	if err != nil && !errors.Is(err, errs.ErrTruncated) {
+		g.halt(err, to, from)
+		return false
 	}
-	return !g.halted && status.Tag&flagLong != 0
+	if from != nobody && (status.Tag != tag || status.Bytes != in.Size()) && g.ok() {
+		g.checkMessage(from, status, in.Size())
+	}
+	return status.Tag&longBit != 0
 }
 
-func (c *call) misstep(err error, from int, got pml.Status, tag, size int) {
-	if c.halted = err != nil && !errors.Is(err, errs.ErrTruncated); c.halted {
-		c.fail(err)
-	} else if c.ok() {
-		c.fail(disagreement(from, got, tag, size))
+// halt fails the call with an error from pml. Pml describes a message that Close cancelled
+// by its tag and size, which mean nothing to the program, so that error gets other words.
+func (g *Group) halt(err error, to, from int) {
+	if errors.Is(err, errs.ErrCanceled) && errors.Is(err, errs.ErrClosed) {
+		peers := fmt.Sprint("rank ", max(to, from))
+		if to != from && to != nobody && from != nobody {
+			peers = fmt.Sprintf("rank %d or %d", min(to, from), max(to, from))
+		}
+		err = fmt.Errorf("%w: %w: %s, or this rank, called Close before it had done its part in this collective",
+			errs.ErrCanceled, errs.ErrClosed, peers)
 	}
+	g.halted = true
+	g.fail(err, difference{})
 }
 
-// disagreement explains a message that is not the one expected.
-func disagreement(from int, got pml.Status, tag, size int) error {
-	const cure = "every rank must make the same collective calls in the same order, with matching lengths and the same root"
+const sameCalls = "every rank must make the same collective calls in the same order, with matching lengths and the same root"
+
+// checkMessage fails the call unless a message agrees with it and has the size expected.
+func (g *Group) checkMessage(from int, got pml.Status, size int) {
+	var err error
+	d := g.compare(got.Tag)
 	switch {
-	case got.Tag&flagFailed != 0:
-		return errs.Invalid("rank %d reports that ranks disagree, or that a result is past WEFT_MAX_ALLOC; %s", from, cure)
-	case got.Bytes == size || (got.Tag^tag)&flagLong != 0:
-		return errs.Invalid("rank %d disagrees with this rank on a length, the root or the call; %s", from, cure)
+	case d.cause != noDifference:
+		err = g.explain(d, from, opOf(got.Tag) == opFailed)
+	case got.Bytes != size: // Only counts that no digest covers get here, so the sizes are the program's own.
+		d.cause = otherCall
+		err = errs.Invalid("rank %d sent %d bytes where this rank expects %d; %s", from, got.Bytes, size, sameCalls)
+	default:
+		return
 	}
-	err := errs.Invalid("rank %d sent %d bytes where this rank expects %d; %s", from, got.Bytes, size, cure)
-	if got.Bytes > size {
-		return fmt.Errorf("%w: %w", errs.ErrTruncated, err)
+	if got.Bytes > size && g.long == (got.Tag&longBit != 0) {
+		err = fmt.Errorf("%w: %w", errs.ErrTruncated, err)
 	}
-	return err
+	g.fail(err, d)
+}
+
+// explain describes a difference that this rank found in a peer's message, or that the peer reported.
+func (g *Group) explain(d difference, peer int, reported bool) error {
+	who := fmt.Sprintf("rank %d and this rank disagree", peer)
+	if reported {
+		who = fmt.Sprintf("rank %d reports that ranks disagree", peer)
+	}
+	switch {
+	case d.cause == pastMaxAlloc:
+		return errs.Invalid("rank %d reports that a rank's result is past WEFT_MAX_ALLOC; use the Into form, or raise that setting", peer)
+	case d.cause == otherOp:
+		return errs.Invalid("ranks disagree on the operation: one uses %s and another %s; every rank must give the same op",
+			g.cfg.Builtins.name(d.ops[0]), g.cfg.Builtins.name(d.ops[1]))
+	case d.cause == otherType && g.signature != 0:
+		return errs.Invalid("%s on the element type, which is %v here; every rank must reduce numbers of the same kinds and sizes",
+			who, g.reduction.elem)
+	}
+	return errs.Invalid("%s on a length, the root or the call; %s, and a call that is refused counts as one", who, sameCalls)
 }

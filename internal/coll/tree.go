@@ -2,7 +2,7 @@ package coll
 
 import "slices"
 
-// branch is a rank with the ranks lo to hi-1 that hang from it, itself among
+// branch is a rank with the ranks lo to hi-1 of its subtree, itself among
 // them. The bounds have a meaning only in a binomial tree over ordered levels.
 type branch struct{ rank, lo, hi int }
 
@@ -13,8 +13,8 @@ type tree struct {
 	children []branch // smallest first; each adjoins those before it and this rank
 }
 
-func leaf(rank int, room []branch) tree {
-	return tree{branch: branch{rank, rank, rank + 1}, parent: nobody, children: room[:0]}
+func leaf(rank int, storage []branch) tree {
+	return tree{branch: branch{rank, rank, rank + 1}, parent: nobody, children: storage[:0]}
 }
 
 // rooted is a team with one member singled out. A rank from outside the team may
@@ -58,7 +58,7 @@ func (t *tree) binomial(r rooted) {
 	}
 }
 
-// longestChain is the largest team that a pipeline threads in single file. A
+// longestChain is the largest team that a pipeline runs through as a chain. A
 // chain has twice the bandwidth of a binary tree, but takes long to fill.
 const longestChain = 8
 
@@ -106,8 +106,8 @@ func (g *Group) tree(s shape, l *levels, root int) tree {
 	return t
 }
 
-// spread passes data from the root of t to every rank.
-func (g *Group) spread(t *tree, data []byte) {
+// sendDown passes data from the root of t to every rank.
+func (g *Group) sendDown(t *tree, data []byte) {
 	if t.parent != nobody {
 		g.recv(t.parent, data)
 	}
@@ -116,10 +116,10 @@ func (g *Group) spread(t *tree, data []byte) {
 	}
 }
 
-// answer ends the first pass of a collective that flows to the root. Only the
-// root knows whether all agree, so the ranks that mean to go on wait for its word.
-// Waiting has a bit for each child that does.
-func (g *Group) answer(t *tree, waiting uint64) {
+// confirm ends the first pass of a collective that flows to the root. Only the root
+// knows whether all ranks agree, so those that follow the long algorithm wait for an
+// empty message from it. Waiting has a bit for each child that does so.
+func (g *Group) confirm(t *tree, waiting uint64) {
 	if g.long {
 		g.recv(t.parent, nil)
 	}

@@ -33,16 +33,16 @@ type operation int
 const (
 	sum operation = iota
 	prod
-	least
-	greatest
+	minimum
+	maximum
 )
 
 // Sum adds in to acc.
 func Sum[T number](acc, in []T) {
-	if single(acc, in) && store(acc, acc[0]+in[0]) {
+	if isSingle(acc, in) && storeUnlessNaN(acc, acc[0]+in[0]) {
 		return
 	}
-	if !floats(sum, acc, in) {
+	if !applyToFloats(sum, acc, in) {
 		for i := range min(len(acc), len(in)) {
 			acc[i] += in[i]
 		}
@@ -51,76 +51,76 @@ func Sum[T number](acc, in []T) {
 
 // Prod multiplies acc by in.
 func Prod[T number](acc, in []T) {
-	if single(acc, in) && store(acc, acc[0]*in[0]) {
+	if isSingle(acc, in) && storeUnlessNaN(acc, acc[0]*in[0]) {
 		return
 	}
-	if !floats(prod, acc, in) {
+	if !applyToFloats(prod, acc, in) {
 		for i := range min(len(acc), len(in)) {
 			acc[i] *= in[i]
 		}
 	}
 }
 
-// Min lowers acc to in.
+// Min sets each element of acc to the lesser of it and in's.
 func Min[T ordered](acc, in []T) {
-	if single(acc, in) && store(acc, min(acc[0], in[0])) {
+	if isSingle(acc, in) && storeUnlessNaN(acc, min(acc[0], in[0])) {
 		return
 	}
-	if !floats(least, acc, in) {
+	if !applyToFloats(minimum, acc, in) {
 		for i := range min(len(acc), len(in)) {
 			acc[i] = min(acc[i], in[i])
 		}
 	}
 }
 
-// Max raises acc to in.
+// Max sets each element of acc to the greater of it and in's.
 func Max[T ordered](acc, in []T) {
-	if single(acc, in) && store(acc, max(acc[0], in[0])) {
+	if isSingle(acc, in) && storeUnlessNaN(acc, max(acc[0], in[0])) {
 		return
 	}
-	if !floats(greatest, acc, in) {
+	if !applyToFloats(maximum, acc, in) {
 		for i := range min(len(acc), len(in)) {
 			acc[i] = max(acc[i], in[i])
 		}
 	}
 }
 
-// A reduction of one number is the commonest, and needs none of what follows unless it gives a NaN.
+// isSingle reports whether there is one number to combine. That is the commonest case,
+// and needs no more than the operator unless the result is a NaN.
+func isSingle[T number](acc, in []T) bool { return len(acc) == 1 && len(in) > 0 }
 
-func single[T number](acc, in []T) bool { return len(acc) == 1 && len(in) > 0 }
-
-func store[T number](acc []T, v T) bool {
+func storeUnlessNaN[T number](acc []T, v T) bool {
 	if v == v {
 		acc[0] = v
 	}
 	return v == v
 }
 
-// floats applies op and returns true if that is an operation on floats, as the
+// applyToFloats applies op and returns true if that is an operation on floats, as the
 // sum of complex numbers is.
-func floats[T number](op operation, acc, in []T) bool {
+func applyToFloats[T number](op operation, acc, in []T) bool {
 	n := min(len(acc), len(in))
 	switch kind := reflect.TypeFor[T]().Kind(); {
 	case kind == reflect.Float64, kind == reflect.Complex128 && op == sum:
-		apply(op, as[float64](acc[:n]), as[float64](in[:n]))
+		apply(op, asFloats[float64](acc[:n]), asFloats[float64](in[:n]))
 	case kind == reflect.Float32, kind == reflect.Complex64 && op == sum:
-		apply(op, as[float32](acc[:n]), as[float32](in[:n]))
+		apply(op, asFloats[float32](acc[:n]), asFloats[float32](in[:n]))
 	default:
 		return false
 	}
 	return true
 }
 
-// as returns the floats that s consists of.
-func as[F float, T number](s []T) []F {
+// asFloats returns the floats that s consists of.
+func asFloats[F float, T number](s []T) []F {
 	return unsafe.Slice((*F)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(T(0))/unsafe.Sizeof(F(0))))
 }
 
-// few is the length below which vector instructions have nothing to do.
-const few = 8
+// minVector is the length below which vector instructions have nothing to do.
+const minVector = 8
 
 func apply[F float](op operation, acc, in []F) {
-	if len(acc) >= few {
+	if len(acc) >= minVector {
 		done := vector(op, acc, in)
 		acc, in = acc[done:], in[done:]
 	}
@@ -138,11 +138,11 @@ func scalar[F float](op operation, acc, in []F) {
 		for i, v := range in {
 			acc[i] = canonical(acc[i] * v)
 		}
-	case least:
+	case minimum:
 		for i, v := range in {
 			acc[i] = canonical(min(acc[i], v))
 		}
-	case greatest:
+	case maximum:
 		for i, v := range in {
 			acc[i] = canonical(max(acc[i], v))
 		}

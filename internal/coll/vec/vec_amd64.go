@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// stride is the bytes that one turn of a kernel's loop takes.
+// stride is the bytes that one iteration of a kernel's loop takes.
 const stride = 64
 
 // vector applies op to as many leading elements as the kernels can, and counts them.

@@ -46,10 +46,10 @@ label: \
 	XORL AX, AX; \
 	CMPQ BX, $const_prod; \
 	JEQ  prod; \
-	CMPQ BX, $const_least; \
-	JEQ  least; \
-	CMPQ BX, $const_greatest; \
-	JEQ  greatest
+	CMPQ BX, $const_minimum; \
+	JEQ  minimum; \
+	CMPQ BX, $const_maximum; \
+	JEQ  maximum
 
 // func avx64(op operation, acc, in unsafe.Pointer, size int)
 TEXT ·avx64(SB), NOSPLIT, $0-32
@@ -61,8 +61,8 @@ TEXT ·avx64(SB), NOSPLIT, $0-32
 	DISPATCH
 	LOOP(sum, ARITHMETIC(VADDPD, VCMPPD))
 	LOOP(prod, ARITHMETIC(VMULPD, VCMPPD))
-	LOOP(least, EXTREME(VMINPD, VORPD, VCMPPD))
-	LOOP(greatest, EXTREME(VMAXPD, VANDPD, VCMPPD))
+	LOOP(minimum, EXTREME(VMINPD, VORPD, VCMPPD))
+	LOOP(maximum, EXTREME(VMAXPD, VANDPD, VCMPPD))
 
 // func avx32(op operation, acc, in unsafe.Pointer, size int)
 TEXT ·avx32(SB), NOSPLIT, $0-32
@@ -74,5 +74,5 @@ TEXT ·avx32(SB), NOSPLIT, $0-32
 	DISPATCH
 	LOOP(sum, ARITHMETIC(VADDPS, VCMPPS))
 	LOOP(prod, ARITHMETIC(VMULPS, VCMPPS))
-	LOOP(least, EXTREME(VMINPS, VORPS, VCMPPS))
-	LOOP(greatest, EXTREME(VMAXPS, VANDPS, VCMPPS))
+	LOOP(minimum, EXTREME(VMINPS, VORPS, VCMPPS))
+	LOOP(maximum, EXTREME(VMAXPS, VANDPS, VCMPPS))

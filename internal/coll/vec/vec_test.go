@@ -38,7 +38,7 @@ func sameBits[F float, U uint32 | uint64](t *testing.T, from func(U) F, bits fun
 	for range 500 {
 		left, right = append(left, from(U(random.Uint64()))), append(right, from(U(random.Uint64())))
 	}
-	for op, public := range map[operation]func(acc, in []F){sum: Sum[F], prod: Prod[F], least: Min[F], greatest: Max[F]} {
+	for op, public := range map[operation]func(acc, in []F){sum: Sum[F], prod: Prod[F], minimum: Min[F], maximum: Max[F]} {
 		for lo := range 17 {
 			hi := len(left) - 2*lo
 			got, want := slices.Clone(left), slices.Clone(left)

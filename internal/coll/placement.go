@@ -9,10 +9,10 @@ import (
 // such a list takes no memory.
 type team struct {
 	first, stride int
-	list          []int32 // if the strides are uneven
+	list          []int32 // set only if the strides are uneven
 	size          int
 	me            int // this rank's index, or that of its host's leader
-	end           int // the rank after the last that the team speaks for
+	end           int // the rank after the last that the team represents
 }
 
 func (t *team) rank(i int) int {
@@ -22,7 +22,7 @@ func (t *team) rank(i int) int {
 	return t.first + i*t.stride
 }
 
-// start returns the first rank that member i speaks for, or the end of them all.
+// start returns the first rank that member i represents, or the end of them all.
 func (t *team) start(i int) int {
 	if i >= t.size {
 		return t.end
@@ -60,16 +60,21 @@ func (t *team) add(rank int) {
 // butterfly is a member's part in a team that is cut down to a power of two: the first
 // members form pairs, and the lower of each pair acts for both.
 type butterfly struct {
-	twin     int   // the other rank of its pair, or nobody
+	delegate int   // the lower rank of its pair, which acts for it, or nobody
+	extra    int   // the higher rank of its pair, for which it acts, or nobody
 	partners []int // the ranks whose indexes differ from its own in one bit, lowest bit first
 }
 
 func newButterfly(t *team) butterfly {
 	size := 1 << (bits.Len(uint(t.size)) - 1)
 	pairs := t.size - size
-	b, me := butterfly{twin: nobody}, max(t.me/2, t.me-pairs)
-	if t.me < 2*pairs {
-		b.twin = t.rank(t.me ^ 1)
+	b, me := butterfly{delegate: nobody, extra: nobody}, max(t.me/2, t.me-pairs)
+	switch {
+	case t.me >= 2*pairs:
+	case t.me%2 == 0:
+		b.extra = t.rank(t.me + 1)
+	default:
+		b.delegate = t.rank(t.me - 1)
 	}
 	for bit := 1; bit < size; bit *= 2 {
 		b.partners = append(b.partners, t.rank(me^bit+min(me^bit, pairs)))
@@ -79,9 +84,9 @@ func newButterfly(t *team) butterfly {
 
 // levels divides the ranks into local teams, each led by its lowest rank.
 type levels struct {
-	local     team // this rank's
+	local     team // the team that this rank is in
 	leaders   team
-	home      tree      // over local, from its leader
+	localTree tree      // over local, from its leader
 	butterfly butterfly // over leaders
 }
 
@@ -98,11 +103,11 @@ type placement struct {
 	ordered *levels
 }
 
-func locate(rank, size int, host func(rank int) int) *placement {
+func newPlacement(rank, size int, host func(rank int) int) *placement {
 	flat := &levels{
-		local:   team{first: rank, size: 1, end: rank + 1},
-		leaders: team{stride: 1, size: size, me: rank, end: size},
-		home:    leaf(rank, nil),
+		local:     team{first: rank, size: 1, end: rank + 1},
+		leaders:   team{stride: 1, size: size, me: rank, end: size},
+		localTree: leaf(rank, nil),
 	}
 	hosts, runs := byHost(rank, size, host)
 	flat.butterfly, hosts.butterfly = newButterfly(&flat.leaders), newButterfly(&hosts.leaders)
@@ -136,12 +141,12 @@ func byHost(rank, size int, host func(rank int) int) (l *levels, runs int) {
 	}
 	l.local.me = l.local.floor(rank)
 	l.leaders.me, l.leaders.end = l.leaders.floor(l.local.first), size
-	l.home = leaf(rank, nil)
-	l.home.binomial(rooted{&l.local, 0, l.local.first})
+	l.localTree = leaf(rank, nil)
+	l.localTree.binomial(rooted{&l.local, 0, l.local.first})
 	return l, runs
 }
 
-// leaderOf returns the index among l's leaders of the one that speaks for rank.
+// leaderOf returns the index among l's leaders of the one that represents rank.
 func (g *Group) leaderOf(l *levels, rank int) int {
 	if l == g.place.ordered || l == g.place.flat {
 		return l.leaders.floor(rank)

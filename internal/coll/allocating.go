@@ -9,13 +9,13 @@ import (
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
-// The collectives in this file return new slices. They first trade lengths, in
+// The collectives in this file return new slices. They first exchange lengths, in
 // bytes, and then data. A rank that will not allocate so much still takes its steps,
 // with no buffer, so that the others do not wait for it.
 
 // Gatherv returns, on root, every rank's slice.
 func Gatherv[T any](ctx context.Context, g *Group, mine []T, root int) ([][]T, error) {
-	var got arrival[T]
+	var got received[T]
 	err := g.run(ctx, gatherv, func() error {
 		if err := checkRooted[T](g, root); err != nil {
 			return err
@@ -25,9 +25,9 @@ func Gatherv[T any](ctx context.Context, g *Group, mine []T, root int) ([][]T, e
 			sizes = make([]int, g.size)
 		}
 		g.gather(raw.Bytes(sizes), raw.Bytes([]int{len(raw.Bytes(mine))}), root)
-		if got.prepare(g, sizes) {
+		if got.allocate(g, sizes) {
 			g.gatherDirect(got.bytes, raw.Bytes(mine), got.blocks, root)
-			got.cut(g)
+			got.divide(g)
 		}
 		return nil
 	})
@@ -36,7 +36,7 @@ func Gatherv[T any](ctx context.Context, g *Group, mine []T, root int) ([][]T, e
 
 // Allgatherv returns every rank's slice.
 func Allgatherv[T any](ctx context.Context, g *Group, mine []T) ([][]T, error) {
-	var got arrival[T]
+	var got received[T]
 	err := g.run(ctx, allgatherv, func() error {
 		if err := checkType[T](); err != nil {
 			return err
@@ -44,9 +44,9 @@ func Allgatherv[T any](ctx context.Context, g *Group, mine []T) ([][]T, error) {
 		sizes := make([]int, g.size)
 		sizes[g.rank] = len(raw.Bytes(mine))
 		g.allgather(raw.Bytes(sizes), raw.Bytes(sizes[g.rank:g.rank+1]), blocks{each: raw.SizeOf[int]()})
-		if got.prepare(g, sizes) {
+		if got.allocate(g, sizes) {
 			g.allgather(got.bytes, raw.Bytes(mine), got.blocks)
-			got.cut(g)
+			got.divide(g)
 		}
 		return nil
 	})
@@ -55,7 +55,7 @@ func Allgatherv[T any](ctx context.Context, g *Group, mine []T) ([][]T, error) {
 
 // Scatterv returns this rank's element of root's parts.
 func Scatterv[T any](ctx context.Context, g *Group, parts [][]T, root int) ([]T, error) {
-	var got arrival[T]
+	var got received[T]
 	err := g.run(ctx, scatterv, func() error {
 		if err := checkRooted[T](g, root); err != nil {
 			return err
@@ -67,7 +67,7 @@ func Scatterv[T any](ctx context.Context, g *Group, parts [][]T, root int) ([]T,
 		}
 		size := make([]int, 1)
 		g.scatter(raw.Bytes(size), raw.Bytes(sizesOf(parts)), root)
-		if !got.prepare(g, size) {
+		if !got.allocate(g, size) {
 			return nil
 		}
 		if g.rank != root {
@@ -80,7 +80,7 @@ func Scatterv[T any](ctx context.Context, g *Group, parts [][]T, root int) ([]T,
 				g.send(rank, raw.Bytes(part))
 			}
 		}
-		got.cut(g)
+		got.divide(g)
 		return nil
 	})
 	if err != nil {
@@ -92,7 +92,7 @@ func Scatterv[T any](ctx context.Context, g *Group, parts [][]T, root int) ([]T,
 // Alltoallv sends parts[r] to rank r, and returns what each rank sent this one.
 // Empty parts cost no message.
 func Alltoallv[T any](ctx context.Context, g *Group, parts [][]T) ([][]T, error) {
-	var got arrival[T]
+	var got received[T]
 	err := g.run(ctx, alltoallv, func() error {
 		if err := checkType[T](); err != nil {
 			return err
@@ -102,19 +102,19 @@ func Alltoallv[T any](ctx context.Context, g *Group, parts [][]T) ([][]T, error)
 		}
 		sizes := sizesOf(parts)
 		g.alltoall(raw.Bytes(sizes), raw.Bytes(sizes))
-		if !got.prepare(g, sizes) {
+		if !got.allocate(g, sizes) {
 			return nil
 		}
 		for round := range g.size {
-			peer := g.opponent(round)
-			out, in := raw.Bytes(parts[peer]), block(got.bytes, got.blocks, peer)
+			peer := g.pairedWith(round)
+			out, in := raw.Bytes(parts[peer]), got.blocks.of(got.bytes, peer)
 			if peer == g.rank {
 				copy(in, out)
 			} else {
 				g.exchange(unlessEmpty(peer, len(out)), out, unlessEmpty(peer, sizes[peer]), in)
 			}
 		}
-		got.cut(g)
+		got.divide(g)
 		return nil
 	})
 	return got.parts, err
@@ -135,29 +135,29 @@ func sizesOf[T any](parts [][]T) []int {
 	return sizes
 }
 
-// mostBytes is more than any machine holds, and less than makes Go's make panic.
-const mostBytes = min(1<<46, math.MaxInt)
+// maxAllocation is more than any machine holds, and less than the size at which make panics.
+const maxAllocation = min(1<<46, math.MaxInt)
 
-// arrival is one allocation for parts whose sizes other ranks chose.
-type arrival[T any] struct {
+// received is one allocation for parts whose sizes other ranks chose.
+type received[T any] struct {
 	all    []T
 	bytes  []byte
 	blocks blocks
 	parts  [][]T
 }
 
-// prepare makes room for parts of these sizes, and reports whether to go on. Past
+// allocate makes room for parts of these sizes, and reports whether to go on. Past
 // the limit it fails the call and leaves every block empty: Go cannot recover from
 // an allocation that is too large.
-func (a *arrival[T]) prepare(g *Group, sizes []int) bool {
+func (a *received[T]) allocate(g *Group, sizes []int) bool {
 	if !g.ok() {
 		return false
 	}
-	total, limit := 0, int(min(g.job.MaxAlloc, mostBytes))
+	total, limit := 0, int(min(g.cfg.MaxAlloc, maxAllocation))
 	for _, size := range sizes {
 		if size < 0 || size > limit-total {
 			g.fail(fmt.Errorf("%w: the result has at least %d bytes and the limit is %d; use the Into form, or raise WEFT_MAX_ALLOC",
-				errs.ErrNoBuffer, uint64(total)+uint64(size), limit))
+				errs.ErrNoBuffer, uint64(total)+uint64(size), limit), difference{cause: pastMaxAlloc})
 			return true
 		}
 		total += size
@@ -168,22 +168,23 @@ func (a *arrival[T]) prepare(g *Group, sizes []int) bool {
 	} else {
 		a.bytes = make([]byte, total)
 	}
-	a.blocks = g.inward.blocks(sizes, 1)
+	a.blocks = g.dstOffsets.blocks(sizes, 1)
 	return true
 }
 
-// cut divides what arrived into parts, none of which can grow into the next.
-func (a *arrival[T]) cut(g *Group) {
+// divide cuts what arrived into parts, none of which can grow into the next.
+func (a *received[T]) divide(g *Group) {
 	count := len(a.blocks.starts) - 1
 	if count == 0 || !g.ok() {
 		return
 	}
 	parts, rest := make([][]T, count), a.all
 	for i := range parts {
-		size := len(block(a.bytes, a.blocks, i))
+		size := len(a.blocks.of(a.bytes, i))
 		n := min(size/max(1, raw.SizeOf[T]()), len(rest))
 		if n*raw.SizeOf[T]() != size {
-			g.fail(fmt.Errorf("%w: a part of %d bytes is no whole number of %d-byte elements", errs.ErrTruncated, size, raw.SizeOf[T]()))
+			g.fail(fmt.Errorf("%w: a part of %d bytes is no whole number of %d-byte elements", errs.ErrTruncated, size, raw.SizeOf[T]()),
+				difference{cause: otherType})
 			return
 		}
 		parts[i], rest = rest[:n:n], rest[n:]

@@ -14,7 +14,7 @@ func TestEvenPlacementsKeepNoListOfRanks(t *testing.T) {
 		"round robin": func(rank int) int { return rank % 1000 },
 	} {
 		for _, rank := range []int{0, 50_000, size - 1} {
-			l := locate(rank, size, host).hosts
+			l := newPlacement(rank, size, host).hosts
 			require.Nil(t, l.local.list, name)
 			require.Nil(t, l.leaders.list, name)
 			require.Equal(t, rank, l.local.rank(l.local.me), name)
@@ -23,9 +23,9 @@ func TestEvenPlacementsKeepNoListOfRanks(t *testing.T) {
 }
 
 func TestScratchThatIsKeptIsBounded(t *testing.T) {
-	g := &Group{limits: defaultLimits}
-	for n := 1; n < 8*g.limits.scratch(); n = n*3 + 1 {
-		require.Len(t, borrow[byte](g, partial, n), n)
-		require.LessOrEqual(t, 8*cap(g.words[partial]), g.limits.scratch())
+	g := &Group{cfg: Config{Limits: DefaultLimits()}}
+	for n := 1; n < 8*g.cfg.Limits.scratch(); n = n*3 + 1 {
+		require.Len(t, g.borrow(partial, n), n)
+		require.LessOrEqual(t, cap(g.buffers[partial]), g.cfg.Limits.scratch())
 	}
 }

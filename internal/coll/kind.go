@@ -1,0 +1,46 @@
+package coll
+
+import "fmt"
+
+// kind tells one collective from another.
+type kind uint8
+
+const (
+	barrier kind = iota
+	bcast
+	reduce
+	allreduce
+	scan
+	exscan
+	reduceScatter
+	reduceScatterv
+	gather
+	gatherv
+	gathervInto
+	scatter
+	scatterv
+	scattervInto
+	allgather
+	allgatherv
+	allgathervInto
+	alltoall
+	alltoallv
+	alltoallvInto
+	dup
+	split
+	splitShared
+)
+
+var kindNames = [...]string{
+	barrier: "Barrier", bcast: "Bcast",
+	reduce: "Reduce", allreduce: "Allreduce", scan: "Scan", exscan: "Exscan",
+	reduceScatter: "ReduceScatter", reduceScatterv: "ReduceScatterv",
+	gather: "Gather", gatherv: "Gatherv", gathervInto: "GathervInto",
+	scatter: "Scatter", scatterv: "Scatterv", scattervInto: "ScattervInto",
+	allgather: "Allgather", allgatherv: "Allgatherv", allgathervInto: "AllgathervInto",
+	alltoall: "Alltoall", alltoallv: "Alltoallv", alltoallvInto: "AlltoallvInto",
+	dup: "Dup", split: "Split", splitShared: "SplitShared",
+}
+
+// wrap names the collective in err.
+func (k kind) wrap(err error) error { return fmt.Errorf("%s: %w", kindNames[k], err) }
