@@ -2,14 +2,14 @@ package datatype
 
 import "math"
 
-// bounds summarises a type map as far as the MPI standard's definitions of lower
+// bounds summarizes a type map as far as the MPI standard's definitions of lower
 // bound and extent need it.
 type bounds struct {
-	data  span // the bytes of the elements
-	marks span // the least lower-bound marker and the greatest upper-bound marker
-	align int  // the strictest alignment among the elements
+	data    span // the bytes of the elements
+	markers span // the least lower-bound marker and the greatest upper-bound marker
+	align   int  // the strictest alignment among the elements
 
-	lb, extent int // follow from the above
+	lb, extent int // These follow from the fields above.
 }
 
 // span is a pair of displacements, or nothing. Markers may have hi below lo.
@@ -45,22 +45,22 @@ func (s shape) bounds(m *checked) bounds {
 	for _, b := range s.blocks {
 		if b.count > 0 {
 			all.data = all.data.union(b.elem.data.spread(b.at, b.count, b.elem.extent, m))
-			all.marks = all.marks.union(b.elem.marks.spread(b.at, b.count, b.elem.extent, m))
+			all.markers = all.markers.union(b.elem.markers.spread(b.at, b.count, b.elem.extent, m))
 			all.align = max(all.align, b.elem.align)
 		}
 	}
 	all.data = all.data.spread(0, s.repeats, s.stride, m)
-	all.marks = all.marks.spread(0, s.repeats, s.stride, m)
-	all.settle(m)
+	all.markers = all.markers.spread(0, s.repeats, s.stride, m)
+	all.setExtent(m)
 	return all
 }
 
-// settle works out lb and extent. Markers, once present, outrank the elements.
-func (b *bounds) settle(m *checked) {
-	width := m.sub(b.data.hi, b.data.lo) // must fit in any case: compiled offsets range over it
+// setExtent works out lb and extent. If there are markers, they decide both, whatever the elements are.
+func (b *bounds) setExtent(m *checked) {
+	width := m.sub(b.data.hi, b.data.lo) // It must fit even with markers, as compiled offsets range over it.
 	switch {
-	case b.marks.set:
-		b.lb, b.extent = b.marks.lo, m.sub(b.marks.hi, b.marks.lo)
+	case b.markers.set:
+		b.lb, b.extent = b.markers.lo, m.sub(b.markers.hi, b.markers.lo)
 	case b.data.set:
 		b.lb, b.extent = b.data.lo, m.add(width, -width&(b.align-1))
 	}
@@ -83,7 +83,7 @@ func (m *checked) sub(a, b int) int {
 
 func (m *checked) mul(a, b int) int {
 	product := a * b
-	if a != int(int16(a)) || b != int(int16(b)) { // spare small factors the division
+	if a != int(int16(a)) || b != int(int16(b)) { // Small factors need no division.
 		m.overflowed = m.overflowed || a != 0 && (product/a != b || a == -1 && b == math.MinInt)
 	}
 	return product

@@ -12,7 +12,7 @@ import (
 // Buffer names the bytes of a message, in order. It refers to the caller's memory
 // and copies nothing. The zero Buffer is an empty message.
 type Buffer struct {
-	// Three words, so that a Buffer travels in registers.
+	// A Buffer has only three words, so that it is passed in registers.
 	first unsafe.Pointer // the first byte of the message
 	size  int            // a multiple of typ.size; 0 if typ is invalid
 	typ   *Type          // nil in the zero Buffer
@@ -20,8 +20,8 @@ type Buffer struct {
 
 // Slice returns the buffer of all of s. T must hold no pointers; see [Of].
 func Slice[T any](s []T) Buffer {
-	// For a number, this is Of[T]() in half the loads, and the size waits for none.
-	// An interface, whose zero has no type, is longer than a word.
+	// For a number, this finds Of[T]() with half as many loads, and the size with none.
+	// The test of the size keeps out interfaces, whose zero value has no type.
 	if size := int(unsafe.Sizeof(s[0])); size <= bits.UintSize/8 {
 		var zero T
 		if kind := reflect.TypeOf(zero).Kind(); kind <= reflect.Complex128 {

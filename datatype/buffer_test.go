@@ -139,7 +139,7 @@ func TestAShortMessageFillsTheFirstPlaces(t *testing.T) {
 	require.Equal(t, []int32{1, 2, 0, 3, 4, 5, 6, 0, 7, 0, 0, 0, 0, 0, 0}, s)
 }
 
-func TestTheCursorStaysWithinTheMessage(t *testing.T) {
+func TestPackingStaysWithinTheMessage(t *testing.T) {
 	for name, view := range map[string]func(s []byte) datatype.Buffer{
 		"slice":   func(s []byte) datatype.Buffer { return datatype.Slice(s[1:3]) },
 		"strided": func(s []byte) datatype.Buffer { return datatype.View(s, datatype.Vector(2, 1, 2, i8), 1) },

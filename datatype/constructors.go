@@ -125,7 +125,7 @@ func checkBox(sizes, subsizes, starts []int) error {
 }
 
 // Resized returns elem with the given lower bound and extent, in bytes. As in
-// MPI, these bounds stick: a type built from the result takes its own bounds from
+// MPI, these bounds are markers: a type built from the result takes its own bounds from
 // them alone, and is not padded for alignment.
 func Resized(elem *Type, lb, extent int) *Type {
 	c := call{resizedName, []any{lb, extent}, []*Type{elem}}
@@ -136,16 +136,16 @@ func Resized(elem *Type, lb, extent int) *Type {
 }
 
 func deriveResized(c call, b block, lb, extent int, m *checked) *Type {
-	marks := span{lb, m.add(lb, extent), true}
+	markers := span{lb, m.add(lb, extent), true}
 	t := derive(c, shape{repeats: 1, blocks: []block{b}}, m)
 	if t.err == nil {
-		t.marks, t.lb, t.extent = marks, lb, extent
+		t.markers, t.lb, t.extent = markers, lb, extent
 		t.setMaxRun()
 	}
 	return t
 }
 
-// checkElems hands on an element's error as it is, so that its text does not grow
+// checkElems returns an element's error unchanged, so that its text does not grow
 // with the nesting.
 func (c call) checkElems() error {
 	for i, elem := range c.elems {

@@ -15,17 +15,17 @@ type scalar struct {
 	isBool bool
 }
 
-type cached struct {
+type cacheEntry struct {
 	goType reflect.Type
 	typ    *Type
 }
 
 var (
 	basics     = basicTypes()
-	composites sync.Map // reflect.Type to *cached
+	composites sync.Map // reflect.Type to *cacheEntry
 
-	// recent stands in front of composites, whose lookup would be a tenth of a small send.
-	recent [256]atomic.Pointer[cached]
+	// recent is a cache in front of composites, in which a lookup takes a tenth of a small send's time.
+	recent [256]atomic.Pointer[cacheEntry]
 )
 
 // Of returns the type of one T, which may be a boolean, a number, or an array or
@@ -78,9 +78,9 @@ func typeOf(goType reflect.Type) *Type {
 	}
 	entry, ok := composites.Load(goType)
 	if !ok {
-		entry, _ = composites.LoadOrStore(goType, &cached{goType, composite(goType)})
+		entry, _ = composites.LoadOrStore(goType, &cacheEntry{goType, composite(goType)})
 	}
-	c := entry.(*cached)
+	c := entry.(*cacheEntry)
 	slot.Store(c)
 	return c.typ
 }
@@ -88,8 +88,8 @@ func typeOf(goType reflect.Type) *Type {
 // composite returns the type of an array or struct. Messages take it whole; its
 // blocks serve the external form, which has no padding.
 func composite(goType reflect.Type) *Type {
-	if path, culprit := findPointer(goType); culprit != nil {
-		return failed(pointerError(goType, path, culprit))
+	if path, pointer := findPointer(goType); pointer != nil {
+		return failed(pointerError(goType, path, pointer))
 	}
 	t := opaque(goType)
 	if t.size == 0 {
@@ -122,18 +122,18 @@ func members(goType reflect.Type) []block {
 
 // findPointer returns the first part of goType that refers to other memory, and
 // the selectors that lead to it.
-func findPointer(goType reflect.Type) (path string, culprit reflect.Type) {
+func findPointer(goType reflect.Type) (path string, pointer reflect.Type) {
 	switch kind := goType.Kind(); {
 	case kind <= reflect.Complex128 || goType.Size() == 0:
 		return "", nil
 	case kind == reflect.Array:
-		path, culprit = findPointer(goType.Elem())
-		return "[0]" + path, culprit
+		path, pointer = findPointer(goType.Elem())
+		return "[0]" + path, pointer
 	case kind == reflect.Struct:
 		for field := range goType.Fields() {
 			if typeOf(field.Type).err != nil {
-				path, culprit = findPointer(field.Type)
-				return "." + field.Name + path, culprit
+				path, pointer = findPointer(field.Type)
+				return "." + field.Name + path, pointer
 			}
 		}
 		return "", nil
@@ -141,10 +141,10 @@ func findPointer(goType reflect.Type) (path string, culprit reflect.Type) {
 	return "", goType
 }
 
-func pointerError(goType reflect.Type, path string, culprit reflect.Type) error {
+func pointerError(goType reflect.Type, path string, pointer reflect.Type) error {
 	const cure = "which would mean nothing to another process; use numbers, and arrays and structs of them"
 	if path == "" {
 		return errs.Invalid("element type %v holds a pointer, %s", goType, cure)
 	}
-	return errs.Invalid("element type %v holds a pointer in %s (%v), %s", goType, path, culprit, cure)
+	return errs.Invalid("element type %v holds a pointer in %s (%v), %s", goType, path, pointer, cure)
 }

@@ -66,7 +66,7 @@ func transferExternal(d direction, name string, packed []byte, b Buffer) (int, e
 	return size, nil
 }
 
-// converter walks a type's description, since the loop form has forgotten the
+// converter walks a type's description, since the compiled form does not hold the
 // element types.
 type converter struct {
 	direction direction
@@ -114,7 +114,7 @@ func (c *converter) scalars(s scalar, mem []byte) {
 // convert changes between native and big-endian order, which is the same step both ways.
 func (s scalar) convert(dst, src []byte) {
 	switch {
-	case s.isBool: // any byte but 0 is true outside, yet Go relies on 1
+	case s.isBool: // In external32 any byte but 0 is true, but in Go it must be 1.
 		for i, v := range src {
 			dst[i] = min(v, 1)
 		}

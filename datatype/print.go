@@ -13,7 +13,7 @@ type call struct {
 	elems []*Type
 }
 
-// These two do not end in a single element type.
+// These two constructors print differently, as their last argument is not one element type.
 const (
 	structName  = "Struct"
 	resizedName = "Resized"

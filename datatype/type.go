@@ -33,7 +33,7 @@ type Type struct {
 	joined *rope // set only in the type of a buffer that Join made
 }
 
-// shape is what every constructor comes down to: a list of blocks, repeated.
+// shape is the general form of every constructor's result: a list of blocks, repeated.
 type shape struct {
 	repeats int
 	stride  int // bytes from one repeat to the next

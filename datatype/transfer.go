@@ -97,7 +97,7 @@ const (
 )
 
 // transferWhole copies n whole items of p. Interpreting a small item run by run
-// would cost more than the copies do, so it turns the loops inside out: each run
+// would cost more than the copies do, so it interchanges the loops: each run
 // is copied for a tile of items at once, by the kernel for its size.
 func (p piece) transferWhole(d direction, mem, packed strided, n int) {
 	switch {
