@@ -10,24 +10,29 @@ import (
 
 // Allreduce combines every rank's src into every rank's dst.
 func Allreduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
-	return g.run(ctx, allreduce, func() error {
-		if err := beginReduction(g, op); err != nil {
-			return err
-		}
-		if err := checkSameOrDisjoint(dst, src); err != nil {
-			return err
-		}
+	// This is run without its closure, whose cost shows in the shortest reductions.
+	if err := g.begin(ctx, allreduce); err != nil {
+		return err
+	}
+	defer g.release()
+	refusal := beginReduction(g, op)
+	if refusal == nil && !sameOrDisjoint(dst, src) {
+		refusal = checkSameOrDisjoint(dst, src)
+	}
+	if refusal == nil {
 		g.allreduce(erase(op), raw.Bytes(dst), raw.Bytes(src), len(src))
-		return nil
-	})
+	}
+	return g.end(allreduce, refusal)
 }
 
 // AllreduceValue is [Allreduce] of one element.
 func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in []T)) (result T, err error) {
-	err = g.run(ctx, allreduce, func() error {
-		if err := beginReduction(g, op); err != nil {
-			return err
-		}
+	if err := g.begin(ctx, allreduce); err != nil {
+		return result, err
+	}
+	defer g.release()
+	refusal := beginReduction(g, op)
+	if refusal == nil {
 		// The element goes through scratch memory, because v itself would escape to the heap.
 		room := g.borrow(outer, g.reduction.width)
 		one, element := room[:unsafe.Sizeof(v)], (*T)(unsafe.Pointer(&room[0]))
@@ -35,9 +40,8 @@ func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in [
 		if g.allreduce(erase(op), one, one, 1); g.ok() {
 			result = *element
 		}
-		return nil
-	})
-	return result, err
+	}
+	return result, g.end(allreduce, refusal)
 }
 
 func (g *Group) allreduce(op operator, dst, src []byte, length int) {
@@ -92,7 +96,11 @@ func (g *Group) allreducePiece(op operator, dst, mine []byte, m method) {
 		if m == halving {
 			g.recursiveHalving(op, b.partners, dst, mine)
 		} else {
-			g.recursiveDoubling(op, b.partners, dst, mine)
+			for _, peer := range b.partners {
+				g.combine(op, peer, mine, &operands{dst, mine, peer, peer < g.rank})
+				mine = dst
+			}
+			copyIfDistinct(dst, mine)
 		}
 		if b.extra != nobody {
 			g.send(b.extra, dst)
@@ -101,15 +109,6 @@ func (g *Group) allreducePiece(op operator, dst, mine []byte, m method) {
 	if l.local.size > 1 {
 		g.sendDown(&l.localTree, dst)
 	}
-}
-
-// recursiveDoubling swaps and combines the whole vector with each partner in turn.
-func (g *Group) recursiveDoubling(op operator, partners []int, dst, mine []byte) {
-	for _, peer := range partners {
-		g.combine(op, peer, mine, &operands{dst, mine, peer, peer < g.rank})
-		mine = dst
-	}
-	copyIfDistinct(dst, mine)
 }
 
 // recursiveHalving gives a partner half of the vector to finish, finishes the other half

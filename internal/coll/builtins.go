@@ -47,13 +47,14 @@ func (b *Builtins) name(id opID) string {
 }
 
 type reductionKey struct {
-	code uintptr // the address of the operation's machine code
-	elem reflect.Type
+	code    uintptr // the address of the operation's machine code
+	pointer any     // a nil pointer to the element type, which is quicker to compare than a reflect.Type
 }
 
 // reduction is what the algorithms need to know of an operation on an element type.
 type reduction struct {
 	reductionKey
+	elem      reflect.Type
 	width     int // the size of an element, or 1 if that is 0
 	signature uint16
 	op        opID
@@ -74,9 +75,10 @@ func (b *Builtins) describe(key reductionKey) *reduction {
 	defer b.mu.Unlock()
 	r := b.known[key]
 	if r == nil {
-		op, kind := opID(slices.Index(b.names, sourceName(key.code))+1), key.elem.Kind()
+		elem := reflect.TypeOf(key.pointer).Elem()
+		op, kind := opID(slices.Index(b.names, sourceName(key.code))+1), elem.Kind()
 		r = &reduction{
-			reductionKey: key, width: max(1, int(key.elem.Size())), signature: signatureOf(key.elem),
+			reductionKey: key, elem: elem, width: max(1, int(elem.Size())), signature: signatureOf(elem),
 			op: op, commutes: op != userOp && kind != reflect.Complex64 && kind != reflect.Complex128,
 		}
 		b.known[key] = r
@@ -109,10 +111,11 @@ func sourceName(code uintptr) string {
 	return own
 }
 
-// outermost returns the name of the last function in the stack of inlined calls at pc.
+// outermost returns the name of the last function in the stack of inlined calls at the
+// return address pc.
 func outermost(pc uintptr) (name string) {
-	// The runtime takes return addresses, and lists inlined calls only if another address follows.
-	frames := runtime.CallersFrames([]uintptr{pc + 1, 0})
+	// The runtime lists inlined calls only if another address follows.
+	frames := runtime.CallersFrames([]uintptr{pc, 0})
 	for more := true; more; {
 		var frame runtime.Frame
 		if frame, more = frames.Next(); frame.Function != "" {

@@ -23,18 +23,18 @@ func checkRooted[T any](g *Group, root int) error {
 	return checkType[T]()
 }
 
-// checkSameOrDisjoint accepts two slices of one length that are the same memory or share none.
-func checkSameOrDisjoint[T any](dst, src []T) error {
-	distance := uintptr(unsafe.Pointer(unsafe.SliceData(dst))) - uintptr(unsafe.Pointer(unsafe.SliceData(src)))
-	if len(dst) == len(src) && (distance == 0 || min(distance, -distance) >= uintptr(len(src))*unsafe.Sizeof(src[0])) {
-		return nil
-	}
-	return notSameOrDisjoint(len(dst), len(src))
+// sameOrDisjoint reports whether two slices have one length, and are the same memory or share none.
+func sameOrDisjoint[T any](a, b []T) bool {
+	distance := uintptr(unsafe.Pointer(unsafe.SliceData(a))) - uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	return len(a) == len(b) && (distance == 0 || min(distance, -distance) >= uintptr(len(a))*unsafe.Sizeof(a[0]))
 }
 
-func notSameOrDisjoint(dstLen, srcLen int) error {
-	if dstLen != srcLen {
-		return errs.Invalid("dst has %d elements and src has %d; they must be equally long", dstLen, srcLen)
+func checkSameOrDisjoint[T any](dst, src []T) error {
+	switch {
+	case sameOrDisjoint(dst, src):
+		return nil
+	case len(dst) != len(src):
+		return errs.Invalid("dst has %d elements and src has %d; they must be equally long", len(dst), len(src))
 	}
 	return errs.Invalid("dst and src overlap in part; they must be the same slice or share nothing")
 }

@@ -1,9 +1,9 @@
 package coll
 
 import (
-	"reflect"
 	"unsafe"
 
+	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
 )
 
@@ -21,16 +21,21 @@ func beginReduction[T any](g *Group, op func(acc, in []T)) error {
 	if op == nil {
 		return errs.Invalid("op is nil")
 	}
-	key := reductionKey{codeOf(erase(op)), reflect.TypeFor[T]()}
-	r := g.cfg.Builtins.slot(key.code).Load()
-	if r == nil || r.reductionKey != key {
+	code := codeOf(erase(op))
+	r := g.cfg.Builtins.slot(code).Load()
+	if r == nil || r.code != code || !is[*T](r.pointer) {
 		if err := checkType[T](); err != nil {
 			return err
 		}
-		r = g.cfg.Builtins.describe(key)
+		r = g.cfg.Builtins.describe(reductionKey{code, (*T)(nil)})
 	}
 	g.reduction, g.signature, g.op = r, r.signature, r.op
 	return nil
+}
+
+func is[T any](v any) bool {
+	_, ok := v.(T)
+	return ok
 }
 
 // agreeOnVector has the ranks agree on a vector's length, and chooses the algorithm by its size.
@@ -70,7 +75,7 @@ func (g *Group) combine(op operator, to int, out []byte, o *operands) (long bool
 		received = g.borrow(incoming, len(o.acc))
 		other = received
 	}
-	long = g.exchange(to, out, o.from, received)
+	long = g.step(to, datatype.Slice(out), o.from, datatype.Slice(received))
 	if needsCopy {
 		g.applyWithCopy(op, o, received)
 	} else {

@@ -91,6 +91,15 @@ var (
 // refuse the call, with no message left over, and the group then stays usable. A step
 // that fails leaves its error in g.err, and no later collective can run.
 func (g *Group) run(ctx context.Context, k kind, body func() error) error {
+	if err := g.begin(ctx, k); err != nil {
+		return err
+	}
+	defer g.release()
+	return g.end(k, body())
+}
+
+// begin is the first part of run. If it returns nil, end and release must follow.
+func (g *Group) begin(ctx context.Context, k kind) error {
 	if g == nil {
 		return k.wrap(errNilComm)
 	}
@@ -98,33 +107,49 @@ func (g *Group) run(ctx context.Context, k kind, body func() error) error {
 	if !admitted {
 		return k.wrap(errInProgress)
 	}
-	defer g.release()
+	if ctx == nil || g.unusable || g.place == nil || g.size == 1 {
+		if err := g.prepare(ctx, k); err != nil {
+			g.release()
+			return k.wrap(err)
+		}
+	}
+	g.ctx, g.unusable, g.terms = ctx, true, terms{} // It stays unusable if end is never reached.
+	g.agreeOn(number*len(kindNames) + int(k))
+	return nil
+}
+
+// prepare does the checks and the setup that most calls do not need.
+func (g *Group) prepare(ctx context.Context, k kind) error {
 	switch {
 	case ctx == nil:
-		return k.wrap(errNilContext)
+		return errNilContext
 	case g.unusable:
-		return k.wrap(fmt.Errorf("an earlier collective on this communicator failed: %w", cmp.Or(g.broken, errAbandoned)))
+		return fmt.Errorf("an earlier collective on this communicator failed: %w", cmp.Or(g.broken, errAbandoned))
 	case g.place == nil:
 		g.place = newPlacement(g.rank, g.size, g.host)
 	}
-	g.ctx, g.unusable = ctx, true // It stays so if body never returns.
-	g.terms = terms{}
-	g.agreeOn(number*len(kindNames) + int(k))
 	if g.size == 1 { // A lone rank takes no step that would notice an ended context or a closed job.
-		_, g.err = g.library.Recv(ctx, datatype.Buffer{}, pml.ProcNull, 0)
-	}
-	var refusal error
-	if g.ok() {
-		refusal = body()
-	}
-	if !g.ok() {
-		g.broken = k.wrap(g.err)
-		return g.broken
-	}
-	if g.unusable = false; refusal != nil {
-		return k.wrap(refusal)
+		if _, err := g.library.Recv(ctx, datatype.Buffer{}, pml.ProcNull, 0); err != nil {
+			g.unusable, g.broken = true, k.wrap(err)
+			return err
+		}
 	}
 	return nil
+}
+
+func (g *Group) end(k kind, refusal error) error {
+	if g.unusable = !g.ok(); g.unusable || refusal != nil {
+		return g.failure(k, refusal)
+	}
+	return nil
+}
+
+func (g *Group) failure(k kind, refusal error) error {
+	if g.ok() {
+		return k.wrap(refusal)
+	}
+	g.broken = k.wrap(g.err)
+	return g.broken
 }
 
 // admit counts a call and returns its number. It reports whether the group was free,

@@ -22,17 +22,17 @@ const (
 	opFailed opID = 1<<opBits - 1
 )
 
-// The digest is a polynomial modulo a prime, so two calls that differ in one value
-// have different digests unless the values differ by a multiple of the prime.
+// The digest is a polynomial modulo a prime. So two calls that differ in one value below
+// 1<<38 have different digests, unless the values differ by a multiple of the prime.
 const (
-	digestPrime = 1<<26 - 5
+	digestPrime = 66_600_049 // It is below 1<<26, and far from every round number.
 	// digestFactor is the prime divided by the golden ratio, which sets close values far apart.
-	digestFactor = 41_475_556
+	digestFactor = 41_161_094
 )
 
 // agreeOn adds a value, which is not negative, to those that must be the same on every rank.
 func (t *terms) agreeOn(v int) {
-	t.digest = uint32((uint64(t.digest) + uint64(v)) % digestPrime * digestFactor % digestPrime)
+	t.digest = uint32((uint64(t.digest) + uint64(v)) * digestFactor % digestPrime)
 }
 
 func (t *terms) tag() int { return makeTag(int(t.digest^uint32(t.signature)), t.op, t.long) }
