@@ -76,39 +76,56 @@ const (
 	halving  method = true  // A reduce-scatter is followed by an allgather.
 )
 
-// allreducePiece reduces to the leaders and then among them, and passes the result back.
-func (g *Group) allreducePiece(op operator, dst, mine []byte, m method) {
+// allreducePiece reduces to the members of the butterfly and then among them, and passes
+// the result back.
+func (g *Group) allreducePiece(op operator, dst, src []byte, m method) {
+	var o operands
+	o.acc, o.mine = dst, src
 	l := g.place.ordered
-	b := &l.butterfly
-	if l.local.size > 1 {
-		mine, _ = g.reduceUp(op, &l.localTree, dst, mine)
-	}
-	switch {
-	case !l.leads():
-	case b.delegate != nobody:
-		g.send(b.delegate, mine)
-		g.recv(b.delegate, dst)
-	default:
-		if b.extra != nobody {
-			g.combine(op, nobody, nil, &operands{dst, mine, b.extra, false})
-			mine = dst
-		}
+	folds := l.local.size > 1 || l.butterfly.paired
+	if !folds || g.foldIn(op, l, &o) {
 		if m == halving {
-			g.recursiveHalving(op, b.partners, dst, mine)
+			g.recursiveHalving(op, l.butterfly.partners, o.acc, o.mine)
 		} else {
-			for _, peer := range b.partners {
-				g.combine(op, peer, mine, &operands{dst, mine, peer, peer < g.rank})
-				mine = dst
+			for _, peer := range l.butterfly.partners {
+				o.from, o.before = peer, peer < g.rank
+				g.combine(op, peer, o.mine, &o)
+				o.mine = o.acc
 			}
-			copyIfDistinct(dst, mine)
-		}
-		if b.extra != nobody {
-			g.send(b.extra, dst)
+			copyIfDistinct(o.acc, o.mine)
 		}
 	}
-	if l.local.size > 1 {
-		g.sendDown(&l.localTree, dst)
+	if folds {
+		g.foldOut(l, o.acc)
 	}
+}
+
+// foldIn reduces the vectors of a host to its leader, and those of a pair of leaders to
+// the lower one. It reports whether this rank then takes part in the butterfly.
+func (g *Group) foldIn(op operator, l *levels, o *operands) bool {
+	o.mine, _ = g.reduceUp(op, &l.localTree, o.acc, o.mine)
+	switch b := &l.butterfly; {
+	case !l.leads() || !b.paired:
+		return l.leads()
+	case b.other < g.rank:
+		g.send(b.other, o.mine)
+		return false
+	}
+	g.combine(op, nobody, nil, &operands{o.acc, o.mine, l.butterfly.other, false})
+	o.mine = o.acc
+	return true
+}
+
+// foldOut passes the result back to the ranks that took no part in the butterfly.
+func (g *Group) foldOut(l *levels, result []byte) {
+	switch b := &l.butterfly; {
+	case !l.leads() || !b.paired:
+	case b.other < g.rank:
+		g.recv(b.other, result)
+	default:
+		g.send(b.other, result)
+	}
+	g.sendDown(&l.localTree, result)
 }
 
 // recursiveHalving gives a partner half of the vector to finish, finishes the other half

@@ -69,17 +69,18 @@ type operands struct {
 func (g *Group) combine(op operator, to int, out []byte, o *operands) (long bool) {
 	inPlace := same(o.acc, o.mine)
 	// The operation writes to its left operand, so one order of the operands needs no copy.
-	needsCopy := o.before == inPlace && !g.reduction.commutes
-	received, other := o.acc, o.mine
-	if inPlace || needsCopy {
-		received = g.borrow(incoming, len(o.acc))
-		other = received
+	needsCopy := !g.reduction.commutes && o.before == inPlace
+	if !inPlace && !needsCopy {
+		long = g.step(to, datatype.Slice(out), o.from, datatype.Slice(o.acc))
+		g.apply(op, o.acc, o.mine)
+		return long
 	}
-	long = g.step(to, datatype.Slice(out), o.from, datatype.Slice(received))
+	theirs := g.borrow(incoming, len(o.acc))
+	long = g.step(to, datatype.Slice(out), o.from, datatype.Slice(theirs))
 	if needsCopy {
-		g.applyWithCopy(op, o, received)
+		g.applyWithCopy(op, o, theirs)
 	} else {
-		g.apply(op, o.acc, other)
+		g.apply(op, o.acc, theirs)
 	}
 	return long
 }

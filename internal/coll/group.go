@@ -138,10 +138,10 @@ func (g *Group) prepare(ctx context.Context, k kind) error {
 }
 
 func (g *Group) end(k kind, refusal error) error {
-	if g.unusable = !g.ok(); g.unusable || refusal != nil {
-		return g.failure(k, refusal)
+	if g.unusable = g.err != nil; !g.unusable && refusal == nil {
+		return nil
 	}
-	return nil
+	return g.failure(k, refusal)
 }
 
 func (g *Group) failure(k kind, refusal error) error {

@@ -60,21 +60,17 @@ func (t *team) add(rank int) {
 // butterfly is a member's part in a team that is cut down to a power of two: the first
 // members form pairs, and the lower of each pair acts for both.
 type butterfly struct {
-	delegate int   // the lower rank of its pair, which acts for it, or nobody
-	extra    int   // the higher rank of its pair, for which it acts, or nobody
+	paired   bool
+	other    int   // the other rank of its pair
 	partners []int // the ranks whose indexes differ from its own in one bit, lowest bit first
 }
 
 func newButterfly(t *team) butterfly {
 	size := 1 << (bits.Len(uint(t.size)) - 1)
 	pairs := t.size - size
-	b, me := butterfly{delegate: nobody, extra: nobody}, max(t.me/2, t.me-pairs)
-	switch {
-	case t.me >= 2*pairs:
-	case t.me%2 == 0:
-		b.extra = t.rank(t.me + 1)
-	default:
-		b.delegate = t.rank(t.me - 1)
+	b, me := butterfly{paired: t.me < 2*pairs}, max(t.me/2, t.me-pairs)
+	if b.paired {
+		b.other = t.rank(t.me ^ 1)
 	}
 	for bit := 1; bit < size; bit *= 2 {
 		b.partners = append(b.partners, t.rank(me^bit+min(me^bit, pairs)))
