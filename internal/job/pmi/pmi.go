@@ -1,5 +1,5 @@
 // Package pmi reads and writes the lines of the PMI-1 wire protocol, for both
-// its ends. A line is "cmd=NAME key=value ...". The client sends one and waits
+// client and server. A line is "cmd=NAME key=value ...". The client sends one and waits
 // for the one that answers it.
 package pmi
 
@@ -55,7 +55,7 @@ func Parse(text string) (Line, error) {
 // leaves the code out of some replies.
 func (l Line) Refused() bool { return l["rc"] != "" && l["rc"] != "0" }
 
-// Conn is one end of a PMI-1 dialogue.
+// Conn is one end of a PMI-1 connection.
 type Conn struct {
 	in  *bufio.Reader
 	out io.Writer

@@ -38,8 +38,8 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 	}
 	l := r.launch
 	log := slog.Default().With("rank", l.Boot.Rank())
-	if strays := settings.Strays(); len(strays) > 0 && l.Boot.Rank() == 0 {
-		log.Warn("weft has no such settings, and ignores them; `weft info` lists those it has", "names", strays)
+	if unknown := settings.UnknownVariables(); len(unknown) > 0 && l.Boot.Rank() == 0 {
+		log.Warn("weft has no such settings, and ignores them; `weft info` lists those it has", "names", unknown)
 	}
 	opened, err := wireup.Open(ctx, wireup.Request{
 		Boot: l.Boot, Settings: r.Settings, Link: o.link, AutoLink: l.AutoLink, SharedProcess: l.SharedProcess, Log: log,

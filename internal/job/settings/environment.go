@@ -8,10 +8,11 @@ import (
 
 const (
 	prefix     = "WEFT_"
-	testPrefix = prefix + "TEST_" // of what only weft's tests read
+	testPrefix = prefix + "TEST_" // starts the variables that only weft's tests read
 )
 
-// Getenv returns the environment's value. The name may be in any letter case; capitals win.
+// Getenv returns the environment's value. The name may be in any letter case, and
+// the one in capitals is preferred.
 func (s Setting) Getenv() string {
 	if value := strings.TrimSpace(os.Getenv(s.Name)); value != "" {
 		return value
@@ -24,18 +25,19 @@ func (s Setting) Getenv() string {
 	return ""
 }
 
-// Strays returns the environment's variables that look like settings and are none. They
+// UnknownVariables returns the variables that start with WEFT_ but are not settings. They
 // deserve a warning and not an error, as a site may set one for a later version.
-func Strays() (strays []string) {
+func UnknownVariables() (unknown []string) {
 	for name := range variables {
 		upper := strings.ToUpper(name)
 		if strings.HasPrefix(upper, prefix) && !strings.HasPrefix(upper, testPrefix) && !slices.Contains(names(), upper) {
-			strays = append(strays, name)
+			unknown = append(unknown, name)
 		}
 	}
-	return strays
+	return unknown
 }
 
+// variables iterates over the environment, with the space around each value removed.
 func variables(yield func(name, value string) bool) {
 	for _, entry := range os.Environ() {
 		if name, value, _ := strings.Cut(entry, "="); !yield(name, strings.TrimSpace(value)) {

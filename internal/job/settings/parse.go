@@ -27,7 +27,7 @@ const maxSize = 1 << 50
 // ParseSize reads a number of bytes, such as 8192, 8k, 8 KiB or 1.5GB. Every unit
 // is a power of 1024, and a fraction of one is rounded down to whole bytes.
 func ParseSize(text string) (int64, error) {
-	parts := sizePattern.FindStringSubmatch(clean(text))
+	parts := sizePattern.FindStringSubmatch(normalize(text))
 	if parts == nil {
 		return 0, fmt.Errorf("%q is not a size: write one such as 8192, 8k or 1MiB", text)
 	}
@@ -59,11 +59,11 @@ func FormatSize(n int64) string {
 // ParseDuration reads a time such as 30s, 500 ms, 1m30s or 5 minutes. A bare number
 // is seconds.
 func ParseDuration(text string) (time.Duration, error) {
-	compact := timeUnit.ReplaceAllStringFunc(clean(text), func(unit string) string {
+	compact := timeUnit.ReplaceAllStringFunc(normalize(text), func(unit string) string {
 		unit = strings.TrimSpace(unit)
 		return cmp.Or(timeWords[strings.TrimSuffix(unit, "s")], unit)
 	})
-	if _, err := strconv.ParseFloat(clean(text), 64); err == nil {
+	if _, err := strconv.ParseFloat(normalize(text), 64); err == nil {
 		compact += "s"
 	}
 	d, err := time.ParseDuration(compact)
@@ -76,7 +76,8 @@ func ParseDuration(text string) (time.Duration, error) {
 // A parser reads a number and checks its range.
 type parser func(text string) (int64, error)
 
-func sizes(least, most int64) parser {
+// sizeBetween returns a parser of sizes from least to most bytes.
+func sizeBetween(least, most int64) parser {
 	return func(text string) (int64, error) {
 		n, err := ParseSize(text)
 		if err == nil && (n < least || n > most) {
@@ -86,10 +87,11 @@ func sizes(least, most int64) parser {
 	}
 }
 
-// counts takes the units of sizes too, but its error does not speak of bytes.
-func counts(least, most int64) parser {
+// countBetween returns a parser of whole numbers from least to most. It accepts the units of
+// a size, as in 4k, but its error does not speak of bytes.
+func countBetween(least, most int64) parser {
 	return func(text string) (int64, error) {
-		n, err := sizes(least, most)(text)
+		n, err := sizeBetween(least, most)(text)
 		if err != nil {
 			err = fmt.Errorf("%q is not a whole number from %d to %d", text, least, most)
 		}
@@ -98,7 +100,7 @@ func counts(least, most int64) parser {
 }
 
 func parseSwitch(text string) (bool, error) {
-	switch clean(text) {
+	switch normalize(text) {
 	case "1", "true", "yes", "on":
 		return true, nil
 	case "0", "false", "no", "off":
@@ -108,10 +110,10 @@ func parseSwitch(text string) (bool, error) {
 }
 
 func parseChoice(text string, choices []string) (string, error) {
-	if !slices.Contains(choices, clean(text)) {
+	if !slices.Contains(choices, normalize(text)) {
 		return "", fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
 	}
-	return clean(text), nil
+	return normalize(text), nil
 }
 
-func clean(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+func normalize(text string) string { return strings.ToLower(strings.TrimSpace(text)) }

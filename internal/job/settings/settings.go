@@ -21,8 +21,8 @@ const (
 	Read   = "read"
 )
 
-// Settings holds one value for each entry of [All]. Where a size may be left to
-// the link, it is then -1.
+// Settings holds one value for each entry of [All]. A number that is set to
+// "auto", and so left to the link, is -1.
 type Settings struct {
 	Transport, Interface string
 	PeerTimeout          time.Duration
@@ -52,26 +52,26 @@ var All = []Setting{
 	{"WEFT_INIT_TIMEOUT", "5m", "how long Init waits for the other ranks",
 		duration(func(s *Settings) *time.Duration { return &s.InitTimeout })},
 	{"WEFT_BSEND_POOL", "64MiB", "most bytes that buffered sends may hold",
-		number(sizes(0, maxSize), func(s *Settings) *int64 { return &s.BsendPool })},
+		number(sizeBetween(0, maxSize), func(s *Settings) *int64 { return &s.BsendPool })},
 	{"WEFT_MAX_ALLOC", "16GiB", "most that RecvSlice, RecvAppend or a collective allocates for its result",
-		number(sizes(0, maxSize), func(s *Settings) *int64 { return &s.MaxAlloc })},
+		number(sizeBetween(0, maxSize), func(s *Settings) *int64 { return &s.MaxAlloc })},
 	{"WEFT_MAX_PENDING", "4194304", "most sends pending to one peer",
-		number(counts(1, 1<<30), func(s *Settings) *int64 { return &s.MaxPending })},
+		number(countBetween(1, 1<<30), func(s *Settings) *int64 { return &s.MaxPending })},
 	{"WEFT_CREDIT", "1MiB", "most bytes of eager messages from one peer that may wait for their receives",
-		number(sizes(0, 1<<40), func(s *Settings) *int64 { return &s.Credit })},
+		number(sizeBetween(0, 1<<40), func(s *Settings) *int64 { return &s.Credit })},
 	{"WEFT_PROTOCOL", Auto, "auto, or force eager, stream or read",
 		func(s *Settings, value string) (err error) {
 			s.Protocol, err = parseChoice(value, []string{Auto, Eager, Stream, Read})
 			return err
 		}},
 	{"WEFT_EAGER_LIMIT", Auto, "longest message sent before its receive is posted",
-		optional(sizes(0, maxSize), func(s *Settings) *int64 { return &s.EagerLimit })},
+		numberOrAuto(sizeBetween(0, maxSize), func(s *Settings) *int64 { return &s.EagerLimit })},
 	{"WEFT_FRAGMENT", Auto, "most bytes of a message in one packet",
-		optional(sizes(1, maxSize), func(s *Settings) *int64 { return &s.Fragment })},
+		numberOrAuto(sizeBetween(1, maxSize), func(s *Settings) *int64 { return &s.Fragment })},
 	{"WEFT_VERBS_PORT", Auto, "port of the verbs device, from 1",
-		optional(counts(1, 255), func(s *Settings) *int64 { return &s.VerbsPort })},
+		numberOrAuto(countBetween(1, 255), func(s *Settings) *int64 { return &s.VerbsPort })},
 	{"WEFT_VERBS_GID", Auto, "index in the port's GID table",
-		optional(counts(0, 255), func(s *Settings) *int64 { return &s.VerbsGID })},
+		numberOrAuto(countBetween(0, 255), func(s *Settings) *int64 { return &s.VerbsGID })},
 	{"WEFT_TRACE", "0", "1 logs every packet through log/slog",
 		func(s *Settings, value string) (err error) {
 			s.Trace, err = parseSwitch(value)
@@ -122,10 +122,10 @@ func names() (all []string) {
 	return all
 }
 
-// text leaves "auto" as the empty string.
+// text returns the setter of a string, in which "auto" becomes the empty string.
 func text(field func(*Settings) *string) func(*Settings, string) error {
 	return func(s *Settings, value string) error {
-		if clean(value) != Auto {
+		if normalize(value) != Auto {
 			*field(s) = value
 		}
 		return nil
@@ -148,10 +148,10 @@ func number(parse parser, field func(*Settings) *int64) func(*Settings, string) 
 	}
 }
 
-// optional is a number that may be "auto", which gives -1.
-func optional(parse parser, field func(*Settings) *int64) func(*Settings, string) error {
+// numberOrAuto returns the setter of a number, in which "auto" becomes -1.
+func numberOrAuto(parse parser, field func(*Settings) *int64) func(*Settings, string) error {
 	return func(s *Settings, value string) error {
-		if clean(value) == Auto {
+		if normalize(value) == Auto {
 			*field(s) = -1
 			return nil
 		}

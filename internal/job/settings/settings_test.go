@@ -33,7 +33,7 @@ func TestDurationsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
-func TestOverrideBeatsEnvironmentBeatsDefault(t *testing.T) {
+func TestOverrideComesBeforeEnvironmentAndDefault(t *testing.T) {
 	t.Setenv("WEFT_CREDIT", " 8K ")
 	t.Setenv("WEFT_PROTOCOL", "eager")
 	t.Setenv("WEFT_BSEND_POOL", "  ")
@@ -46,7 +46,7 @@ func TestOverrideBeatsEnvironmentBeatsDefault(t *testing.T) {
 }
 
 // A program passes its own flag on, whether or not that was given.
-func TestBlankOverrideHidesNothing(t *testing.T) {
+func TestBlankOverrideKeepsTheEarlierValue(t *testing.T) {
 	t.Setenv("WEFT_TRANSPORT", "fabric:tcp")
 	s, err := Load([]Override{{"transport", ""}, {"protocol", "read"}, {"protocol", " "}})
 	require.NoError(t, err)
@@ -97,5 +97,5 @@ func TestVariablesCountInAnyLetterCase(t *testing.T) {
 	require.NoError(t, err)
 	require.EqualValues(t, 8192, s.Credit)
 	require.EqualValues(t, 2048, s.Fragment)
-	require.Empty(t, Strays())
+	require.Empty(t, UnknownVariables())
 }
