@@ -1,5 +1,6 @@
 // Package pmix is a thin shim over the PMIx client library, which it loads on
-// first use. Each method makes one call and converts the result.
+// first use. It is not offered to programs, and may change in any release.
+// Each method makes one call and converts the result.
 //
 // It needs no PMIx headers to build. Sites keep those in places that no compiler
 // searches, and the PMIx Standard fixes the binary interface, so abi.h declares

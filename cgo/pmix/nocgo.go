@@ -6,7 +6,7 @@ import "errors"
 
 var errNoCgo = errors.New("this program was built without cgo, so it cannot load libpmix: build it with CGO_ENABLED=1")
 
-// Session cannot be had without cgo.
+// Session is never made in a build without cgo.
 type Session struct{}
 
 // Init says why there is no session.

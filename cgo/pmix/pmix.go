@@ -18,6 +18,7 @@ static struct {
 	int (*Fence)(const weft_proc *, size_t, const weft_info *, size_t);
 	int (*Get)(const weft_proc *, const char *, const weft_info *, size_t, weft_value **);
 	const char *(*Error_string)(int);
+	void (*Value_destruct)(weft_value *); // NULL in libraries so old that it is a macro
 } pmix;
 
 #define LOAD(name) (pmix.name = dlsym(library, "PMIx_" #name))
@@ -27,8 +28,10 @@ static struct {
 static char *weft_pmix_load(void) {
 	void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
 	if (library && LOAD(Init) && LOAD(Finalize) && LOAD(Abort) && LOAD(Put) && LOAD(Commit) &&
-	    LOAD(Fence) && LOAD(Get) && LOAD(Error_string))
+	    LOAD(Fence) && LOAD(Get) && LOAD(Error_string)) {
+		LOAD(Value_destruct);
 		return NULL;
+	}
 	return strdup(dlerror());
 }
 
@@ -48,15 +51,31 @@ static int weft_pmix_fence(const weft_proc *ranks) {
 	return pmix.Fence(ranks, 1, &collect, 1);
 }
 
+// Frees what a value points to.
+static void weft_pmix_destruct(weft_value *value) {
+	if (pmix.Value_destruct)
+		pmix.Value_destruct(value);
+	else if (value->type == WEFT_STRING)
+		free(value->data.string);
+	else if (value->type == WEFT_BYTE_OBJECT)
+		free(value->data.bo.bytes);
+}
+
 // Moves a value of the given type to *out. What it points to is then the caller's.
+// A value of another type is freed, and *out is left as it was.
 static int weft_pmix_get(const weft_proc *of, const char *key, uint16_t type, weft_value *out) {
 	weft_value *value = NULL;
 	int status = pmix.Get(of, key, NULL, 0, &value);
 	if (status != 0)
 		return status;
-	*out = *value;
+	if (value->type == type) {
+		*out = *value;
+	} else {
+		weft_pmix_destruct(value);
+		status = WEFT_ERR_TYPE_MISMATCH;
+	}
 	free(value);
-	return out->type == type ? 0 : WEFT_ERR_TYPE_MISMATCH;
+	return status;
 }
 */
 import "C"

@@ -41,4 +41,5 @@ HAS_TYPE(PMIx_Put, int(uint8_t, const char *, pmix_value_t *));
 HAS_TYPE(PMIx_Commit, int(void));
 HAS_TYPE(PMIx_Fence, int(const pmix_proc_t *, size_t, const pmix_info_t *, size_t));
 HAS_TYPE(PMIx_Get, int(const pmix_proc_t *, const char *, const pmix_info_t *, size_t, pmix_value_t **));
+HAS_TYPE(PMIx_Value_destruct, void(pmix_value_t *));
 HAS_TYPE(PMIx_Error_string, const char *(int));
