@@ -1,7 +1,10 @@
-// Package boot joins a process to the job that its launcher started. It learns
-// the rank and the layout of hosts, and lets ranks swap their peer info: a few
-// bytes that say how to reach them. A launcher that is present but cannot be
-// spoken to is an error, never a job of one rank.
+// Package boot joins a process to the job that its launcher started. It learns the rank
+// and which ranks share a host, and lets each rank publish its peer info: a few bytes
+// that say how to reach it.
+//
+// A process that was started as one of several ranks either joins them or gets an error.
+// It never becomes a job of one rank. What a launcher says about hosts is only a hint, and
+// one that cannot be read is no error.
 package boot
 
 import (
@@ -9,7 +12,7 @@ import (
 	"fmt"
 )
 
-// MaxPeerInfo is the longest peer info, in bytes.
+// MaxPeerInfo is the most bytes of peer info that a rank may publish.
 const MaxPeerInfo = 4096
 
 // Client is one rank's connection to its launcher. It is safe for concurrent use.

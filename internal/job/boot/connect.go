@@ -3,36 +3,28 @@ package boot
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"strconv"
 	"sync"
 
+	"github.com/weft-hpc/weft/internal/job/inherit"
 	"github.com/weft-hpc/weft/internal/job/pmi"
 )
 
-// envJoinedStep names the Slurm step in which an ancestor of this process is a
-// rank. Slurm's own variables cannot be cleared: children may need them.
-const envJoinedStep = "_WEFT_JOINED_STEP"
+// envNamespace is the variable by which a launcher offers PMIx.
+const envNamespace = "PMIX_NAMESPACE"
 
-// markers are the variables that make a process take itself for a rank.
-var markers = []string{
-	pmi.EnvFD, pmi.EnvRank, pmi.EnvSize, "PMI_PORT",
-	"PMIX_NAMESPACE", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE",
-}
-
-// process guards the one place in a job that a launcher gives to a process.
+// process records whether this process has joined a job, which it can do only once.
 var process struct {
 	sync.Mutex
 	joined    bool
-	namespace string // kept from the environment, once joined
+	namespace string // saved at the join, which takes it out of the environment
 }
 
 // Connect finds the launcher that started this process and joins its job. With
 // no launcher it gives a job of one rank, as often as it is called.
 //
-// Under a launcher it works once, and takes the launcher's marks out of the
-// environment, so that a child of this process is a job of its own.
+// Under a launcher it works once, and changes the environment so that a child of
+// this process is a job of its own.
 func Connect(ctx context.Context) (Client, error) {
 	process.Lock()
 	defer process.Unlock()
@@ -42,28 +34,23 @@ func Connect(ctx context.Context) (Client, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	var dial func(context.Context) (Client, error)
-	switch {
-	case offeredNamespace() != "":
-		dial = dialPMIx
-	case os.Getenv(pmi.EnvFD) != "":
-		dial = dialPMI
-	default:
-		if err := checkAlone(); err != nil {
-			return nil, err
+	if !Offered() {
+		if claims := rankClaims(); len(claims) > 0 {
+			return nil, claims[0].noProtocolError()
 		}
 		return new(alone), nil
 	}
-	join()
+	process.joined, process.namespace = true, offeredNamespace()
 	defer hideFromChildren()
-	return dial(ctx)
+	if process.namespace != "" {
+		return joinPMIx(ctx)
+	}
+	return joinPMI(ctx)
 }
 
-func join() { process.joined, process.namespace = true, offeredNamespace() }
-
-// Offered reports whether a launcher has a place for this process that [Connect]
-// has yet to take.
-func Offered() bool { return os.Getenv(pmi.EnvFD) != "" || offeredNamespace() != "" }
+// Offered reports whether the environment offers PMI-1 or PMIx. It does not once
+// [Connect] has taken the offer.
+func Offered() bool { return os.Getenv(pmi.EnvFD) != "" || os.Getenv(envNamespace) != "" }
 
 // Namespace returns the name of this process's job if its launcher speaks PMIx, and
 // otherwise "". It is the same on all ranks, and before and after [Connect].
@@ -76,49 +63,47 @@ func Namespace() string {
 	return offeredNamespace()
 }
 
-// offeredNamespace yields to PMI-1, because Hydra inside "srun --mpi=pmix" leaves the
-// marks of both.
+// offeredNamespace returns the PMIx namespace to join, or "" if PMIx is not the way in.
+//
+// A launcher that runs inside another's job passes the outer one's variables on, so both
+// protocols may seem to be on offer. The inner one is right. Launchers that speak PMIx
+// close the descriptors that they inherit, so an open PMI_FD is the inner one's. So is a
+// closed one that was set after the namespace: a wrapper closed it, which is an error.
 func offeredNamespace() string {
-	if os.Getenv(pmi.EnvFD) != "" {
+	namespace := os.Getenv(envNamespace)
+	if namespace == "" || os.Getenv(pmi.EnvFD) == "" {
+		return namespace
+	}
+	if inherit.HasSocket(pmi.EnvFD) || setBefore(envNamespace, pmi.EnvFD) {
 		return ""
 	}
-	return os.Getenv("PMIX_NAMESPACE")
+	return namespace
 }
 
-// checkAlone fails if a launcher started several ranks but offers no protocol
-// that we speak. Each would otherwise run as a whole job.
-func checkAlone() error {
-	if os.Getenv("PMI_PORT") != "" {
-		return errors.New("the launcher offers PMI on a port (PMI_PORT), and weft needs a descriptor (PMI_FD): drop mpiexec's -pmi-port")
-	}
-	for _, name := range []string{pmi.EnvSize, "OMPI_COMM_WORLD_SIZE"} {
-		if n := envCount(name); n > 1 {
-			return fmt.Errorf("the launcher started %d ranks (%s) but offers neither PMI-1 (PMI_FD) nor PMIx (PMIX_NAMESPACE): have it use one of them", n, name)
+// joinPMI joins by PMI-1, unless that is a job of one rank inside which another launcher
+// started this process as one of several.
+func joinPMI(ctx context.Context) (Client, error) {
+	if envCount(pmi.EnvSize) == 1 {
+		for _, claim := range rankClaims() {
+			if setBefore(pmi.EnvFD, claim.variable) {
+				return nil, claim.outerJobError(pmi.EnvFD)
+			}
 		}
 	}
-	// Not SLURM_NTASKS, which a batch script and salloc's shell have too.
-	if n := envCount("SLURM_STEP_NUM_TASKS"); n > 1 && os.Getenv(envJoinedStep) != slurmStep() {
-		return fmt.Errorf("srun started %d tasks with no way for them to find each other: add --mpi=pmix or --mpi=pmi2 to srun", n)
-	}
-	return nil
+	return dialPMI(ctx)
 }
 
-func hideFromChildren() {
-	for _, name := range markers {
-		os.Unsetenv(name)
+// joinPMIx joins by PMIx. Any process that knows the namespace can connect as its rank, so
+// a job of one rank may be an outer launcher's, which all ranks of the inner one would join.
+func joinPMIx(ctx context.Context) (Client, error) {
+	c, err := dialPMIx(ctx)
+	if err != nil || c.Size() > 1 {
+		return c, err
 	}
-	if os.Getenv("SLURM_STEP_ID") != "" {
-		os.Setenv(envJoinedStep, slurmStep())
+	for _, claim := range rankClaims() {
+		if claim.insidePMIxJob() {
+			return nil, errors.Join(claim.outerJobError(envNamespace), c.Close())
+		}
 	}
-}
-
-func slurmStep() string { return os.Getenv("SLURM_JOB_ID") + "." + os.Getenv("SLURM_STEP_ID") }
-
-// envCount returns the number in a variable, or -1 if it holds none.
-func envCount(name string) int {
-	n, err := strconv.ParseUint(os.Getenv(name), 10, 31)
-	if err != nil {
-		return -1
-	}
-	return int(n)
+	return c, nil
 }

@@ -19,8 +19,13 @@ const (
 	// maxValue bounds a value whatever the launcher claims to hold: Slurm and
 	// Hydra both say 1024, and silently damage values somewhat shorter.
 	maxValue = 512
-	// Peer info goes as text, in pieces. The last character of each is one of these.
+	// assumedMaxValue is the bound for a launcher that does not state one.
+	assumedMaxValue = 256
+	// Peer info is published as text, in pieces. Each piece ends in one of these suffixes.
 	morePieces, lastPiece = "+", "."
+
+	// envLocalSize is where Hydra says how many ranks are on this host.
+	envLocalSize = "MPI_LOCALNRANKS"
 
 	// replyTimeout bounds the requests for which the caller gives no context.
 	replyTimeout = time.Minute
@@ -35,14 +40,14 @@ var (
 
 // pmiClient speaks PMI-1, to Hydra, Flux, "srun --mpi=pmi2" and "weft run".
 type pmiClient struct {
-	place
+	position
 	socket   *os.File
-	space    string // the field that names the job's key-value space
+	kvsField string // the field that names the job's key-value space
 	pieceLen int
 
-	turn   chan struct{} // holds a token during a request; guards what follows
+	busy   chan struct{} // a lock that Abort can give up on; it is held during a request and guards the fields below
 	conn   *pmi.Conn
-	broken error // set once a reply is missed, which puts the dialogue out of step
+	broken error // set once a reply is missed, after which replies cannot be matched to requests
 }
 
 func dialPMI(ctx context.Context) (Client, error) {
@@ -56,51 +61,66 @@ func dialPMI(ctx context.Context) (Client, error) {
 		return nil, fmt.Errorf("PMI-1: %w", err)
 	}
 	c := &pmiClient{
-		place:  place{rank: rank, size: size},
-		socket: socket,
-		turn:   make(chan struct{}, 1),
-		conn:   pmi.NewConn(socket),
+		position: position{rank: rank, size: size},
+		socket:   socket,
+		busy:     make(chan struct{}, 1),
+		conn:     pmi.NewConn(socket),
 	}
-	if err := c.greet(ctx); err != nil {
+	if err := c.handshake(ctx); err != nil {
 		socket.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *pmiClient) greet(ctx context.Context) error {
+func (c *pmiClient) handshake(ctx context.Context) error {
 	if _, err := c.call(ctx, "init", "response_to_init", "pmi_version=1", "pmi_subversion=1"); err != nil {
 		return err
 	}
-	maxes, err := c.call(ctx, "get_maxes", "maxes")
-	if err != nil {
+	var err error
+	if c.pieceLen, err = c.fetchPieceLen(ctx); err != nil {
 		return err
-	}
-	limit, _ := strconv.Atoi(maxes["vallen_max"])
-	// The limit counts C's terminator, and our mark takes a character too.
-	if c.pieceLen = min(limit, maxValue) - 2; limit <= 2 {
-		return fmt.Errorf("PMI-1 get_maxes: vallen_max=%q leaves no room for a value", maxes["vallen_max"])
 	}
 	name, err := c.call(ctx, "get_my_kvsname", "my_kvsname")
 	if err != nil {
 		return err
 	}
-	c.space = "kvsname=" + name["kvsname"]
+	c.kvsField = "kvsname=" + name["kvsname"]
 	c.hosts, err = c.fetchLayout(ctx)
 	return err
 }
 
+// fetchPieceLen returns how many characters of peer info fit in one value.
+func (c *pmiClient) fetchPieceLen(ctx context.Context) (int, error) {
+	maxes, err := c.call(ctx, "get_maxes", "maxes")
+	if err != nil && !errors.Is(err, errRefused) {
+		return 0, err
+	}
+	limit, err := strconv.Atoi(maxes["vallen_max"])
+	if err != nil {
+		limit = assumedMaxValue
+	}
+	const overhead = 2 // the limit counts C's terminator, and a piece's suffix
+	if limit <= overhead {
+		return 0, fmt.Errorf("PMI-1 get_maxes: vallen_max=%d leaves no room for a value", limit)
+	}
+	return min(limit, maxValue) - overhead, nil
+}
+
+// fetchLayout asks which ranks share a host. Launchers leave out a mapping that is too
+// long for a value, and have changed its syntax before, so weft can do without it.
 func (c *pmiClient) fetchLayout(ctx context.Context) (layout, error) {
 	mapping, err := c.get(ctx, pmi.MappingKey)
-	switch {
-	case err != nil && !errors.Is(err, errRefused):
+	if err != nil && !errors.Is(err, errRefused) {
 		return nil, err
-	case mapping == "":
-		// Launchers leave out a mapping that is too long for a value. A host
-		// for each rank is slower than the truth, but never wrong.
-		return layout{}.add(0, c.size, 1), nil
 	}
-	return parseLayout(mapping)
+	if hosts, ok := parseMapping(mapping, c.size); ok {
+		return hosts, nil
+	}
+	if envCount(envLocalSize) == c.size {
+		return oneHost(c.size), nil
+	}
+	return separateHosts(c.size), nil
 }
 
 func (c *pmiClient) Exchange(ctx context.Context, info []byte) error {
@@ -108,12 +128,12 @@ func (c *pmiClient) Exchange(ctx context.Context, info []byte) error {
 		return err
 	}
 	text := infoEncoding.EncodeToString(info)
-	for i, mark := 0, morePieces; mark == morePieces; i++ {
+	for i, suffix := 0, morePieces; suffix == morePieces; i++ {
 		piece := text[:min(len(text), c.pieceLen)]
 		if text = text[len(piece):]; text == "" {
-			mark = lastPiece
+			suffix = lastPiece
 		}
-		if _, err := c.call(ctx, "put", "put_result", c.space, "key="+pieceKey(c.rank, i), "value="+piece+mark); err != nil {
+		if _, err := c.call(ctx, "put", "put_result", c.kvsField, "key="+pieceKey(c.rank, i), "value="+piece+suffix); err != nil {
 			return err
 		}
 	}
@@ -146,13 +166,13 @@ func (c *pmiClient) PeerInfo(rank int) ([]byte, error) {
 
 func pieceKey(rank, piece int) string { return fmt.Sprintf("weft-%d-%d", rank, piece) }
 
-// Abort stays until the launcher hangs up or ends this process. Were it to leave
+// Abort waits until the launcher closes the socket or ends this process. If it returned
 // at once, peers could report its death before the launcher had heard the cause.
 func (c *pmiClient) Abort(code int, _ string) {
 	awaitOutputRead()
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.busy <- struct{}{}:
+		defer func() { <-c.busy }()
 	case <-time.After(abortTimeout): // another goroutine waits in the barrier
 	}
 	_ = c.socket.SetDeadline(time.Now().Add(abortTimeout))
@@ -169,14 +189,14 @@ func (c *pmiClient) Close() error {
 }
 
 func (c *pmiClient) get(ctx context.Context, key string) (string, error) {
-	reply, err := c.call(ctx, "get", "get_result", c.space, "key="+key)
+	reply, err := c.call(ctx, "get", "get_result", c.kvsField, "key="+key)
 	return reply["value"], err
 }
 
 // call sends one request and returns its reply, whose command must be want.
 func (c *pmiClient) call(ctx context.Context, cmd, want string, fields ...string) (pmi.Line, error) {
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	c.busy <- struct{}{}
+	defer func() { <-c.busy }()
 	if c.broken != nil {
 		return nil, c.broken
 	}
@@ -205,7 +225,7 @@ func (c *pmiClient) roundTrip(ctx context.Context, cmd string, fields []string) 
 	case !stop():
 		return nil, context.Cause(ctx)
 	case errors.Is(err, io.EOF):
-		return nil, errors.New("the launcher hung up")
+		return nil, errors.New("the launcher closed the connection")
 	}
 	return reply, err
 }

@@ -15,9 +15,9 @@ const peerInfoKey = "weft.peerinfo"
 
 // pmixClient speaks PMIx, to Open MPI's mpirun and "srun --mpi=pmix".
 type pmixClient struct {
-	place
+	position
 	session *pmix.Session
-	fencing atomic.Bool // stays set for as long as an abandoned fence does not end
+	fencing atomic.Bool // set while a fence runs, even one that Exchange has stopped waiting for
 
 	mu     sync.RWMutex // calls hold it shared, so that Close cannot free the library under them
 	closed bool
@@ -25,14 +25,14 @@ type pmixClient struct {
 
 func dialPMIx(ctx context.Context) (Client, error) {
 	c := new(pmixClient)
-	if err := abandonable(ctx, c.greet); err != nil {
+	if err := awaitCall(ctx, c.handshake); err != nil {
 		return nil, fmt.Errorf("the launcher speaks PMIx: %w; PMI-1 needs no library, and comes with \"srun --mpi=pmi2\" and MPICH's mpiexec", err)
 	}
 	return c, nil
 }
 
-func (c *pmixClient) greet() (err error) {
-	if inherit.Withhold(func() { c.session, err = pmix.Init() }); err != nil {
+func (c *pmixClient) handshake() (err error) {
+	if inherit.HideOpened(func() { c.session, err = pmix.Init() }); err != nil {
 		return err
 	}
 	c.rank = c.session.Rank()
@@ -42,25 +42,17 @@ func (c *pmixClient) greet() (err error) {
 	if c.rank >= c.size {
 		return fmt.Errorf("it gave rank %d in a job of %d", c.rank, c.size)
 	}
-	if local, err := c.session.GetInt(pmix.WholeJob, pmix.LocalSize); err == nil && local == c.size {
-		c.hosts = layout{}.add(0, 1, c.size)
-		return nil
-	}
-	return c.surveyHosts()
+	c.hosts = c.fetchLayout()
+	return nil
 }
 
-// surveyHosts goes by names, because Open MPI 4 gives PMIX_NODEID only for the
+// fetchLayout goes by host names, because Open MPI 4 gives PMIX_NODEID only for the
 // ranks on this host. The library answers from what it was told at the start.
-func (c *pmixClient) surveyHosts() (err error) {
-	numbers := map[string]int{}
-	c.hosts, err = surveyLayout(c.size, func(rank int) (int, error) {
-		name, err := c.session.GetString(rank, pmix.Hostname)
-		if _, seen := numbers[name]; !seen {
-			numbers[name] = len(numbers)
-		}
-		return numbers[name], err
-	})
-	return err
+func (c *pmixClient) fetchLayout() layout {
+	if local, err := c.session.GetInt(pmix.WholeJob, pmix.LocalSize); err == nil && local == c.size {
+		return oneHost(c.size)
+	}
+	return layoutByHostName(c.size, func(rank int) (string, error) { return c.session.GetString(rank, pmix.Hostname) })
 }
 
 func (c *pmixClient) Exchange(ctx context.Context, info []byte) error {
@@ -74,7 +66,7 @@ func (c *pmixClient) Exchange(ctx context.Context, info []byte) error {
 		return err
 	}
 	c.fencing.Store(true)
-	err := abandonable(ctx, func() error {
+	err := awaitCall(ctx, func() error {
 		defer c.fencing.Store(false)
 		return c.call(c.session.Fence)
 	})
@@ -100,7 +92,7 @@ func (c *pmixClient) Abort(code int, why string) {
 	ctx, cancel := context.WithTimeout(context.Background(), abortTimeout)
 	defer cancel()
 	// If this fails, the launcher learns of the failure from our exit.
-	_ = abandonable(ctx, func() error {
+	_ = awaitCall(ctx, func() error {
 		return c.call(func() error { return c.session.Abort(FailureStatus(code), why) })
 	})
 }
@@ -120,6 +112,7 @@ func (c *pmixClient) Close() error {
 
 var errClosed = errors.New("the connection to the launcher is closed")
 
+// call runs f, which uses the session, unless the client is closed.
 func (c *pmixClient) call(f func() error) error {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -129,9 +122,9 @@ func (c *pmixClient) call(f func() error) error {
 	return f()
 }
 
-// abandonable waits for f or for ctx. PMIx cannot withdraw a call, so in the
-// second case f is left running.
-func abandonable(ctx context.Context, f func() error) error {
+// awaitCall runs f, and waits until it returns or ctx ends. PMIx cannot cancel a call,
+// so in the second case f is left running.
+func awaitCall(ctx context.Context, f func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- f() }()
 	select {

@@ -1,8 +1,9 @@
 // Package inherit takes over a rank's connections to its launcher, and keeps them
-// from the rank's children.
+// from the rank's children. Once a descriptor is taken over, it is close-on-exec.
 package inherit
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -15,25 +16,55 @@ import (
 // variable name. Child processes get neither the socket nor the variable. The
 // file supports deadlines.
 func Socket(name string) (*os.File, error) {
-	value := os.Getenv(name)
-	os.Unsetenv(name)
-	fd, err := strconv.ParseUint(value, 10, 31)
+	defer os.Unsetenv(name)
+	fd, err := findSocket(name)
 	if err != nil {
-		return nil, fmt.Errorf("%s=%q is not a descriptor", name, value)
+		return nil, err
 	}
-	if _, err := unix.Getpeername(int(fd)); err != nil {
-		return nil, fmt.Errorf("%s=%s: %w; whatever stands between the launcher and this program must leave that descriptor open", name, value, err)
-	}
-	unix.CloseOnExec(int(fd))
-	if err := unix.SetNonblock(int(fd), true); err != nil {
-		return nil, fmt.Errorf("%s=%s: %w", name, value, err)
+	unix.CloseOnExec(fd)
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, fmt.Errorf("%s=%d: %w", name, fd, err)
 	}
 	return os.NewFile(uintptr(fd), name), nil
 }
 
-// Withhold calls open, and keeps from child processes the descriptors that it
+// HasSocket reports whether [Socket] would find a socket. It changes nothing.
+func HasSocket(name string) bool {
+	_, err := findSocket(name)
+	return err == nil
+}
+
+func findSocket(name string) (int, error) {
+	value := os.Getenv(name)
+	number, err := strconv.ParseUint(value, 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("%s=%q is not a descriptor", name, value)
+	}
+	fd := int(number)
+	if _, err = unix.Getpeername(fd); err == nil && openedByGo(fd) {
+		err = errors.New("the descriptor is a socket that this program opened")
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s=%s: %w; whatever stands between the launcher and this program must leave that descriptor open", name, value, err)
+	}
+	return fd, nil
+}
+
+// openedByGo reports whether fd is nonblocking and close-on-exec, as package net's sockets
+// are. One of those may have taken the number of a launcher's socket that was closed.
+func openedByGo(fd int) bool {
+	status, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	return err == nil && status&unix.O_NONBLOCK != 0 && !survivesExec(fd)
+}
+
+func survivesExec(fd int) bool {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+	return err == nil && flags&unix.FD_CLOEXEC == 0
+}
+
+// HideOpened calls open, and keeps from child processes the descriptors that it
 // leaves open. It is for C libraries that do not ask for close-on-exec.
-func Withhold(open func()) {
+func HideOpened(open func()) {
 	before := Inheritable()
 	open()
 	for _, fd := range Inheritable() {
@@ -49,7 +80,7 @@ func Inheritable() []int {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+		if survivesExec(fd) {
 			fds = append(fds, fd)
 		}
 	}

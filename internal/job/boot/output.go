@@ -7,7 +7,8 @@ import (
 )
 
 // awaitOutputRead gives the launcher a moment to read what this rank has printed. Hydra
-// obeys an abort at once, and drops what is still in the pipes: the reason for it.
+// obeys an abort at once and drops what is still in the pipes, which would lose the
+// message that explains the abort.
 func awaitOutputRead() {
 	deadline := time.Now().Add(500 * time.Millisecond)
 	for _, fd := range []int{unix.Stderr, unix.Stdout} {
