@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,8 +20,8 @@ import (
 	"github.com/weft-hpc/weft/internal/test/scenario"
 )
 
-// patience only guards against hangs.
-const patience = 2 * time.Minute
+// hangTimeout only guards against hangs.
+const hangTimeout = 2 * time.Minute
 
 func TestMain(m *testing.M) {
 	scenario.Play()
@@ -37,7 +38,13 @@ var (
 	srunPMI2 = launcher{"srun", "--mpi=pmi2", "-n", "4"}
 	srunPMIx = launcher{"srun", "--mpi=pmix", "-n", "4"}
 
-	launchers = map[string]launcher{"weft": weftRun, "hydra": hydra, "mpirun": mpirun, "srun-pmi2": srunPMI2, "srun-pmix": srunPMIx}
+	newestHydra  = launcher{"mpiexec.mpich-newest", "-hosts", "127.0.0.1", "-n", "4"}
+	newestMpirun = launcher{"mpiexec.openmpi-newest", "--oversubscribe", "--prtemca", "oob_tcp_if_include", "lo", "-n", "4"}
+
+	launchers = map[string]launcher{
+		"weft": weftRun, "srun-pmi2": srunPMI2, "srun-pmix": srunPMIx,
+		"hydra": hydra, "hydra-newest": newestHydra, "mpirun": mpirun, "mpirun-newest": newestMpirun,
+	}
 )
 
 func underEach(t *testing.T, launchers map[string]launcher, test func(*testing.T, launcher)) {
@@ -52,8 +59,11 @@ func underEach(t *testing.T, launchers map[string]launcher, test func(*testing.T
 // with returns l with a variable set for the ranks alone.
 func (l launcher) with(env ...string) launcher { return slices.Concat(l, []string{"env"}, env) }
 
+// ranks returns l, which must end in a count, with another count of ranks.
+func (l launcher) ranks(n int) launcher { return append(slices.Clone(l[:len(l)-1]), strconv.Itoa(n)) }
+
 func (l launcher) command(t *testing.T, program ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), hangTimeout)
 	t.Cleanup(cancel)
 	argv := slices.Concat(l, program)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
@@ -86,8 +96,35 @@ func TestEveryLauncherGivesTheSameAnswer(t *testing.T) {
 	want := weftRun.succeeds(t, "cg")
 	require.Contains(t, want, "on 4 ranks")
 	underEach(t, launchers, func(t *testing.T, l launcher) { require.Equal(t, want, l.succeeds(t, "cg")) })
-	t.Run("hydra-inside-srun", func(t *testing.T) {
-		require.Equal(t, want, slices.Concat(launcher{"srun", "--mpi=pmix", "-n", "1"}, hydra, launcher{"-launcher", "fork"}).succeeds(t, "cg"))
+}
+
+func TestEveryLauncherStartsAJobOfOne(t *testing.T) {
+	underEach(t, launchers, func(t *testing.T, l launcher) {
+		require.Equal(t, "rank 0 of 1\n", l.ranks(1).succeeds(t, scenario.Argv("hello")...))
+	})
+}
+
+// PALS does not say how many ranks it started, so only its PMIx server can.
+func TestAJobOfOneMayJoinByPMIxUnderPALS(t *testing.T) {
+	t.Parallel()
+	l := launcher{"mpiexec.openmpi-newest", "--prtemca", "oob_tcp_if_include", "lo", "-x", "PALS_RANKID=0", "-n", "1"}
+	require.Equal(t, "rank 0 of 1\n", l.succeeds(t, scenario.Argv("hello")...))
+}
+
+// Hydra writes each of these placements in another form of its process mapping.
+func TestHostsAreReadFromTheNewestHydra(t *testing.T) {
+	t.Parallel()
+	for flags, hostOf := range map[string][4]int{"-ppn 1": {0, 1, 0, 1}, "-ppn 2": {0, 0, 1, 1}, "-ppn 3": {0, 0, 0, 1}} {
+		l := strings.Fields("mpiexec.mpich-newest -launcher fork -iface lo -hosts 127.0.0.1,127.0.0.2 -n 4 " + flags)
+		requireLinks(t, launcher(l).with("WEFT_INTERFACE=lo"), hostOf)
+	}
+}
+
+func TestABadSettingOnOneRankEndsTheJobWithItsCause(t *testing.T) {
+	// The others would wait for longer than hangTimeout, were the job not ended.
+	const script = `[ "${PMI_RANK-$PMIX_RANK}" != 1 ] || export WEFT_CREDIT=lots; exec cg`
+	underEach(t, launchers, func(t *testing.T, l launcher) {
+		require.Regexp(t, `rank 1.*WEFT_CREDIT: "lots" is not a size`, l.with("WEFT_INIT_TIMEOUT=1h").fails(t, "sh", "-c", script))
 	})
 }
 
@@ -111,12 +148,32 @@ func TestChildrenOfARankLeaveItsJobAlone(t *testing.T) {
 	underEach(t, launchers, func(t *testing.T, l launcher) { l.succeeds(t, scenario.Argv("children")...) })
 }
 
-func TestALauncherWithNoWayInIsAnError(t *testing.T) {
+func TestALauncherWithNoProtocolIsAnError(t *testing.T) {
 	require.Contains(t, launcher{"srun", "-n", "4"}.fails(t, "cg"), "add --mpi=pmix or --mpi=pmi2")
 	require.Contains(t, append(slices.Clone(hydra), "-pmi-port").fails(t, "cg"), "drop mpiexec's -pmi-port")
 	require.Contains(t, launcher{"srun", "-n", "1"}.succeeds(t, "cg"), "on 1 ranks")
+	require.Contains(t, launcher{"srun", "--mpi=cray_shasta", "-n", "1"}.succeeds(t, "cg"), "on 1 ranks")
 	require.Contains(t, launcher{"salloc", "-n", "4"}.succeeds(t, "cg"), "on 1 ranks")
 	require.Equal(t, 4, strings.Count(launcher{"srun", "-n", "4", "weft", "run", "-n", "1"}.succeeds(t, "cg"), "on 1 ranks"))
+}
+
+func TestARankThatLostSomeVariablesIsNeverAJobOfOne(t *testing.T) {
+	underEach(t, launchers, func(t *testing.T, l launcher) {
+		for _, names := range []string{"PMI_FD PMIX_NAMESPACE", "PMI_FD ${!PMIX_SERVER_URI@}"} {
+			output := l.ranks(2).fails(t, "bash", "-c", "unset "+names+"; exec cg")
+			require.Regexp(t, "weft: .*PMI", output)
+			require.NotContains(t, output, "on 1 ranks")
+		}
+	})
+}
+
+func TestAProgramInABatchScriptIsAJobOfOne(t *testing.T) {
+	t.Parallel()
+	out := filepath.Join(t.TempDir(), "out")
+	status := launcher{"sbatch", "--wait", "-n", "4", "--output", out}.command(t, "--wrap", "cg").Run()
+	output, err := os.ReadFile(out)
+	require.NoError(t, errors.Join(status, err), "%s", output)
+	require.Contains(t, string(output), "on 1 ranks")
 }
 
 func TestAProgramWithoutCgoNeedsPMI1(t *testing.T) {
