@@ -16,7 +16,7 @@ import (
 // launcher variables.
 func freshProcess(t *testing.T, env ...string) {
 	process.joined = false
-	names := append([]string{envJoined, envLocalSize, "FLUX_URI"}, protocolVariables...)
+	names := append([]string{envJoined, "FLUX_URI"}, protocolVariables...)
 	for _, l := range launchers {
 		names = slices.Concat(names, []string{l.rank, l.size}, l.otherSizes, l.job)
 	}

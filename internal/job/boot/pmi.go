@@ -24,9 +24,6 @@ const (
 	// Peer info is published as text, in pieces. Each piece ends in one of these suffixes.
 	morePieces, lastPiece = "+", "."
 
-	// envLocalSize is where Hydra says how many ranks are on this host.
-	envLocalSize = "MPI_LOCALNRANKS"
-
 	// replyTimeout bounds the requests for which the caller gives no context.
 	replyTimeout = time.Minute
 	// abortTimeout is how long Abort gives the launcher to act.
@@ -105,22 +102,6 @@ func (c *pmiClient) fetchPieceLen(ctx context.Context) (int, error) {
 		return 0, fmt.Errorf("PMI-1 get_maxes: vallen_max=%d leaves no room for a value", limit)
 	}
 	return min(limit, maxValue) - overhead, nil
-}
-
-// fetchLayout asks which ranks share a host. Launchers leave out a mapping that is too
-// long for a value, and have changed its syntax before, so weft can do without it.
-func (c *pmiClient) fetchLayout(ctx context.Context) (layout, error) {
-	mapping, err := c.get(ctx, pmi.MappingKey)
-	if err != nil && !errors.Is(err, errRefused) {
-		return nil, err
-	}
-	if hosts, ok := parseMapping(mapping, c.size); ok {
-		return hosts, nil
-	}
-	if envCount(envLocalSize) == c.size {
-		return oneHost(c.size), nil
-	}
-	return separateHosts(c.size), nil
 }
 
 func (c *pmiClient) Exchange(ctx context.Context, info []byte) error {

@@ -129,13 +129,27 @@ func TestAMissingOrUnreadableMappingIsNoError(t *testing.T) {
 		t.Run(answer, func(t *testing.T) {
 			script := map[string]string{"get": "cmd=get_result " + answer}
 			startLauncher(t, script)
-			require.Equal(t, []int{1}, connect(t).Neighbors())
+			require.Equal(t, []int{1}, connect(t).Neighbors(), "the other ranks' hosts are missing too")
 
+			script = map[string]string{"get": script["get"], "get weft": "cmd=get_result value=" + hostDigest()}
 			startLauncher(t, script)
-			t.Setenv(envLocalSize, "4")
 			require.Equal(t, []int{0, 1, 2, 3}, connect(t).Neighbors())
 		})
 	}
+}
+
+func TestALargeJobWithNoMappingDoesNotAskForEveryHost(t *testing.T) {
+	launcher := startLauncher(t, map[string]string{"get": "cmd=get_result rc=-1"})
+	t.Setenv(pmi.EnvSize, strconv.Itoa(maxHostExchange+1))
+	require.Equal(t, []int{1}, connect(t).Neighbors())
+	require.Zero(t, launcher.puts.Load())
+}
+
+func TestTheWaitForOtherRanksHostsEnds(t *testing.T) {
+	startLauncher(t, map[string]string{"get": "cmd=get_result rc=-1", "barrier_in": ""})
+	t.Setenv("WEFT_INIT_TIMEOUT", "10ms")
+	_, err := Connect(t.Context())
+	require.ErrorContains(t, err, "WEFT_INIT_TIMEOUT")
 }
 
 func TestAMissingOrUnreadableValueLimitIsNoError(t *testing.T) {
