@@ -79,7 +79,7 @@ func (d *device) register(b []byte, access ofi.Access) (r *ofi.Region, err error
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("registering %d bytes: %w%s", len(b), err, lockedMemoryHint())
+		return nil, fmt.Errorf("registering %d bytes: %w", len(b), explainLockedMemory(err))
 	}
 	if d.needs(ofi.EnabledRegions) {
 		// ENOSYS: this region is of a kind that the provider does not bind.
@@ -90,12 +90,15 @@ func (d *device) register(b []byte, access ofi.Access) (r *ofi.Region, err error
 	return r, nil
 }
 
-func lockedMemoryHint() string {
+// explainLockedMemory names the limit on locked memory if err may come from it. The kernel
+// answers ENOMEM past that limit, and EPERM when it is zero.
+func explainLockedMemory(err error) error {
 	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil || limit.Cur == unix.RLIM_INFINITY {
-		return ""
+	if !errors.Is(err, unix.ENOMEM) && !errors.Is(err, unix.EPERM) ||
+		unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil || limit.Cur == unix.RLIM_INFINITY {
+		return err
 	}
-	return fmt.Sprintf(" (locked memory, RLIMIT_MEMLOCK, is limited to %d KiB; RDMA devices need `ulimit -l unlimited`)", limit.Cur>>10)
+	return fmt.Errorf("%w (locked memory, RLIMIT_MEMLOCK, is limited to %d KiB; RDMA devices need `ulimit -l unlimited`)", err, limit.Cur>>10)
 }
 
 // poll hands out one batch of completions, and returns how many were news.

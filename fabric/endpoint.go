@@ -40,10 +40,11 @@ type endpoint struct {
 // open opens an endpoint on the provider that o chooses. adjust, if not nil, may make
 // the provider seem more demanding than it is.
 func open(cfg mtl.Config, o Options, tagged bool, adjust func(*ofi.Info)) (*endpoint, error) {
-	interfaces, err := mesh.Interfaces(cfg, o.Interface)
+	listener, err := mesh.Listen(o.Listener, cfg, o.Interface)
 	if err != nil {
 		return nil, err
 	}
+	defer listener.Release()
 	all, err := providers(cfg.Size, o.Namespace, tagged)
 	if err != nil {
 		return nil, err
@@ -52,20 +53,18 @@ func open(cfg mtl.Config, o Options, tagged bool, adjust func(*ofi.Info)) (*endp
 	if e.provider, err = pick(all, o.Provider, tagged, cfg.Neighbors >= cfg.Size); err != nil {
 		return nil, err
 	}
-	if err := e.openDevice(interfaces[0], o.Interface, adjust); err != nil {
+	if err := e.openDevice(listener.Primary(), o.Interface, adjust); err != nil {
 		return nil, e.explain(err)
 	}
-	if err = e.postInboxes(); err == nil {
-		e.mesh, err = mesh.Listen(cfg, interfaces[0], e.limits(), e.newPort)
-	}
-	if err != nil {
+	if err := e.postInboxes(); err != nil {
 		return nil, errors.Join(e.explain(err), e.dev.close())
 	}
+	e.mesh = mesh.New(listener, e.limits(), e.newPort)
 	return e, nil
 }
 
 func (e *endpoint) explain(err error) error {
-	return fmt.Errorf("libfabric %s, provider %s: %w", version(), e.provider.Provider, err)
+	return fmt.Errorf("libfabric %s, provider %s: %w", version(), e.provider.Provider, mesh.ExplainFileLimit(err))
 }
 
 func (e *endpoint) openDevice(at mesh.Interface, setting string, adjust func(*ofi.Info)) error {
@@ -86,7 +85,7 @@ func (e *endpoint) openDevice(at mesh.Interface, setting string, adjust func(*of
 		if e.provider.overTCP() || e.provider.oneHost() {
 			return err
 		}
-		return fmt.Errorf("device %s: %w%s", info.Domain, err, lockedMemoryHint())
+		return fmt.Errorf("device %s: %w", info.Domain, explainLockedMemory(err))
 	}
 	e.dev = device{Endpoint: ep, info: info, bufferSize: int(size)}
 	if e.name, err = ep.Name(); err != nil {
@@ -136,9 +135,9 @@ func (e *endpoint) postInboxes() error {
 	return nil
 }
 
-// A receive that fails says nothing of its sender: a stranger whose message is too
-// long, or a peer that died in mid-frame, which its lifeline reports, or a connection
-// that was reset, which an audit finds.
+// A receive that fails does not name its sender. That may be another program whose message is too
+// long, or a peer that died in mid-frame, which its control connection reports, or a
+// connection that was reset, which a delivery check finds.
 func (in *inbox) complete(c ofi.Completion) bool {
 	if c.Code == 0 && c.Len <= len(in.bytes) && !in.e.closing {
 		in.e.mesh.Receive(in.bytes[:c.Len])

@@ -15,6 +15,7 @@
 package fabric
 
 import (
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -27,6 +28,9 @@ type Options struct {
 	// Interface lists network interfaces by name or CIDR, with commas between, in order
 	// of preference. Empty means the first that seems to reach other hosts.
 	Interface string
+	// Listener, if it is not nil, is where peers reach this rank. The link shares it with
+	// the caller. Otherwise the link makes one.
+	Listener *mesh.Listener
 	// Namespace is the job's name under PMIx, if it has one.
 	Namespace string
 }

@@ -4,6 +4,7 @@ package fabric
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -142,8 +143,8 @@ func pick(all []provider, typed string, tagged, oneHost bool) (provider, error) 
 		version(), what, cmp.Or(strings.Join(names(all), ", "), "none"))
 }
 
-// discover describes the provider's best endpoint. One over TCP listens where the
-// lifelines do. Another may have devices with IP addresses, among which setting chooses.
+// discover describes the provider's best endpoint. One over TCP listens on the
+// interface at. Another may have devices with IP addresses, among which setting chooses.
 func (p provider) discover(at mesh.Interface, setting string) (info ofi.Info, free func(), err error) {
 	query := p.Query
 	if p.overTCP() {
@@ -157,6 +158,9 @@ func (p provider) discover(at mesh.Interface, setting string) (info ofi.Info, fr
 	infos = slices.DeleteFunc(infos, func(i ofi.Info) bool { return i.Provider != p.Provider })
 	if len(infos) == 0 {
 		free()
+		if !p.overTCP() || at.Addr.IsLoopback() { // then WEFT_INTERFACE had no part in the query
+			return ofi.Info{}, nil, errors.New("it has no endpoint")
+		}
 		return ofi.Info{}, nil, fmt.Errorf("it has no endpoint on %v; set WEFT_INTERFACE to another interface", at)
 	}
 	if p.overTCP() {

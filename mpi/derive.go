@@ -21,7 +21,7 @@ func (c *Comm) group() *coll.Group {
 	c.coll.once.Do(func() {
 		j := c.job
 		c.coll.group = coll.New(coll.Config{
-			WorldSize: j.rank.Boot().Size(), Host: j.rank.Boot().Host, Contexts: &j.contexts,
+			WorldSize: j.rank.Boot().Size(), Host: j.rank.Host, Contexts: &j.contexts,
 			Builtins: builtins, MaxAlloc: j.rank.Settings.MaxAlloc, Limits: coll.DefaultLimits(),
 		}, c.p)
 	})

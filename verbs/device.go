@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 )
 
 const (
@@ -30,15 +31,15 @@ const (
 // device holds what a rank's queue pairs share. It does not change once it is
 // open, so the goroutines that connect peers may use it.
 type device struct {
-	place
+	portGID
 	context ibv.Context
 	domain  ibv.Domain
 	channel ibv.Channel
 	cq      ibv.CQ
 	srq     ibv.SRQ
 
-	receives slab
-	made     []io.Closer // oldest first
+	receives  slab
+	resources []io.Closer // oldest first
 }
 
 func openDevice(o Options, preferred []netip.Addr) (*device, error) {
@@ -48,7 +49,7 @@ func openDevice(o Options, preferred []netip.Addr) (*device, error) {
 	}
 	defer free()
 	d := new(device)
-	if d.place, err = choose(survey(devices), o, preferred); err != nil {
+	if d.portGID, err = choose(queryPorts(devices), o, preferred); err != nil {
 		return nil, err
 	}
 	if err := d.open(); err != nil {
@@ -61,40 +62,40 @@ func (d *device) open() (err error) {
 	if d.context, err = d.device.Open(); err != nil {
 		return err
 	}
-	d.made = append(d.made, d.context)
+	d.resources = append(d.resources, d.context)
 	if d.domain, err = d.context.NewDomain(); err != nil {
 		return err
 	}
-	d.made = append(d.made, d.domain)
+	d.resources = append(d.resources, d.domain)
 	if d.receives, err = newSlab(d.domain, receiveDepth); err != nil {
 		return err
 	}
-	d.made = append(d.made, d.receives)
+	d.resources = append(d.resources, d.receives)
 	if d.channel, err = d.context.NewChannel(); err != nil {
 		return err
 	}
-	d.made = append(d.made, d.channel)
+	d.resources = append(d.resources, d.channel)
 	if d.cq, err = d.channel.NewCQ(completionDepth); err != nil {
 		return err
 	}
-	d.made = append(d.made, d.cq)
+	d.resources = append(d.resources, d.cq)
 	if d.srq, err = d.domain.NewSRQ(receiveDepth); err != nil {
 		return err
 	}
-	d.made = append(d.made, d.srq)
+	d.resources = append(d.resources, d.srq)
 	return errors.Join(unix.SetNonblock(d.channel.FD, true), unix.SetNonblock(d.context.EventFD(), true))
 }
 
-// explain adds where an error happened, and the likely cure.
+// explain adds where an error happened, and its cure if that is known.
 func (d *device) explain(err error) error {
-	return fmt.Errorf("%v: %w", d.site, explainLocked(err))
+	return fmt.Errorf("%v: %w", d.portInfo, mesh.ExplainFileLimit(explainLockedMemory(err)))
 }
 
 func (d *device) close() error {
 	var errs []error
-	for _, c := range slices.Backward(d.made) {
+	for _, c := range slices.Backward(d.resources) {
 		errs = append(errs, c.Close())
 	}
-	d.made = nil
+	d.resources = nil
 	return errors.Join(errs...)
 }

@@ -5,6 +5,7 @@ package verbs
 import (
 	"errors"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,8 @@ const (
 	slabFrames = 32
 	maxSlabs   = 32
 	peerFrames = 16
+	// growRetryDelay spaces the tries to grow after one has failed, as each costs system calls.
+	growRetryDelay = 10 * time.Millisecond
 )
 
 // A frame is a buffer in registered memory.
@@ -53,25 +56,32 @@ func (s slab) Close() error { return errors.Join(s.region.Close(), unix.Munmap(s
 
 // pool holds the send buffers of all peers.
 type pool struct {
-	domain ibv.Domain
-	slabs  []slab
-	free   []frame // a stack, so that the next one is warm
-	full   bool    // it will not grow again
+	newSlab func() (slab, error)
+	slabs   []slab
+	free    []frame   // a stack, so that the next one is likely to be in the cache
+	retryAt time.Time // when to try again to grow, or zero if the last try succeeded
 }
 
-func (p *pool) grow() error {
-	s, err := newSlab(p.domain, slabFrames)
+// grow adds a slab, unless the pool is at its limit or failed to grow a moment ago. A failure
+// need not last: large messages under way count against the same limit on locked memory.
+func (p *pool) grow(now time.Time) error {
+	if len(p.slabs) == maxSlabs || now.Before(p.retryAt) {
+		return nil
+	}
+	s, err := p.newSlab()
 	if err != nil {
-		p.full = true
+		p.retryAt = now.Add(growRetryDelay)
 		return err
 	}
 	for i := range slabFrames {
 		p.put(s.frame(i))
 	}
-	p.slabs = append(p.slabs, s)
-	p.full = len(p.slabs) == maxSlabs
+	p.slabs, p.retryAt = append(p.slabs, s), time.Time{}
 	return nil
 }
+
+// starved reports whether the pool is empty because it failed to grow.
+func (p *pool) starved() bool { return len(p.free) == 0 && !p.retryAt.IsZero() }
 
 func (p *pool) take() frame {
 	f := p.free[len(p.free)-1]

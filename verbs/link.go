@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
 	"github.com/weft-hpc/weft/internal/link/mesh"
@@ -31,16 +32,16 @@ type link struct {
 	broken   error // why the device serves no peer any more
 
 	conns      map[mtl.Peer]*conn
-	pairs      map[uint32]*pair // by queue pair number
-	stalled    []*pair          // those with reads that wait for room
-	stopped    []ibv.QP         // of lost peers
-	slotsTaken int
+	pairs      map[uint32]*queuePair // by queue pair number
+	stalled    []*queuePair          // those with reads that wait for room
+	stopped    []ibv.QP              // of lost peers
+	slotsTaken int                   // in all send queues together
 
-	batch [ibv.Batch]ibv.Completion
-	due   []ibv.Completion // taken by Arm, for the next Poll
-	spent []ibv.Work       // receives to post again
+	batch   [ibv.Batch]ibv.Completion
+	taken   []ibv.Completion // taken by Arm, for the next Poll
+	reposts []ibv.Work       // receives to post again
 
-	// The alarms' goroutines use only started, eventsDue, and the sink once started.
+	// The notifiers' goroutines use only started, eventsDue, and the sink once started.
 	completions, events *mesh.Notifier
 	started, eventsDue  atomic.Bool
 }
@@ -50,7 +51,7 @@ func Open(cfg mtl.Config, o Options) (mtl.Link, error) {
 	l := &link{
 		log:   cmp.Or(cfg.Log, slog.Default()),
 		conns: make(map[mtl.Peer]*conn),
-		pairs: make(map[uint32]*pair),
+		pairs: make(map[uint32]*queuePair),
 	}
 	if err := l.open(cfg, o); err != nil {
 		return nil, fmt.Errorf("verbs: %w", errors.Join(err, l.Close()))
@@ -59,15 +60,17 @@ func Open(cfg mtl.Config, o Options) (mtl.Link, error) {
 }
 
 func (l *link) open(cfg mtl.Config, o Options) error {
-	interfaces, err := mesh.Interfaces(cfg, o.Interface)
+	listener, err := mesh.Listen(o.Listener, cfg, o.Interface)
 	if err != nil {
 		return err
 	}
+	defer listener.Release()
 	if l.device, err = openDevice(o, addressesOf(o.Interface)); err != nil {
 		return err
 	}
-	l.pool.domain, l.registry.domain = l.device.domain, l.device.domain
-	if err := l.pool.grow(); err != nil {
+	l.registry.domain = l.device.domain
+	l.pool.newSlab = func() (slab, error) { return newSlab(l.device.domain, slabFrames) }
+	if err := l.pool.grow(time.Now()); err != nil {
 		return l.device.explain(err)
 	}
 	for i := range receiveDepth {
@@ -82,9 +85,9 @@ func (l *link) open(cfg mtl.Config, o Options) error {
 	if l.events, err = mesh.NewNotifier(l.noteEvents, l.device.context.EventFD()); err != nil {
 		return err
 	}
-	l.eventsDue.Store(true) // so that the first Poll arms that alarm
-	l.mesh, err = mesh.Listen(cfg, interfaces[0], limits, l.newPair)
-	return err
+	l.eventsDue.Store(true) // so that the first Poll arms that notifier
+	l.mesh = mesh.New(listener, limits, l.newPair)
+	return nil
 }
 
 // addressesOf returns the addresses that an interface setting names.
@@ -131,8 +134,8 @@ func (l *link) Connect(to mtl.Peer) mtl.Conn {
 
 // hasFrame reports whether a send buffer is free, adding some if it may.
 func (l *link) hasFrame() bool {
-	if len(l.pool.free) == 0 && !l.pool.full {
-		if err := l.pool.grow(); err != nil {
+	if len(l.pool.free) == 0 {
+		if err := l.pool.grow(time.Now()); err != nil {
 			_ = l.cannotRegister(err) // the buffers in use will come back
 		}
 	}
@@ -144,9 +147,9 @@ func (l *link) Close() error {
 	if l.mesh != nil {
 		l.mesh.Close(l.discard)
 	}
-	for _, alarm := range []*mesh.Notifier{l.completions, l.events} {
-		if alarm != nil {
-			alarm.Close()
+	for _, notifier := range []*mesh.Notifier{l.completions, l.events} {
+		if notifier != nil {
+			notifier.Close()
 		}
 	}
 	if l.device == nil {

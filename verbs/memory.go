@@ -6,15 +6,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
 )
 
-// registry lends the caller's memory to the device.
+// registry registers the caller's memory with the device.
 type registry struct {
 	domain ibv.Domain
 	kept   []span // sorted by start
@@ -26,10 +28,10 @@ type span struct {
 	region     ibv.Region
 }
 
-// A lease keeps one buffer in the device's reach.
+// A lease keeps one buffer registered and pinned for a transfer.
 type lease struct {
 	region ibv.Region
-	own    bool // region was made for this lease
+	owned  io.Closer // the region, if it was registered for this lease alone
 	pin    runtime.Pinner
 }
 
@@ -58,27 +60,39 @@ func (r *registry) covering(b []byte) (ibv.Region, bool) {
 	return ibv.Region{}, false
 }
 
-// lease registers b afresh unless it was kept. Nothing is cached by address,
+// lease registers b anew unless it was kept. Nothing is cached by address,
 // since the pages behind an address change unseen once Go or the program frees it.
 func (r *registry) lease(b []byte, access ibv.Access) (*lease, error) {
 	if region, ok := r.covering(b); ok {
 		return &lease{region: region}, nil
 	}
-	l := &lease{own: true}
+	l := new(lease)
 	l.pin.Pin(&b[0])
 	var err error
 	if l.region, err = r.domain.Register(b, access); err != nil {
 		l.pin.Unpin()
 		return nil, err
 	}
+	l.owned = l.region
 	return l, nil
 }
 
+// leaked holds the leases that could not be ended, so that their memory is never freed.
+var leaked struct {
+	sync.Mutex
+	leases []*lease
+}
+
+// end unpins the buffer only if the device has deregistered it. Otherwise the device, and a
+// peer that has the key, may still reach it, and Go must not put anything else there.
 func (l *lease) end() {
-	if l.own {
-		_ = l.region.Close() // refused only with memory windows bound, or by a device that is gone
+	if l.owned == nil || l.owned.Close() == nil {
 		l.pin.Unpin()
+		return
 	}
+	leaked.Lock()
+	defer leaked.Unlock()
+	leaked.leases = append(leaked.leases, l)
 }
 
 func (r *registry) close() error {
@@ -90,9 +104,9 @@ func (r *registry) close() error {
 	return errors.Join(errs...)
 }
 
-// explainLocked names the limit on locked memory if err may come from it. The
+// explainLockedMemory names the limit on locked memory if err may come from it. The
 // kernel answers ENOMEM past that limit, and EPERM when it is zero.
-func explainLocked(err error) error {
+func explainLockedMemory(err error) error {
 	var limit unix.Rlimit
 	if !errors.Is(err, unix.ENOMEM) && !errors.Is(err, unix.EPERM) ||
 		unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil || limit.Cur == unix.RLIM_INFINITY {

@@ -3,7 +3,10 @@
 package verbs
 
 import (
+	"runtime"
+	"syscall"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 
@@ -23,4 +26,23 @@ func TestAKeptRegionServesOnlyWhatLiesWithinIt(t *testing.T) {
 		require.Equal(t, want != 0, ok, part)
 		require.Equal(t, want, region.LKey, part)
 	}
+}
+
+// fakeRegion is deregistered with the given result.
+type fakeRegion struct{ err error }
+
+func (r fakeRegion) Close() error { return r.err }
+
+func TestMemoryIsFreedOnlyOnceItIsDeregistered(t *testing.T) {
+	endLease := func(result error) weak.Pointer[byte] {
+		b, l := make([]byte, 4096), &lease{owned: fakeRegion{result}}
+		l.pin.Pin(&b[0])
+		l.end()
+		return weak.Make(&b[0])
+	}
+	deregistered, stillRegistered := endLease(nil), endLease(syscall.EIO)
+	runtime.GC()
+	runtime.GC()
+	require.Nil(t, deregistered.Value())
+	require.NotNil(t, stillRegistered.Value())
 }

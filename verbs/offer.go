@@ -35,7 +35,7 @@ type offer struct {
 	Ethernet, NeedsGRH bool
 }
 
-func (p place) offer(qpn, psn uint32) offer {
+func (p portGID) offer(qpn, psn uint32) offer {
 	return offer{
 		QPN:        qpn,
 		PSN:        psn,
@@ -66,24 +66,24 @@ func parseOffer(b []byte) (o offer, err error) {
 	return o, nil
 }
 
-// terms are what two offers come to.
-type terms struct {
+// connParams are the parameters of a connection, on which two offers agree.
+type connParams struct {
 	path    ibv.Path
 	sending ibv.Sending
 	piece   int // the longest single read
 }
 
-func (p place) agree(ours, theirs offer, timeout time.Duration) (terms, error) {
+func (p portGID) negotiate(ours, theirs offer, timeout time.Duration) (connParams, error) {
 	here, there := address(ours.GID), address(theirs.GID)
 	switch {
 	case ours.Ethernet != theirs.Ethernet:
-		return terms{}, fmt.Errorf("of %v and the peer's port, one is InfiniBand and the other RoCE; "+
-			"choose with verbs:DEVICE and WEFT_VERBS_PORT", p.site)
+		return connParams{}, fmt.Errorf("of %v and the peer's port, one is InfiniBand and the other RoCE; "+
+			"choose with verbs:DEVICE and WEFT_VERBS_PORT", p.portInfo)
 	case ours.Ethernet && here.Is4() != there.Is4():
-		return terms{}, fmt.Errorf("%v has the address %v, which cannot reach the peer's %v; "+
-			"choose with WEFT_INTERFACE or WEFT_VERBS_GID", p.site, here, there)
+		return connParams{}, fmt.Errorf("%v has the address %v, which cannot reach the peer's %v; "+
+			"choose with WEFT_INTERFACE or WEFT_VERBS_GID", p.portInfo, here, there)
 	}
-	return terms{
+	return connParams{
 		path: ibv.Path{
 			Port:     p.number,
 			LID:      theirs.LID,

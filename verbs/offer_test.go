@@ -11,24 +11,24 @@ import (
 	"github.com/weft-hpc/weft/cgo/ibv"
 )
 
-func at(s site) place { return place{s, s.gids[len(s.gids)-1]} }
+func at(s portInfo) portGID { return portGID{s, s.gids[len(s.gids)-1]} }
 
-func meet(here, there place) (terms, error) {
+func negotiateWith(here, there portGID) (connParams, error) {
 	theirs, err := parseOffer(there.offer(20, 2000).marshal())
 	if err != nil {
-		return terms{}, err
+		return connParams{}, err
 	}
-	return here.agree(here.offer(10, 1000), theirs, time.Second)
+	return here.negotiate(here.offer(10, 1000), theirs, time.Second)
 }
 
 func TestUnlikePortsAgreeOnWhatBothCanDo(t *testing.T) {
-	small := at(with(infiniBand("b", 2), func(s *site) {
+	small := at(with(infiniBand("b", 2), func(s *portInfo) {
 		s.port.LID, s.port.MTU, s.port.MaxMessage = 9, 2048, 8<<20
 		s.limits.ReadsIn, s.limits.ReadsOut = 4, 2
 	}))
-	got, err := meet(at(infiniBand("a", 1)), small)
+	got, err := negotiateWith(at(infiniBand("a", 1)), small)
 	require.NoError(t, err)
-	require.Equal(t, terms{
+	require.Equal(t, connParams{
 		path:    ibv.Path{Port: 1, LID: 9, GID: small.gid.Raw, HopLimit: 64, MTU: 2048, QPN: 20, PSN: 2000, ReadsIn: 2, RNRTimer: 12},
 		sending: ibv.Sending{PSN: 1000, Timeout: 16, Retries: 6, RNRRetries: 7, ReadsOut: 4},
 		piece:   8 << 20,
@@ -37,9 +37,9 @@ func TestUnlikePortsAgreeOnWhatBothCanDo(t *testing.T) {
 
 func TestARoutingHeaderIsSentIfEitherEndNeedsIt(t *testing.T) {
 	plain, ethernet := at(infiniBand("a", 1)), at(roce("a", "192.0.2.1"))
-	virtual := at(with(plain.site, func(s *site) { s.port.NeedsGRH = true }))
-	for _, ends := range [][2]place{{plain, virtual}, {virtual, plain}, {ethernet, ethernet}} {
-		got, err := meet(ends[0], ends[1])
+	virtual := at(with(plain.portInfo, func(s *portInfo) { s.port.NeedsGRH = true }))
+	for _, ends := range [][2]portGID{{plain, virtual}, {virtual, plain}, {ethernet, ethernet}} {
+		got, err := negotiateWith(ends[0], ends[1])
 		require.NoError(t, err)
 		require.True(t, got.path.Global)
 		require.Equal(t, ends[0].gid.Index, got.path.GIDIndex)
@@ -48,9 +48,9 @@ func TestARoutingHeaderIsSentIfEitherEndNeedsIt(t *testing.T) {
 
 func TestPortsThatCannotMeetSayHowToChooseOthers(t *testing.T) {
 	here := at(roce("a", "192.0.2.1"))
-	_, err := meet(here, at(infiniBand("b", 1)))
+	_, err := negotiateWith(here, at(infiniBand("b", 1)))
 	require.ErrorContains(t, err, "verbs:DEVICE")
-	_, err = meet(here, at(roce("b", "2001:db8::1")))
+	_, err = negotiateWith(here, at(roce("b", "2001:db8::1")))
 	require.ErrorContains(t, err, "192.0.2.1, which cannot reach the peer's 2001:db8::1")
 }
 
@@ -66,7 +66,7 @@ func FuzzOffer(f *testing.F) {
 	f.Add(good.marshal())
 	f.Add(good.marshal()[1:])
 	f.Add(append(good.marshal(), 0))
-	for _, spoil := range []func(*offer){
+	for _, corrupt := range []func(*offer){
 		func(o *offer) { o.QPN = 1 << 24 },
 		func(o *offer) { o.PSN = 1 << 24 },
 		func(o *offer) { o.MTU = 0 },
@@ -76,7 +76,7 @@ func FuzzOffer(f *testing.F) {
 		func(o *offer) { o.ReadsOut = 0 },
 	} {
 		bad := good
-		spoil(&bad)
+		corrupt(&bad)
 		f.Add(bad.marshal())
 	}
 	f.Fuzz(func(t *testing.T, b []byte) {
@@ -85,7 +85,7 @@ func FuzzOffer(f *testing.F) {
 			return
 		}
 		require.Len(t, b, len(good.marshal()))
-		got, err := here.agree(good, theirs, time.Second)
+		got, err := here.negotiate(good, theirs, time.Second)
 		if err != nil {
 			return
 		}

@@ -29,7 +29,7 @@ func (l *link) Poll() int {
 	}
 	moved := len(completions) + l.mesh.Poll()
 	if moved > 0 && len(l.stalled) > 0 {
-		l.stalled = slices.DeleteFunc(l.stalled, func(p *pair) bool {
+		l.stalled = slices.DeleteFunc(l.stalled, func(p *queuePair) bool {
 			p.stalled = p.postReads()
 			return !p.stalled
 		})
@@ -39,9 +39,9 @@ func (l *link) Poll() int {
 
 // take returns the next batch of completions.
 func (l *link) take() []ibv.Completion {
-	if due := l.due; len(due) > 0 {
-		l.due = nil
-		return due
+	if taken := l.taken; len(taken) > 0 {
+		l.taken = nil
+		return taken
 	}
 	completions, err := l.device.cq.Poll(&l.batch)
 	if err != nil {
@@ -63,14 +63,14 @@ func (l *link) received(c *ibv.Completion) {
 // receiveInto gives a frame to the shared queue, once there is a whole batch of them.
 func (l *link) receiveInto(index int) {
 	f := l.device.receives.frame(index)
-	l.spent = append(l.spent, ibv.Work{ID: receiveBit | uint64(index), Addr: ibv.Address(f.data), Len: frameSize, LKey: f.lkey})
-	if len(l.spent) < ibv.Batch {
+	l.reposts = append(l.reposts, ibv.Work{ID: receiveBit | uint64(index), Addr: ibv.Address(f.data), Len: frameSize, LKey: f.lkey})
+	if len(l.reposts) < ibv.Batch {
 		return
 	}
-	if err := l.device.srq.Post(l.spent); err != nil {
+	if err := l.device.srq.Post(l.reposts); err != nil {
 		l.fail(err)
 	}
-	l.spent = l.spent[:0]
+	l.reposts = l.reposts[:0]
 }
 
 // discard keeps receiving while the link closes, so that no peer's send waits on
@@ -84,23 +84,26 @@ func (l *link) discard() (sending bool) {
 	return false
 }
 
-// Arm asks for notice of the next completion. That covers only new ones, so it
+// Arm asks for an event at the next completion. That covers only new ones, so it
 // then looks for any that came first.
 func (l *link) Arm() mtl.Rest {
 	if l.broken == nil {
-		if err := l.askForNotice(); err != nil {
+		if err := l.requestEvent(); err != nil {
 			l.fail(err)
 		}
 	}
-	if l.due = l.take(); len(l.due) > 0 || l.eventsDue.Load() {
+	if l.taken = l.take(); len(l.taken) > 0 || l.eventsDue.Load() {
 		return mtl.Busy
+	}
+	if l.pool.starved() { // no event says that memory can be locked again
+		return min(l.mesh.Arm(), mtl.Nap)
 	}
 	return l.mesh.Arm()
 }
 
-func (l *link) askForNotice() (err error) {
+func (l *link) requestEvent() (err error) {
 	for stale := true; stale; {
-		if stale, err = l.device.channel.TakeNotice(); err != nil {
+		if stale, err = l.device.channel.TakeEvent(); err != nil {
 			return err
 		}
 	}
@@ -141,13 +144,13 @@ func (l *link) handleEvents() {
 	}
 }
 
-// fail loses every peer, now and to come, because what they share has failed.
+// fail loses every peer, present or future, because what they share has failed.
 func (l *link) fail(err error) {
 	if l.broken != nil {
 		return
 	}
 	l.broken = fmt.Errorf("this rank's RDMA device failed: %w", l.device.explain(err))
 	for _, p := range l.pairs {
-		p.way.Fail(l.broken)
+		p.conn.Fail(l.broken)
 	}
 }

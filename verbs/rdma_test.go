@@ -20,7 +20,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestTheChosenPortIsListedAndCanBeNamed(t *testing.T) {
-	chosen := openRanks(t, 1)[0].link.device.place
+	chosen := openRanks(t, 1)[0].link.device.portGID
 	lines, err := Devices()
 	require.NoError(t, err)
 	require.Contains(t, strings.Join(lines, "\n"), chosen.String()+": active")

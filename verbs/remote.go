@@ -21,7 +21,7 @@ const (
 )
 
 // conn is an [mtl.Conn] and an [mtl.Remote]. The exposures are its own and not the
-// pair's, because they can begin before there is one.
+// queue pair's, because they can begin before there is one.
 type conn struct {
 	*mesh.Conn
 	link    *link
@@ -57,7 +57,7 @@ func (c *conn) revokeAll() {
 }
 
 func (c *conn) Read(dst []byte, k mtl.Key, id mtl.ID) error {
-	p, _ := c.Port().(*pair)
+	p, _ := c.Port().(*queuePair)
 	switch {
 	case c.Err() != nil:
 		return c.Err()
@@ -91,22 +91,22 @@ type read struct {
 
 // postReads posts the pieces that there is room for, and reports whether any are
 // left. It posts no more than the device runs at once, or sends would wait behind them.
-func (p *pair) postReads() (left bool) {
-	if p.way.Err() != nil {
+func (p *queuePair) postReads() (left bool) {
+	if p.conn.Err() != nil {
 		return false
 	}
 	var batch [maxReads]ibv.Work
 	n := 0
-	for ; p.posting < len(p.reads) && p.pieces < p.terms.sending.ReadsOut && p.slots.claim(); n++ {
+	for ; p.posting < len(p.reads) && p.pieces < p.params.sending.ReadsOut && p.slots.claim(); n++ {
 		r := p.reads[p.posting]
-		size := min(len(r.dst)-r.posted, p.terms.piece)
+		size := min(len(r.dst)-r.posted, p.params.piece)
 		batch[n] = ibv.Work{
 			Flags: ibv.Read,
 			Addr:  ibv.Address(r.dst[r.posted:]), LKey: r.lease.region.LKey,
 			Remote: r.from + uint64(r.posted), RKey: r.rkey,
 			Len: uint32(size),
 		}
-		p.number(&batch[n], slot{read: r})
+		p.assignSlot(&batch[n], slot{read: r})
 		p.pieces++
 		if r.posted += size; r.posted == len(r.dst) {
 			p.posting++
@@ -118,8 +118,8 @@ func (p *pair) postReads() (left bool) {
 	return p.posting < len(p.reads)
 }
 
-func (p *pair) pieceArrived(r *read) {
-	if r.arrived += p.terms.piece; r.arrived < len(r.dst) {
+func (p *queuePair) pieceArrived(r *read) {
+	if r.arrived += p.params.piece; r.arrived < len(r.dst) {
 		return
 	}
 	p.reads[0] = nil

@@ -1,8 +1,9 @@
 // Package verbs is an [mtl.Link] on the reliable connections of InfiniBand and
 // RoCE v2, through libibverbs.
+// It is not offered to programs, and may change in any release.
 //
 // A rank has one shared receive queue and one completion queue, and a queue pair
-// for each peer in use. Package network pairs them over TCP, notices a peer's
+// for each peer in use. Package mesh pairs them over TCP, notices a peer's
 // death, and packs packets into frames; this package moves the frames, and reads
 // remote memory. It holds that:
 //
@@ -11,8 +12,11 @@
 //   - A peer that stops receiving holds a bounded share of the send buffers, and a
 //     queue pair that fails loses that peer alone.
 //   - The caller's memory is registered for one transfer at a time, and pinned
-//     for at least as long. Only [mtl.Registrar] keeps a registration.
+//     for at least as long. If the device cannot deregister it, it stays pinned
+//     for good. Only [mtl.Registrar] keeps a registration.
 package verbs
+
+import "github.com/weft-hpc/weft/internal/link/mesh"
 
 // Options choose where a link runs.
 type Options struct {
@@ -21,6 +25,9 @@ type Options struct {
 	// Interface lists the network interfaces on which peers may make contact. A
 	// RoCE address on one of them is preferred for the data too.
 	Interface string
+	// Listener, if it is not nil, is where peers reach this rank. The link shares it with
+	// the caller. Otherwise the link makes one.
+	Listener *mesh.Listener
 	// Port counts from 1, and 0 chooses the best. GID is an index into the
 	// port's table, and -1 chooses the best.
 	Port, GID int

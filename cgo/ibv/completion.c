@@ -9,9 +9,9 @@ int weft_ibv_create_channel(struct ibv_context *context, struct ibv_comp_channel
 	return *channel ? (*channel)->fd : last_error();
 }
 
-int weft_ibv_destroy_channel(struct ibv_comp_channel *channel) { return result(lib.destroy_comp_channel(channel)); }
+int weft_ibv_destroy_channel(struct ibv_comp_channel *channel) { return code_to_errno(lib.destroy_comp_channel(channel)); }
 
-int weft_ibv_take_notice(struct ibv_comp_channel *channel)
+int weft_ibv_take_cq_event(struct ibv_comp_channel *channel)
 {
 	struct ibv_cq *cq;
 	void *unused;
@@ -23,11 +23,11 @@ int weft_ibv_take_notice(struct ibv_comp_channel *channel)
 
 int weft_ibv_create_cq(struct ibv_comp_channel *channel, int size, struct ibv_cq **cq)
 {
-	return made(*cq = lib.create_cq(channel->context, size, NULL, channel, 0));
+	return null_to_errno(*cq = lib.create_cq(channel->context, size, NULL, channel, 0));
 }
 
-int weft_ibv_destroy_cq(struct ibv_cq *cq) { return result(lib.destroy_cq(cq)); }
-int weft_ibv_notify(struct ibv_cq *cq) { return result(ibv_req_notify_cq(cq, 0)); }
+int weft_ibv_destroy_cq(struct ibv_cq *cq) { return code_to_errno(lib.destroy_cq(cq)); }
+int weft_ibv_notify(struct ibv_cq *cq) { return code_to_errno(ibv_req_notify_cq(cq, 0)); }
 
 int weft_ibv_poll(struct ibv_cq *cq, struct weft_ibv_completion *out, int n)
 {

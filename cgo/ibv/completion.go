@@ -20,7 +20,7 @@ const Batch = C.WEFT_IBV_BATCH
 
 // Channel is a completion channel.
 type Channel struct {
-	// FD is readable when a queue has given notice. The channel keeps it.
+	// FD is readable when a completion queue has raised an event. The channel keeps it.
 	FD int
 	p  *C.struct_ibv_comp_channel
 }
@@ -37,10 +37,10 @@ func (c Channel) Close() error {
 	return check("ibv_destroy_comp_channel", C.weft_ibv_destroy_channel(c.p))
 }
 
-// TakeNotice calls ibv_get_cq_event and ibv_ack_cq_events. Once FD is
-// non-blocking, it reports false if there is no notice.
-func (c Channel) TakeNotice() (bool, error) {
-	rc := C.weft_ibv_take_notice(c.p)
+// TakeEvent calls ibv_get_cq_event and ibv_ack_cq_events. Once FD is
+// non-blocking, it reports false if there is no event.
+func (c Channel) TakeEvent() (bool, error) {
+	rc := C.weft_ibv_take_cq_event(c.p)
 	if rc == -C.int(syscall.EAGAIN) {
 		return false, nil
 	}
@@ -50,7 +50,7 @@ func (c Channel) TakeNotice() (bool, error) {
 // CQ is a completion queue.
 type CQ struct{ p *C.struct_ibv_cq }
 
-// NewCQ calls ibv_create_cq, for a queue that gives its notices to c.
+// NewCQ calls ibv_create_cq, for a queue that raises its events on c.
 func (c Channel) NewCQ(size int) (q CQ, err error) {
 	err = check("ibv_create_cq", C.weft_ibv_create_cq(c.p, C.int(size), &q.p))
 	return q, err
@@ -59,7 +59,7 @@ func (c Channel) NewCQ(size int) (q CQ, err error) {
 // Close calls ibv_destroy_cq.
 func (q CQ) Close() error { return check("ibv_destroy_cq", C.weft_ibv_destroy_cq(q.p)) }
 
-// Notify calls ibv_req_notify_cq: the next new completion gives one notice.
+// Notify calls ibv_req_notify_cq: the next new completion raises one event.
 func (q CQ) Notify() error { return check("ibv_req_notify_cq", C.weft_ibv_notify(q.p)) }
 
 // Completion reports the end of a [Work].

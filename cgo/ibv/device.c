@@ -13,15 +13,15 @@ int weft_ibv_list(struct ibv_device ***list)
 void weft_ibv_free_list(struct ibv_device **list) { lib.free_device_list(list); }
 const char *weft_ibv_name(struct ibv_device *device) { return lib.get_device_name(device); }
 int weft_ibv_is_infiniband(struct ibv_device *device) { return device->transport_type == IBV_TRANSPORT_IB; }
-int weft_ibv_open(struct ibv_device *device, struct ibv_context **context) { return made(*context = lib.open_device(device)); }
-int weft_ibv_close(struct ibv_context *context) { return result(lib.close_device(context)); }
+int weft_ibv_open(struct ibv_device *device, struct ibv_context **context) { return null_to_errno(*context = lib.open_device(device)); }
+int weft_ibv_close(struct ibv_context *context) { return code_to_errno(lib.close_device(context)); }
 
 int weft_ibv_query_device(struct ibv_context *context, struct weft_ibv_limits *limits)
 {
 	struct ibv_device_attr a;
 	int rc = lib.query_device(context, &a);
 	if (rc)
-		return result(rc);
+		return code_to_errno(rc);
 	*limits = (struct weft_ibv_limits){
 		.queue_depth = a.max_qp_wr,
 		.shared_depth = a.max_srq ? a.max_srq_wr : 0,
@@ -38,7 +38,7 @@ int weft_ibv_query_port(struct ibv_context *context, int number, struct weft_ibv
 	struct ibv_port_attr a = {0};
 	int rc = lib.query_port(context, number, (void *)&a);
 	if (rc)
-		return result(rc);
+		return code_to_errno(rc);
 	*port = (struct weft_ibv_port){
 		.state = lib.port_state_str(a.state),
 		.active = a.state == IBV_PORT_ACTIVE,
@@ -56,7 +56,7 @@ int weft_ibv_query_port(struct ibv_context *context, int number, struct weft_ibv
 
 int weft_ibv_query_gid(struct ibv_context *context, int port, int index, struct weft_ibv_gid *gid)
 {
-	return result(lib.query_gid(context, port, index, gid, 0, sizeof *gid));
+	return code_to_errno(lib.query_gid(context, port, index, gid, 0, sizeof *gid));
 }
 
 int weft_ibv_async_fd(struct ibv_context *context) { return context->async_fd; }
@@ -66,7 +66,7 @@ int weft_ibv_next_event(struct ibv_context *context, struct weft_ibv_event *even
 	struct ibv_async_event e;
 	if (lib.get_async_event(context, &e))
 		return last_error();
-	*event = (struct weft_ibv_event){.name = lib.event_type_str(e.event_type), .kind = WEFT_IBV_NOTICE};
+	*event = (struct weft_ibv_event){.name = lib.event_type_str(e.event_type), .kind = WEFT_IBV_INFORMATIONAL};
 	switch (e.event_type) {
 	case IBV_EVENT_QP_FATAL:
 	case IBV_EVENT_QP_REQ_ERR:

@@ -155,14 +155,14 @@ func (c Context) GID(port, index int) (GID, error) {
 	return GID{index, *(*[16]byte)(unsafe.Pointer(&g.raw)), GIDType(g.kind), int(g.ifindex)}, err
 }
 
-// EventKind says what an asynchronous event has ruined.
+// EventKind says what an asynchronous event has put out of order.
 type EventKind int
 
 // The kinds of event.
 const (
-	Notice       EventKind = C.WEFT_IBV_NOTICE        // nothing
-	QPFailed     EventKind = C.WEFT_IBV_QP_FAILED     // one queue pair
-	DeviceFailed EventKind = C.WEFT_IBV_DEVICE_FAILED // the device, or a queue that pairs share
+	Informational EventKind = C.WEFT_IBV_INFORMATIONAL // nothing
+	QPFailed      EventKind = C.WEFT_IBV_QP_FAILED     // one queue pair
+	DeviceFailed  EventKind = C.WEFT_IBV_DEVICE_FAILED // the device, or a queue that pairs share
 )
 
 // Event is an asynchronous event.

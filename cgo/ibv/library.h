@@ -1,4 +1,4 @@
-// What the shim's C files share: the loaded calls, and their ways of failing.
+// What the shim's C files share: the loaded calls, and how they report failure.
 #ifndef WEFT_IBV_LIBRARY_H
 #define WEFT_IBV_LIBRARY_H
 
@@ -37,8 +37,8 @@ extern struct weft_ibv_calls weft_ibv_calls;
 // The library reports failure in three ways: NULL or -1 with errno set, or an
 // errno as the result. These turn each into a negated errno.
 static inline int last_error(void) { return errno ? -errno : -EIO; }
-static inline int made(const void *object) { return object ? 0 : last_error(); }
-static inline int result(int rc) { return rc < 0 ? last_error() : -rc; }
+static inline int null_to_errno(const void *object) { return object ? 0 : last_error(); }
+static inline int code_to_errno(int rc) { return rc < 0 ? last_error() : -rc; }
 
 #endif
 #endif

@@ -8,10 +8,10 @@
 int weft_ibv_create_srq(struct ibv_pd *pd, int depth, struct ibv_srq **srq)
 {
 	struct ibv_srq_init_attr a = {.attr = {.max_wr = depth, .max_sge = 1}};
-	return made(*srq = lib.create_srq(pd, &a));
+	return null_to_errno(*srq = lib.create_srq(pd, &a));
 }
 
-int weft_ibv_destroy_srq(struct ibv_srq *srq) { return result(lib.destroy_srq(srq)); }
+int weft_ibv_destroy_srq(struct ibv_srq *srq) { return code_to_errno(lib.destroy_srq(srq)); }
 
 static struct ibv_sge span(const struct weft_ibv_work *w)
 {
@@ -27,7 +27,7 @@ int weft_ibv_post_receives(struct ibv_srq *srq, const struct weft_ibv_work *work
 		wr[n] = (struct ibv_recv_wr){.wr_id = work[n].id, .next = first, .sg_list = &sge[n], .num_sge = 1};
 		first = &wr[n];
 	}
-	return result(ibv_post_srq_recv(srq, first, &bad));
+	return code_to_errno(ibv_post_srq_recv(srq, first, &bad));
 }
 
 int weft_ibv_create_qp(struct ibv_srq *srq, struct ibv_cq *cq, int depth, int *max_inline, struct ibv_qp **qp,
@@ -47,11 +47,11 @@ int weft_ibv_create_qp(struct ibv_srq *srq, struct ibv_cq *cq, int depth, int *m
 	return 0;
 }
 
-int weft_ibv_destroy_qp(struct ibv_qp *qp) { return result(lib.destroy_qp(qp)); }
+int weft_ibv_destroy_qp(struct ibv_qp *qp) { return code_to_errno(lib.destroy_qp(qp)); }
 
 static int modify(struct ibv_qp *qp, struct ibv_qp_attr *a, int mask)
 {
-	return result(lib.modify_qp(qp, a, IBV_QP_STATE | mask));
+	return code_to_errno(lib.modify_qp(qp, a, IBV_QP_STATE | mask));
 }
 
 int weft_ibv_to_init(struct ibv_qp *qp, int port)
@@ -119,7 +119,7 @@ int weft_ibv_post_sends(struct ibv_qp *qp, const struct weft_ibv_work *work, int
 		};
 		first = &wr[n];
 	}
-	return result(ibv_post_send(qp, first, &bad));
+	return code_to_errno(ibv_post_send(qp, first, &bad));
 }
 
 #endif

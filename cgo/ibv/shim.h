@@ -1,4 +1,4 @@
-// The face that libibverbs shows to Go. It uses nothing of verbs.h, so the Go
+// The part of libibverbs that Go calls. It uses nothing of verbs.h, so the Go
 // files build with or without that header.
 //
 // A function that returns int gives a count or zero, or else a negated errno.
@@ -22,7 +22,7 @@ struct ibv_srq;
 
 enum { WEFT_IBV_SIGNALED = 1, WEFT_IBV_INLINE = 2, WEFT_IBV_READ = 4 };
 enum { WEFT_IBV_LOCAL_WRITE = 1, WEFT_IBV_REMOTE_READ = 4 };
-enum { WEFT_IBV_NOTICE, WEFT_IBV_QP_FAILED, WEFT_IBV_DEVICE_FAILED };
+enum { WEFT_IBV_INFORMATIONAL, WEFT_IBV_QP_FAILED, WEFT_IBV_DEVICE_FAILED };
 
 struct weft_ibv_limits {
 	int queue_depth, shared_depth, completions, reads_out, reads_in;
@@ -89,7 +89,7 @@ WEAK int weft_ibv_dereg_mr(struct ibv_mr *mr);
 
 WEAK int weft_ibv_create_channel(struct ibv_context *context, struct ibv_comp_channel **channel);
 WEAK int weft_ibv_destroy_channel(struct ibv_comp_channel *channel);
-WEAK int weft_ibv_take_notice(struct ibv_comp_channel *channel);
+WEAK int weft_ibv_take_cq_event(struct ibv_comp_channel *channel);
 WEAK int weft_ibv_create_cq(struct ibv_comp_channel *channel, int size, struct ibv_cq **cq);
 WEAK int weft_ibv_destroy_cq(struct ibv_cq *cq);
 WEAK int weft_ibv_notify(struct ibv_cq *cq);

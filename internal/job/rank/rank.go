@@ -23,7 +23,8 @@ const maxRanks = 1 << 24
 type Rank struct {
 	Engine    *pml.Engine
 	Settings  settings.Settings
-	Transport string // the name of each link in use, joined by "+"
+	Transport string             // the name of each link in use, joined by "+"
+	Host      func(rank int) int // a number that the ranks of one host and network namespace share
 
 	launch      *Launch
 	stopMonitor func()
@@ -47,7 +48,7 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 	if err != nil {
 		return err
 	}
-	r.Transport = opened.Name
+	r.Transport, r.Host = opened.Name, opened.Host
 	r.Engine = pml.New(opened.Transport, pml.Config{
 		Rank: l.Boot.Rank(), Size: l.Boot.Size(), Settings: r.Settings, Log: log,
 		Progress: l.progressConfig(opened.Waiting), PeerError: peerError,

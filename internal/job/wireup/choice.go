@@ -1,6 +1,3 @@
-// Package wireup opens the transport that a job was asked to use, and swaps
-// addresses through the launcher. What was asked for and cannot be had is an
-// error; only "auto" chooses.
 package wireup
 
 import (

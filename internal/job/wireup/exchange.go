@@ -2,75 +2,72 @@ package wireup
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// agree publishes this rank's card, and compares it with those of rank 0 and the
-// next rank. If any two differ, some rank sees it, and nobody fetches them all.
-func (o *opener) agree(ctx context.Context) error {
-	o.mine = o.card()
-	wait := o.Settings.InitTimeout
-	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("not all called Init within %v (WEFT_INIT_TIMEOUT): %w", wait, context.DeadlineExceeded))
-	defer cancel()
-	if err := o.Boot.Exchange(ctx, o.mine.encode()); err != nil {
+// describe fills in this rank's info from its settings and the links that it has opened.
+func (o *opener) describe() {
+	o.info.credit, o.info.maxPending = settings.FormatSize(o.Settings.Credit), strconv.FormatInt(int64(o.Settings.MaxPending), 10)
+	if o.local != nil {
+		o.info.transport, o.info.local = o.local.Name(), string(o.local.Address())
+	}
+	if network := o.networkEndpoint(); network != nil {
+		o.info.transport, o.info.network = network.Name(), string(network.Address())
+	}
+	if o.choice.kind == auto && o.spansHosts() {
+		o.info.transport = "shm+" + o.info.transport // also on a host that has one rank, and so no shm
+	}
+}
+
+// exchange publishes this rank's info, and waits until every rank has.
+func (o *opener) exchange(ctx context.Context) error {
+	if err := o.Boot.Exchange(ctx, o.info.encode()); err != nil {
 		return fmt.Errorf("wait for the other ranks: %w", err)
 	}
+	return nil
+}
+
+// compare checks this rank's info against that of rank 0 and of the next rank. If any two
+// ranks differ, some rank sees it, and nobody has to fetch them all.
+func (o *opener) compare() error {
 	for _, rank := range []int{0, (o.Boot.Rank() + 1) % o.Boot.Size()} {
-		if _, err := o.lookUp(mtl.Peer(rank)); err != nil {
+		if _, err := o.lookUp(rank); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *opener) card() card {
-	var widest mtl.Endpoint = o.tagged
-	if widest == nil {
-		widest = o.far
+func (o *opener) lookUp(rank int) (peerInfo, error) {
+	if rank == o.Boot.Rank() {
+		return o.info, nil
 	}
-	var near, far []byte
-	if widest != nil {
-		far = widest.Address()
-	} else {
-		widest = o.near
-	}
-	name := widest.Name()
-	if o.near != nil {
-		near = o.near.Address()
-	}
-	if c, _ := parse(o.Settings.Transport); c.kind == auto && o.neighbors < o.Boot.Size() {
-		name = "shm+" + name // also on a host that has one rank, and so no shm
-	}
-	c := newCard(fmt.Sprintf("%s %s %d", name, settings.FormatSize(o.Settings.Credit), o.Settings.MaxPending))
-	c.near, c.far = string(near), string(far)
-	return c
-}
-
-func (o *opener) lookUp(peer mtl.Peer) (card, error) {
-	b, err := o.Boot.PeerInfo(int(peer))
+	b, err := o.Boot.PeerInfo(rank)
 	if err != nil {
-		return card{}, fmt.Errorf("fetch the address of rank %d: %w", peer, err)
+		return peerInfo{}, fmt.Errorf("fetch the address of rank %d: %w", rank, err)
 	}
-	theirs, err := o.mine.accept(b)
+	theirs, err := o.info.accept(b)
 	if err != nil {
-		return card{}, fmt.Errorf("rank %d %w", peer, err)
+		return peerInfo{}, fmt.Errorf("rank %d %w", rank, err)
 	}
 	return theirs, nil
 }
 
-func (o *opener) lookUpFar(peer mtl.Peer) ([]byte, error) {
-	theirs, err := o.lookUp(peer)
-	return []byte(theirs.far), err
+func (o *opener) localAddress(peer mtl.Peer) ([]byte, error) {
+	theirs, err := o.lookUp(int(peer))
+	return []byte(theirs.local), err
 }
 
-func (o *opener) lookUpNear(peer mtl.Peer) ([]byte, error) {
-	theirs, err := o.lookUp(peer)
-	if err == nil && theirs.host != o.mine.host {
-		err = errors.New("the launcher puts it on this host, but it has another kernel or network namespace: set WEFT_TRANSPORT=fabric")
-	}
-	return []byte(theirs.near), err
+func (o *opener) networkAddress(peer mtl.Peer) ([]byte, error) {
+	theirs, err := o.lookUp(int(peer))
+	return []byte(theirs.network), err
+}
+
+func (o *opener) reservedAddress(peer mtl.Peer) ([]byte, error) {
+	theirs, err := o.lookUp(int(peer))
+	return []byte(theirs.reserved), err
 }

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/internal/link/mux"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/progress"
@@ -17,7 +17,6 @@ import (
 	"github.com/weft-hpc/weft/pml"
 	"github.com/weft-hpc/weft/portals"
 	"github.com/weft-hpc/weft/shm"
-	"github.com/weft-hpc/weft/verbs"
 )
 
 // Request is what a rank asks for.
@@ -35,128 +34,176 @@ type Request struct {
 type Opened struct {
 	Transport matching.Transport
 	Name      string // of each link, joined by "+"
-	Waiting   progress.Mode
+	// Host returns a number that ranks share if they are on one host and in one network
+	// namespace. It gives the same answers on every rank, and never blocks.
+	Host    func(rank int) int
+	Waiting progress.Mode
 }
 
-// opener is one rank's way from a request to a transport.
+// opener holds one rank's state while it turns a request into a transport.
 type opener struct {
 	Request
-	neighbors int
-	near, far mtl.Link // far serves every peer that near does not
-	tagged    matching.Transport
-	mine      card
+	choice    choice
+	info      peerInfo
+	neighbors []int // the ranks that the launcher puts on this host
+	isLocal   func(rank int) bool
+	host      func(rank int) int
+
+	local, network mtl.Link // network serves every peer that local does not
+	tagged         matching.Transport
+
+	listener *mesh.Listener // on the interfaces that lead out of this namespace, or nil
+	bindErr  error          // why a job on one host has no listener
+	mailbox  *mailbox       // nil unless a neighbor may be in another namespace
 }
 
 // Open is collective: it returns once every rank has published its addresses.
 func Open(ctx context.Context, r Request) (Opened, error) {
-	o := &opener{Request: r, neighbors: len(r.Boot.Neighbors())}
-	err := o.openLinks()
-	opened := o.assemble()
-	if err == nil {
-		err = o.agree(ctx)
+	here := r.Boot.Host(r.Boot.Rank())
+	o := &opener{
+		Request: r, info: newPeerInfo(), neighbors: r.Boot.Neighbors(), host: r.Boot.Host,
+		isLocal: func(rank int) bool { return r.Boot.Host(rank) == here },
 	}
+	defer o.release()
+	err := o.openLinks()
+	if err == nil {
+		err = o.join(ctx)
+	}
+	opened := o.assemble()
 	if err != nil {
 		return Opened{}, errors.Join(err, opened.Transport.Close())
 	}
 	return opened, nil
 }
 
-func (o *opener) openLinks() error {
-	c, err := parse(o.Settings.Transport)
-	if o.Link == nil && err == nil && c.kind == auto {
+func (o *opener) spansHosts() bool { return len(o.neighbors) < o.Boot.Size() }
+
+// openLinks opens the links that the launcher's hosts call for.
+func (o *opener) openLinks() (err error) {
+	o.choice, err = parse(o.Settings.Transport)
+	if o.Link == nil && err == nil && o.choice.kind == auto {
 		o.Link = o.AutoLink
 	}
-	switch {
+	switch kind := o.choice.kind; {
 	case o.Link != nil:
-		if o.far, err = o.Link(o.config(o.lookUpFar)); o.far == nil && err == nil {
-			err = errs.Invalid("the function given to WithLink returned no link and no error")
-		}
+		return o.openGivenLink()
 	case err != nil:
-	case c.kind == auto:
-		err = o.openBest()
-	case c.kind == sharedMemory && o.neighbors < o.Boot.Size():
-		err = errs.Invalid("transport shm reaches only this host, which has %d of the job's %d ranks: use auto", o.neighbors, o.Boot.Size())
-	case c.kind == sharedMemory:
-		err = o.openShm()
-	case c.kind == fabricLink:
-		o.far, err = fabric.Open(o.config(o.lookUpFar), o.fabricOptions(c.detail))
-	case c.kind == fabricTagged:
-		o.tagged, err = fabric.OpenTagged(o.config(o.lookUpFar), o.fabricOptions(c.detail))
-	default:
-		o.far, err = verbs.Open(o.config(o.lookUpFar), o.verbsOptions(c.detail))
+		return err
+	case kind == sharedMemory && o.spansHosts():
+		return errs.Invalid("transport shm reaches only this host, which has %d of the job's %d ranks: use auto", len(o.neighbors), o.Boot.Size())
+	case kind == sharedMemory, kind == auto && (len(o.neighbors) > 1 || o.Boot.Size() == 1):
+		if err := o.openShm(); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		o.far, o.tagged = nil, nil
+	if o.spansHosts() {
+		if o.listener, err = mesh.Listen(nil, o.config(o.networkAddress), o.Settings.Interface); err != nil {
+			return err
+		}
 	}
-	return err
+	if o.spansHosts() || o.local == nil {
+		if err := o.openNetwork(o.config(o.networkAddress)); err != nil {
+			return err
+		}
+	}
+	return o.prepareForNamespaces()
 }
 
-func (o *opener) openBest() (err error) {
-	if o.neighbors > 1 || o.Boot.Size() == 1 {
-		err = o.openShm()
-	}
-	if err == nil && o.neighbors < o.Boot.Size() {
-		o.far, err = o.openNetwork()
-	}
-	return err
-}
-
-// openNetwork prefers verbs, which has the fewest layers, and leaves all other
-// hardware, and TCP, to libfabric.
-func (o *opener) openNetwork() (mtl.Link, error) {
-	link, verbsErr := verbs.Open(o.config(o.lookUpFar), o.verbsOptions(""))
-	if verbsErr == nil {
-		return link, nil
-	}
-	link, err := fabric.Open(o.config(o.lookUpFar), o.fabricOptions(""))
+func (o *opener) openGivenLink() error {
+	link, err := o.Link(o.config(o.networkAddress))
 	if err != nil {
-		return nil, fmt.Errorf("the job spans hosts, and no network link can be had:\n%w", errors.Join(verbsErr, err))
+		return err
 	}
-	if devices, _ := verbs.Devices(); len(devices) > 0 && o.Boot.Rank() == 0 {
-		o.Log.Warn("weft: there is an RDMA device that verbs cannot use", "using", link.Name(), "why", verbsErr)
+	if o.network = link; link == nil {
+		return errs.Invalid("the function given to WithLink returned no link and no error")
 	}
-	return link, nil
+	return nil
 }
 
 func (o *opener) openShm() (err error) {
 	if !o.SharedProcess {
 		shm.TrustLauncher()
 	}
-	o.near, err = shm.Open(o.config(o.lookUpNear))
-	return err
+	o.local, err = shm.Open(o.config(o.localAddress))
+	return mesh.ExplainFileLimit(err)
+}
+
+// prepareForNamespaces makes what this rank must publish in case its neighbors are in other
+// namespaces. In a job on one host, that includes an address on which nothing listens yet.
+func (o *opener) prepareForNamespaces() (err error) {
+	if o.SharedProcess || len(o.neighbors) == 1 {
+		return nil
+	}
+	if o.mailbox, err = openMailbox(); err != nil {
+		return err
+	}
+	o.info.mailbox = string(o.mailbox.id[:])
+	if !o.spansHosts() && o.choice.kind != sharedMemory {
+		if o.listener, o.bindErr = mesh.Bind(o.splitConfig(), o.Settings.Interface); o.bindErr == nil {
+			o.info.reserved = string(o.listener.Address())
+		}
+	}
+	return nil
+}
+
+// join exchanges addresses with the other ranks, and suits the links to what that shows.
+func (o *opener) join(ctx context.Context) error {
+	wait := o.Settings.InitTimeout
+	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("not all called Init within %v (WEFT_INIT_TIMEOUT): %w", wait, context.DeadlineExceeded))
+	defer cancel()
+	o.describe()
+	if err := o.exchange(ctx); err != nil {
+		return err
+	}
+	split, err := o.findNamespaces(ctx)
+	if err != nil {
+		return err
+	}
+	if err := o.compare(); err != nil {
+		return err
+	}
+	switch {
+	case split && !o.spansHosts():
+		if err := o.joinNamespaces(ctx); err != nil {
+			return fmt.Errorf("this host's ranks are in several network namespaces: %w", err)
+		}
+	case o.spansHosts() && o.listener != nil:
+		return o.useWorkingInterface(ctx)
+	}
+	return nil
+}
+
+// release frees what only start-up needs. A link that uses the listener holds it too.
+func (o *opener) release() {
+	if o.listener != nil {
+		o.listener.Release()
+	}
+	if o.mailbox != nil {
+		o.mailbox.conn.Close()
+	}
 }
 
 func (o *opener) config(lookup func(mtl.Peer) ([]byte, error)) mtl.Config {
 	return mtl.Config{
-		Self: mtl.Peer(o.Boot.Rank()), Size: o.Boot.Size(), Neighbors: o.neighbors,
+		Self: mtl.Peer(o.Boot.Rank()), Size: o.Boot.Size(), Neighbors: len(o.neighbors),
 		Lookup: lookup, Timeout: o.Settings.PeerTimeout, Log: o.Log,
 	}
 }
 
-func (o *opener) fabricOptions(provider string) fabric.Options {
-	return fabric.Options{Provider: provider, Interface: o.Settings.Interface, Namespace: boot.Namespace()}
-}
-
-func (o *opener) verbsOptions(device string) verbs.Options {
-	s := o.Settings
-	return verbs.Options{Device: device, Interface: s.Interface, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID)}
-}
-
 // assemble puts the links that did open under one matcher.
 func (o *opener) assemble() Opened {
-	opened := Opened{Transport: o.tagged}
+	opened := Opened{Transport: o.tagged, Host: o.host}
 	if o.tagged == nil {
-		here := o.Boot.Host(o.Boot.Rank())
 		link := mux.New(mux.Config{
-			Self: mtl.Peer(o.Boot.Rank()), Local: o.near, Network: o.far,
-			IsLocal: func(p mtl.Peer) bool { return o.Boot.Host(int(p)) == here },
+			Self: mtl.Peer(o.Boot.Rank()), Local: o.local, Network: o.network,
+			IsLocal: func(p mtl.Peer) bool { return o.isLocal(int(p)) },
 		})
 		var bound portals.Bound
 		bound.Messages, bound.Bytes = pml.Allowance(o.Settings)
 		opened.Transport = portals.New(link, bound)
 	}
-	if opened.Name = opened.Transport.Name(); o.near != nil && o.far != nil {
-		opened.Name += "+" + o.far.Name()
+	if opened.Name = opened.Transport.Name(); o.local != nil && o.network != nil {
+		opened.Name += "+" + o.network.Name()
 	}
 	switch {
 	case o.SharedProcess && o.Link != nil:

@@ -3,11 +3,15 @@ package wireup_test
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/job/local"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/job/wireup"
@@ -39,6 +43,8 @@ func TestRanksThatDifferAreNamed(t *testing.T) {
 		failures := openAll(t, local.NewJob(3), nil, nil, []settings.Override{odd})
 		require.ErrorContains(t, failures[1], "rank 2 uses")
 		require.ErrorContains(t, failures[2], "rank 0 uses")
+		require.ErrorContains(t, failures[2], "the same WEFT_"+strings.ToUpper(odd.Name))
+		require.Equal(t, 1, strings.Count(failures[2].Error(), "WEFT_"), "only the setting that differs is named")
 	}
 }
 
@@ -46,6 +52,54 @@ func TestShmRefusesTwoHosts(t *testing.T) {
 	job := local.NewJob(2)
 	job.Host = func(rank int) int { return rank }
 	require.ErrorContains(t, openAll(t, job, []settings.Override{{Name: "transport", Value: "shm"}})[0], "use auto")
+}
+
+func TestABadInterfaceIsReportedOnce(t *testing.T) {
+	job := local.NewJob(2)
+	job.Host = func(rank int) int { return rank }
+	s, err := settings.Load([]settings.Override{{Name: "interface", Value: "nonesuch0"}})
+	require.NoError(t, err)
+	_, err = wireup.Open(t.Context(), wireup.Request{Boot: job.Launch(0).Boot, Settings: s, SharedProcess: true, Log: slog.Default()})
+	require.ErrorContains(t, err, "WEFT_INTERFACE")
+	require.Equal(t, 1, strings.Count(err.Error(), "nonesuch0"), err)
+}
+
+// countingClient counts a rank's requests to its launcher.
+type countingClient struct {
+	boot.Client
+	fences, lookups *atomic.Int32
+}
+
+func (c countingClient) Exchange(ctx context.Context, info []byte) error {
+	c.fences.Add(1)
+	return c.Client.Exchange(ctx, info)
+}
+
+func (c countingClient) PeerInfo(rank int) ([]byte, error) {
+	c.lookups.Add(1)
+	return c.Client.PeerInfo(rank)
+}
+
+func TestAJobOnOneHostTakesOneFenceAndAFewLookupsForEachRank(t *testing.T) {
+	const size = 32
+	job := local.NewJob(size)
+	s, err := settings.Load([]settings.Override{{Name: "transport", Value: "auto"}})
+	require.NoError(t, err)
+	var fences, lookups atomic.Int32
+	var opening sync.WaitGroup
+	for rank := range size {
+		opening.Go(func() {
+			client := countingClient{job.Launch(rank).Boot, &fences, &lookups}
+			opened, err := wireup.Open(t.Context(), wireup.Request{Boot: client, Settings: s, Log: slog.Default()})
+			if assert.NoError(t, err) {
+				assert.Equal(t, "shm", opened.Name)
+				assert.NoError(t, opened.Transport.Close())
+			}
+		})
+	}
+	opening.Wait()
+	require.EqualValues(t, size, fences.Load())
+	require.LessOrEqual(t, int(lookups.Load()), 4*size)
 }
 
 func TestMissingRankEndsTheWait(t *testing.T) {

@@ -9,23 +9,23 @@ import (
 
 // Conn is the [mtl.Conn] to one peer, over a [Port].
 type Conn struct {
-	mesh  *Mesh
-	line  *line
-	port  Port // nil until attached, and again once the loss is reported
-	state state
+	mesh    *Mesh
+	control *controlConn
+	port    Port // nil until attached, and again once the loss is reported
+	state   state
 	// cookies.theirs goes on the frames that leave, cookies.ours on those that come.
 	cookies cookies
 
-	frame  []byte // lent by the port and not yet sent
-	filled int    // bytes of frame in use
-	listed bool   // in mesh.bursts: a packet has left since the last Flush
-	sent   uint32
+	frame    []byte // lent by the port and not yet sent
+	filled   int    // bytes of frame in use
+	batching bool   // in mesh.batching: a packet has left since the last Flush
+	sent     uint32
 
 	received uint32
 	early    map[uint32][]byte // bodies of the frames that overtook another
 
-	account account
-	loss    loss
+	delivery delivery
+	loss     loss
 }
 
 type state uint8
@@ -33,113 +33,113 @@ type state uint8
 const (
 	opening   state = iota
 	open            // frames go both ways
-	settling        // the peer is lost, but its last frames are still delivered
-	detaching       // waiting for the port to let go
-	lost            // and reported
+	draining        // the peer is lost, but its last frames are still delivered
+	detaching       // the port may still touch memory
+	lost            // the loss has been reported
 )
 
 // Peer returns the rank at the other end.
-func (w *Conn) Peer() mtl.Peer { return w.line.peer }
+func (c *Conn) Peer() mtl.Peer { return c.control.peer }
 
-// Port returns the way's port, or nil before its Attach and after its Close.
-func (w *Conn) Port() Port { return w.port }
+// Port returns the connection's port, or nil before its Attach and after its Close.
+func (c *Conn) Port() Port { return c.port }
 
 // Open reports whether the peer is ready for frames and not known to be lost.
-func (w *Conn) Open() bool { return w.state == open }
+func (c *Conn) Open() bool { return c.state == open }
 
 // Limits implements [mtl.Conn].
-func (w *Conn) Limits() mtl.Limits { return w.mesh.limits }
+func (c *Conn) Limits() mtl.Limits { return c.mesh.limits }
 
 // Reserve implements [mtl.Conn].
-func (w *Conn) Reserve(n int) []byte {
-	if w.frame != nil && w.filled+lengthSize+n > len(w.frame) {
-		w.flush()
+func (c *Conn) Reserve(n int) []byte {
+	if c.frame != nil && c.filled+lengthSize+n > len(c.frame) {
+		c.flush()
 	}
-	if w.state != open {
+	if c.state != open {
 		return nil
 	}
-	if w.frame == nil {
-		if w.frame = w.port.Frame(); w.frame == nil {
+	if c.frame == nil {
+		if c.frame = c.port.Frame(); c.frame == nil {
 			return nil
 		}
-		w.filled = HeaderSize
+		c.filled = HeaderSize
 	}
-	wire.PutUint32(w.frame[w.filled:], uint32(n))
-	start := w.filled + lengthSize
-	w.filled = start + n
-	return w.frame[start:w.filled:w.filled]
+	wire.PutUint32(c.frame[c.filled:], uint32(n))
+	start := c.filled + lengthSize
+	c.filled = start + n
+	return c.frame[start:c.filled:c.filled]
 }
 
 // Commit implements [mtl.Conn]. The first packet of a burst leaves at once, so
 // that a lone message waits for nothing; only those that follow it are held.
-func (w *Conn) Commit(more bool) {
+func (c *Conn) Commit(more bool) {
 	if more {
-		if w.listed {
+		if c.batching {
 			return
 		}
-		w.listed = true
-		w.mesh.bursts = append(w.mesh.bursts, w)
+		c.batching = true
+		c.mesh.batching = append(c.mesh.batching, c)
 	}
-	w.flush()
+	c.flush()
 }
 
-func (w *Conn) flush() {
-	if w.frame == nil || w.state != open {
+func (c *Conn) flush() {
+	if c.frame == nil || c.state != open {
 		return
 	}
-	frame := w.frame[:w.filled]
-	header{w.cookies.theirs, w.mesh.self, w.sent}.put(frame)
-	w.frame = nil
-	w.sent++
-	w.port.Send(frame)
+	frame := c.frame[:c.filled]
+	header{c.cookies.theirs, c.mesh.self, c.sent}.put(frame)
+	c.frame = nil
+	c.sent++
+	c.port.Send(frame)
 }
 
 // PutHeader writes [HeaderSize] bytes by which the peer's [Mesh.Sender] knows a message
-// that travels beside the frames, outside their order. No audit notices its loss.
-func (w *Conn) PutHeader(message []byte) {
-	header{cookie: w.cookies.theirs, sender: w.mesh.self}.put(message)
+// that travels beside the frames, outside their order. No delivery check notices its loss.
+func (c *Conn) PutHeader(message []byte) {
+	header{cookie: c.cookies.theirs, sender: c.mesh.self}.put(message)
 }
 
 // receive delivers a frame's packets if it is the next, and keeps a copy if not.
-func (w *Conn) receive(sequence uint32, body []byte) {
-	if sequence != w.received {
-		w.keep(sequence, body)
+func (c *Conn) receive(sequence uint32, body []byte) {
+	if sequence != c.received {
+		c.keepEarly(sequence, body)
 		return
 	}
-	for due := true; due && w.state < detaching; body, due = w.takeEarly() {
-		w.received++
-		w.deliver(body)
+	for due := true; due && c.state < detaching; body, due = c.takeEarly() {
+		c.received++
+		c.deliver(body)
 	}
-	w.line.received.Store(w.received)
+	c.control.received.Store(c.received)
 }
 
-func (w *Conn) takeEarly() (body []byte, due bool) {
-	if len(w.early) > 0 {
-		body, due = w.early[w.received]
-		delete(w.early, w.received)
+func (c *Conn) takeEarly() (body []byte, due bool) {
+	if len(c.early) > 0 {
+		body, due = c.early[c.received]
+		delete(c.early, c.received)
 	}
 	return body, due
 }
 
-func (w *Conn) keep(sequence uint32, body []byte) {
-	if _, twice := w.early[sequence]; twice || sequence-w.received >= ReorderWindow {
-		w.Drop(fmt.Errorf("bad frame: number %d came when %d was due", sequence, w.received))
+func (c *Conn) keepEarly(sequence uint32, body []byte) {
+	if _, twice := c.early[sequence]; twice || sequence-c.received >= ReorderWindow {
+		c.Drop(fmt.Errorf("bad frame: number %d came when %d was due", sequence, c.received))
 		return
 	}
-	if w.early == nil {
-		w.early = make(map[uint32][]byte)
+	if c.early == nil {
+		c.early = make(map[uint32][]byte)
 	}
-	w.early[sequence] = bytes.Clone(body)
+	c.early[sequence] = bytes.Clone(body)
 }
 
-func (w *Conn) deliver(body []byte) {
-	for w.state < detaching {
-		packet, rest, err := cutPacket(body, w.mesh.limits.Packet)
+func (c *Conn) deliver(body []byte) {
+	for c.state < detaching {
+		packet, rest, err := cutPacket(body, c.mesh.limits.Packet)
 		if err != nil {
-			w.Drop(err)
+			c.Drop(err)
 			return
 		}
-		w.mesh.sink.Packet(w.line.peer, packet)
+		c.mesh.sink.Packet(c.control.peer, packet)
 		if body = rest; len(body) == 0 {
 			return
 		}

@@ -3,35 +3,33 @@ package mesh
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
 	"unicode"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/mtl"
 )
 
-const chooseAnother = "set WEFT_INTERFACE to the name or CIDR of a network that all hosts share"
+const interfaceAdvice = "set WEFT_INTERFACE to the name or CIDR of a network that all hosts share"
 
 // Interface is one address of a network interface that is up.
 type Interface struct {
 	Name string
 	Addr netip.Addr
 
+	subnet    netip.Prefix
 	bridge    bool
 	noCarrier bool
 }
 
 func (i Interface) String() string { return fmt.Sprintf("%s (%v)", i.Name, i.Addr) }
 
-// Interfaces returns the addresses at which this rank may listen, best first and at
+// interfacesFor returns the addresses at which this rank may listen, best first and at
 // least one. setting is the text of WEFT_INTERFACE: names, CIDRs or addresses, in
 // order of preference. A job on one host gets loopback, whatever the setting names.
-func Interfaces(cfg mtl.Config, setting string) ([]Interface, error) {
+func interfacesFor(cfg mtl.Config, setting string) ([]Interface, error) {
 	all, err := hostInterfaces()
 	if err != nil {
 		return nil, fmt.Errorf("listing the network interfaces: %w", err)
@@ -39,29 +37,31 @@ func Interfaces(cfg mtl.Config, setting string) ([]Interface, error) {
 	return choose(all, setting, cfg.Neighbors >= cfg.Size)
 }
 
-// ExternalInterfaces is as [Interfaces] for a device, such as an RDMA port, that has no loopback:
-// it returns what setting names, or with none, all that may reach other hosts.
+// ExternalInterfaces returns the addresses that setting names or, if it is blank, all that
+// may reach other hosts. It serves a device, such as an RDMA port, that has no loopback.
 func ExternalInterfaces(setting string) ([]Interface, error) {
-	return Interfaces(mtl.Config{Size: 2, Neighbors: 1}, setting)
+	return interfacesFor(mtl.Config{Size: 2, Neighbors: 1}, setting)
 }
 
 func choose(all []Interface, setting string, oneHost bool) ([]Interface, error) {
-	slices.SortStableFunc(all, func(a, b Interface) int { return cmp.Compare(a.handicap(), b.handicap()) })
+	slices.SortStableFunc(all, func(a, b Interface) int { return cmp.Compare(a.penalty(), b.penalty()) })
 	named, err := named(all, setting)
 	switch {
 	case err != nil:
 		return nil, err
 	case oneHost:
-		return keep(all, "loopback is down; bring it up with `ip link set lo up`",
+		loopback, err := filter(all, "loopback is down; bring it up with `ip link set lo up`",
 			func(i Interface) bool { return i.Addr.IsLoopback() })
+		return loopback[:min(len(loopback), 1)], err
 	case named != nil:
 		return named, nil
 	}
-	return keep(all, "the job spans hosts, but no interface here seems to leave this one; "+chooseAnother,
+	return filter(all, "the job spans hosts, but no interface here seems to leave this one; "+interfaceAdvice,
 		func(i Interface) bool { return !i.Addr.IsLoopback() && !i.hostOnly() })
 }
 
-func keep(all []Interface, otherwise string, good func(Interface) bool) ([]Interface, error) {
+// filter returns the good interfaces, or an error with the given text if there is none.
+func filter(all []Interface, otherwise string, good func(Interface) bool) ([]Interface, error) {
 	kept := slices.DeleteFunc(slices.Clone(all), func(i Interface) bool { return !good(i) })
 	if len(kept) == 0 {
 		return nil, fmt.Errorf("%s (this host has %v)", otherwise, all)
@@ -103,50 +103,13 @@ func (i Interface) hostOnly() bool {
 	return slices.ContainsFunc(hostOnlyNames, func(p string) bool { return strings.HasPrefix(i.Name, p) })
 }
 
-// handicap orders interfaces; ties keep the kernel's order, on which like hosts
+// penalty orders interfaces, the lowest first. Ties keep the kernel's order, on which like hosts
 // agree. A bridge of another name may be the host's way out, so it only comes late.
-func (i Interface) handicap() (h int) {
+func (i Interface) penalty() (h int) {
 	for _, flaw := range []bool{i.noCarrier, i.bridge, i.Addr.IsLinkLocalUnicast(), i.Addr.Is6()} {
 		if h *= 2; flaw {
 			h++
 		}
 	}
 	return h
-}
-
-func hostInterfaces() ([]Interface, error) {
-	links, err := net.Interfaces()
-	if err != nil {
-		return nil, err
-	}
-	var all []Interface
-	for _, link := range links {
-		if link.Flags&net.FlagUp == 0 {
-			continue
-		}
-		addrs, err := link.Addrs()
-		if err != nil {
-			return nil, err
-		}
-		for _, a := range addrs {
-			prefix, err := netip.ParsePrefix(a.String())
-			// A link-local IPv6 address needs a zone, which means nothing on another host.
-			if addr := prefix.Addr(); err == nil && (addr.Is4() || !addr.IsLinkLocalUnicast()) {
-				all = append(all, Interface{link.Name, addr, isBridge(link.Name), link.Flags&net.FlagRunning == 0})
-			}
-		}
-	}
-	return all, nil
-}
-
-// isBridge asks the driver, because /sys/class/net shows the network namespace of
-// whoever mounted it, which need not be ours.
-func isBridge(name string) bool {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	info, err := unix.IoctlGetEthtoolDrvinfo(fd, name)
-	return err == nil && unix.ByteSliceToString(info.Driver[:]) == "bridge"
 }

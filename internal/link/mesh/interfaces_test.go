@@ -26,7 +26,7 @@ func host() []Interface {
 	}
 }
 
-func TestTheSettingOrElseGoodSenseChoosesTheInterface(t *testing.T) {
+func TestInterfacesAreOrderedByTheSettingOrByTheirKind(t *testing.T) {
 	for setting, want := range map[string][]string{
 		"":                       {"eth0", "ib0", "eth6", "idrac", "br0", "unplugged"},
 		" , ":                    {"eth0", "ib0", "eth6", "idrac", "br0", "unplugged"},
@@ -69,9 +69,11 @@ func TestABadChoiceOfInterfaceSaysWhatThereIs(t *testing.T) {
 }
 
 func TestThisHostHasLoopback(t *testing.T) {
-	chosen, err := Interfaces(mtl.Config{Size: 2, Neighbors: 2}, "")
+	chosen, err := interfacesFor(mtl.Config{Size: 2, Neighbors: 2}, "")
 	require.NoError(t, err)
-	require.Equal(t, loopback, chosen[0])
+	require.Len(t, chosen, 1)
+	require.Equal(t, loopback.String(), chosen[0].String())
+	require.Equal(t, netip.MustParsePrefix("127.0.0.0/8"), chosen[0].subnet)
 }
 
 func FuzzInterfaceSetting(f *testing.F) {

@@ -16,99 +16,100 @@ var (
 	errClosed = errors.New("it closed its link")
 )
 
-// News of a loss comes by the lifeline, and can overtake frames that have reached
-// this host but not yet this process. So a way settles before it is reported: the
-// device is polled until it has had nothing from the peer for settlePolls polls and
-// settleTime. A peer that closes says how many frames it sent, which makes the wait
-// needless if they are all here, and worth farewellTime if they are not.
+// A loss is learned from the control connection, and so can overtake frames that have reached
+// this host but not yet this process. A connection is therefore drained before its loss is
+// reported: the device is polled until it has had nothing from the peer for drainPolls polls
+// and for drainTime. A peer that closes says how many frames it sent. If all of them are here
+// there is no need to wait, and otherwise the wait is closeDrainTime.
 const (
-	settlePolls  = 64
-	settleTime   = 20 * time.Millisecond
-	farewellTime = time.Second
+	drainPolls     = 64
+	drainTime      = 20 * time.Millisecond
+	closeDrainTime = time.Second
 )
 
+// loss says why a peer is lost, and how far the draining of its connection has come.
 type loss struct {
-	why      error
-	dropped  bool
-	bye      byte   // what the peer is told, if not byeDropped
-	farewell bool   // the peer closed, after sending...
-	frames   uint32 // ...this many
+	why        error
+	dropped    bool
+	bye        byte   // the goodbye to send to the peer, if it is not byeDropped
+	peerClosed bool   // the peer closed its link in good order
+	frames     uint32 // how many frames a peer that closed had sent
 
-	seen       uint32 // Conn.received when the quiet began
+	seen       uint32 // Conn.received when a frame last arrived
 	quietSince time.Time
 	quietPolls int
 }
 
 // Err returns why the peer is lost, or nil.
-func (w *Conn) Err() error { return w.loss.why }
+func (c *Conn) Err() error { return c.loss.why }
 
 // Dropped reports whether either rank gave the other up. The peer's device may
 // then still be at work. It may be true a poll before [Conn.Err] is set.
-func (w *Conn) Dropped() bool { return w.loss.dropped || w.line.dropped.Load() }
+func (c *Conn) Dropped() bool { return c.loss.dropped || c.control.dropped.Load() }
 
 // Fail reports that the device cannot reach the peer. The frames that have arrived
 // from it are still delivered.
-func (w *Conn) Fail(why error) { w.settle(loss{why: why}) }
+func (c *Conn) Fail(why error) { c.beginLoss(loss{why: why}) }
 
 // Drop implements [mtl.Conn].
-func (w *Conn) Drop(why error) {
-	if w.state >= detaching {
+func (c *Conn) Drop(why error) {
+	if c.state >= detaching {
 		return
 	}
-	w.settle(loss{why: why, dropped: true})
-	w.loss.why, w.state = why, detaching
+	c.beginLoss(loss{why: why, dropped: true})
+	c.loss.why, c.state = why, detaching
 }
 
-func (w *Conn) settle(l loss) {
-	if w.state >= settling {
+func (c *Conn) beginLoss(l loss) {
+	if c.state >= draining {
 		return
 	}
-	l.seen, l.quietSince = w.received, time.Now()
-	w.loss, w.state = l, settling
-	w.mesh.losing = append(w.mesh.losing, w)
-	if !l.farewell {
-		w.line.hangUp(note{kind: cmp.Or(l.bye, byeDropped)})
+	l.seen, l.quietSince = c.received, time.Now()
+	c.loss, c.state = l, draining
+	c.mesh.losing = append(c.mesh.losing, c)
+	if !l.peerClosed {
+		c.control.hangUp(controlMessage{kind: cmp.Or(l.bye, byeDropped)})
 	}
-	if w.mesh.sink != nil {
-		w.mesh.sink.Wake()
+	if c.mesh.sink != nil {
+		c.mesh.sink.Wake()
 	}
 }
 
-// settled is called once in each poll.
-func (w *Conn) settled() bool {
-	l := &w.loss
-	if w.port == nil {
+// drained reports whether no more frames are to be expected. It is called once in each poll.
+func (c *Conn) drained() bool {
+	l := &c.loss
+	if c.port == nil {
 		return true
 	}
-	if l.seen != w.received {
-		l.seen, l.quietSince, l.quietPolls = w.received, time.Now(), 0
+	if l.seen != c.received {
+		l.seen, l.quietSince, l.quietPolls = c.received, time.Now(), 0
 	}
-	if l.quietPolls++; l.quietPolls < settlePolls {
+	if l.quietPolls++; l.quietPolls < drainPolls {
 		return false
 	}
-	if l.farewell {
-		return w.received == l.frames || time.Since(l.quietSince) >= farewellTime
+	if l.peerClosed {
+		return c.received == l.frames || time.Since(l.quietSince) >= closeDrainTime
 	}
-	return time.Since(l.quietSince) >= settleTime
+	return time.Since(l.quietSince) >= drainTime
 }
 
-// letGo takes a loss one step further, and reports whether it is now complete.
-func (w *Conn) letGo() bool {
-	if w.state == settling && !w.settled() {
+// advanceLoss takes a loss one step further, and reports whether it is now complete.
+func (c *Conn) advanceLoss() bool {
+	if c.state == draining && !c.drained() {
 		return false
 	}
-	w.state = detaching
-	if w.port != nil && !w.port.Detach() {
+	c.state = detaching
+	if c.port != nil && !c.port.Detach() {
 		return false
 	}
-	w.release()
+	c.release()
 	return true
 }
 
-func (w *Conn) release() {
-	if w.port != nil {
-		w.port.Close()
+func (c *Conn) release() {
+	if c.port != nil {
+		c.port.Close()
 	}
-	w.line.cancel()
-	w.state, w.port, w.frame, w.early = lost, nil, nil, nil
+	c.control.cancel()
+	c.state, c.port, c.frame, c.early = lost, nil, nil, nil
 }

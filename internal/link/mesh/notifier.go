@@ -17,45 +17,45 @@ type Notifier struct {
 	done chan struct{}
 }
 
-// NewNotifier returns an alarm that is not armed. It neither reads nor closes fds.
+// NewNotifier returns a notifier that is not armed. It neither reads nor closes fds.
 func NewNotifier(wake func(), fds ...int) (*Notifier, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
-	a := &Notifier{fd: fd, fds: fds, done: make(chan struct{})}
+	n := &Notifier{fd: fd, fds: fds, done: make(chan struct{})}
 	if err = unix.SetNonblock(fd, true); err == nil { // or os.NewFile would not poll it
-		err = a.control(unix.EPOLL_CTL_ADD, unix.EPOLLONESHOT)
+		err = n.control(unix.EPOLL_CTL_ADD, unix.EPOLLONESHOT)
 	}
 	if err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
-	a.set = os.NewFile(uintptr(fd), "alarm")
-	raw, err := a.set.SyscallConn()
+	n.set = os.NewFile(uintptr(fd), "notifier")
+	raw, err := n.set.SyscallConn()
 	if err != nil {
-		a.set.Close()
+		n.set.Close()
 		return nil, err
 	}
 	go func() {
-		defer close(a.done)
+		defer close(n.done)
 		events := make([]unix.EpollEvent, max(len(fds), 1))
 		_ = raw.Read(func(fd uintptr) bool { // ends when the set is closed
-			if n, _ := unix.EpollWait(int(fd), events, 0); n != 0 {
+			if ready, _ := unix.EpollWait(int(fd), events, 0); ready != 0 {
 				wake()
 			}
 			return false
 		})
 	}()
-	return a, nil
+	return n, nil
 }
 
 // Arm asks for a call as soon as a descriptor is readable, which may be now.
-func (a *Notifier) Arm() error { return a.control(unix.EPOLL_CTL_MOD, unix.EPOLLIN|unix.EPOLLONESHOT) }
+func (n *Notifier) Arm() error { return n.control(unix.EPOLL_CTL_MOD, unix.EPOLLIN|unix.EPOLLONESHOT) }
 
-func (a *Notifier) control(op int, events uint32) error {
-	for _, fd := range a.fds {
-		if err := unix.EpollCtl(a.fd, op, fd, &unix.EpollEvent{Events: events}); err != nil {
+func (n *Notifier) control(op int, events uint32) error {
+	for _, fd := range n.fds {
+		if err := unix.EpollCtl(n.fd, op, fd, &unix.EpollEvent{Events: events}); err != nil {
 			return os.NewSyscallError("epoll_ctl", err)
 		}
 	}
@@ -63,7 +63,7 @@ func (a *Notifier) control(op int, events uint32) error {
 }
 
 // Close returns once no more calls will be made.
-func (a *Notifier) Close() {
-	a.set.Close()
-	<-a.done
+func (n *Notifier) Close() {
+	n.set.Close()
+	<-n.done
 }

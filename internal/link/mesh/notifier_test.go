@@ -8,32 +8,32 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestAnAlarmRingsOnceForEachArm(t *testing.T) {
+func TestANotifierCallsOnceForEachArm(t *testing.T) {
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	require.NoError(t, err)
 	defer unix.Close(fd)
-	rings := make(chan struct{}, 100)
-	alarm, err := NewNotifier(func() { rings <- struct{}{} }, fd)
+	calls := make(chan struct{}, 100)
+	notifier, err := NewNotifier(func() { calls <- struct{}{} }, fd)
 	require.NoError(t, err)
-	defer alarm.Close()
+	defer notifier.Close()
 
 	signal := func() {
 		_, err := unix.Write(fd, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 		require.NoError(t, err)
 	}
-	ringsOnce := func() {
+	callsOnce := func() {
 		select {
-		case <-rings:
+		case <-calls:
 		case <-time.After(time.Minute):
-			t.Fatal("the alarm did not ring")
+			t.Fatal("the notifier did not call")
 		}
 		signal()
 		time.Sleep(10 * time.Millisecond)
-		require.Empty(t, rings)
+		require.Empty(t, calls)
 	}
-	require.NoError(t, alarm.Arm())
+	require.NoError(t, notifier.Arm())
 	signal()
-	ringsOnce()
-	require.NoError(t, alarm.Arm()) // when it is readable already
-	ringsOnce()
+	callsOnce()
+	require.NoError(t, notifier.Arm()) // when it is readable already
+	callsOnce()
 }

@@ -3,7 +3,7 @@ package mesh
 // MaxOffer is the most bytes that [Port.Offer] may return.
 const MaxOffer = 1024
 
-// Port is a device's end of the way to one peer: a queue pair, or an entry in an
+// Port is a device's end of the connection to one peer: a queue pair, or an entry in an
 // address vector. At most one is made for a peer, however the two ranks' first
 // uses cross.
 //
@@ -27,7 +27,7 @@ type Port interface {
 	Send(frame []byte)
 
 	// Detach starts to cut a lost peer off, and reports whether it can touch no
-	// more memory here. If Attach succeeded, each [Mesh.Poll] calls it until it can't.
+	// more memory here. If Attach succeeded, each [Mesh.Poll] calls it until it reports true.
 	Detach() bool
 	// Close frees the port, with its keys, its reads and a frame still lent. It is
 	// called once for every port: after Detach, in its place if the port was never
@@ -45,5 +45,5 @@ type LossyPort interface {
 	Reads() (pending bool, ended uint32)
 }
 
-// MaxRead is the most that an [LossyPort] port reads with no sign of progress.
+// MaxRead is the most that a [LossyPort] reads with no sign of progress.
 const MaxRead = 8 << 20

@@ -20,13 +20,14 @@ import (
 // hosts are two network namespaces. Each has, in this order:
 //
 //	docker0  172.17.0.1      a container bridge, the same on both
-//	data0    198.51.100.N    a cable to the other
+//	data0    198.51.100.N    a veth pair to the other host
 //	admin0   192.0.2.N       another, which the launchers use
 type hosts [2]string
 
 var hostsMade atomic.Int32
 
-func newHosts(t *testing.T) hosts {
+// newBareHosts returns hosts that have only loopback.
+func newBareHosts(t *testing.T) hosts {
 	id := hostsMade.Add(1)
 	h := hosts{fmt.Sprintf("left%d", id), fmt.Sprintf("right%d", id)}
 	for _, host := range h {
@@ -34,9 +35,14 @@ func newHosts(t *testing.T) hosts {
 		t.Cleanup(func() { ip(t, "netns delete %s", host) })
 		ip(t, "-n %s link set lo up", host)
 	}
-	h.addDeadEnd(t, "docker0", "172.17.0.1/16")
-	h.addCable(t, "data0", "198.51.100")
-	h.addCable(t, "admin0", "192.0.2")
+	return h
+}
+
+func newHosts(t *testing.T) hosts {
+	h := newBareHosts(t)
+	h.addIsolatedBridge(t, "docker0", "172.17.0.1/16")
+	h.addVethPair(t, "data0", "198.51.100")
+	h.addVethPair(t, "admin0", "192.0.2")
 	return h
 }
 
@@ -46,7 +52,7 @@ func ip(t *testing.T, format string, args ...any) {
 	require.NoError(t, err, "%s", output)
 }
 
-func (h hosts) addCable(t *testing.T, name, network string) {
+func (h hosts) addVethPair(t *testing.T, name, network string) {
 	ip(t, "link add name %s netns %s type veth peer name %[1]s netns %[3]s", name, h[0], h[1])
 	for i, host := range h {
 		ip(t, "-n %s address add %s.%d/24 dev %s", host, network, i+1, name)
@@ -54,8 +60,8 @@ func (h hosts) addCable(t *testing.T, name, network string) {
 	}
 }
 
-// addDeadEnd gives both hosts a live bridge with one address that leads nowhere.
-func (h hosts) addDeadEnd(t *testing.T, name, address string) {
+// addIsolatedBridge gives both hosts a live bridge with one address that leads nowhere.
+func (h hosts) addIsolatedBridge(t *testing.T, name, address string) {
 	for _, host := range h {
 		ip(t, "-n %s link add name %s type bridge", host, name)
 		ip(t, "-n %s link add name %s-a master %[2]s up type veth peer name %[2]s-b", host, name)
@@ -65,7 +71,7 @@ func (h hosts) addDeadEnd(t *testing.T, name, address string) {
 	}
 }
 
-// onFirst runs a launcher on the first host. It is given the stand-in for ssh.
+// onFirst runs a launcher on the first host. It is given the substitute for ssh.
 func (h hosts) onFirst(t *testing.T, format string) launcher {
 	enter, err := filepath.Abs("testdata/enter-host")
 	require.NoError(t, err)
@@ -81,7 +87,7 @@ func (h hosts) hydra(t *testing.T) launcher {
 	return h.onFirst(t, "mpiexec.mpich -launcher ssh -launcher-exec SSH -localhost 192.0.2.1 -hosts HOSTS -n 4")
 }
 
-// mpirun deals the ranks out in turn, where hydra fills the first host first.
+// mpirun places the ranks round-robin, where hydra fills the first host first.
 func (h hosts) mpirun(t *testing.T) launcher {
 	return h.onFirst(t, "mpirun.openmpi --mca plm_rsh_agent SSH --mca oob_tcp_if_include admin0 --host HOSTS --map-by node --bind-to none -n 4")
 }
@@ -155,6 +161,16 @@ func TestSharedMemoryAloneCannotSpanHosts(t *testing.T) {
 	require.Regexp(t, `shm.*host`, newHosts(t).hydra(t).with("WEFT_TRANSPORT=shm").fails(t, "cg"))
 }
 
+// startAndAwaitRanks starts a job, and returns when each of its ranks has printed a line.
+func startAndAwaitRanks(t *testing.T, cmd *exec.Cmd) {
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	for lines, ready := bufio.NewScanner(stdout), 0; ready < 4; ready++ {
+		require.True(t, lines.Scan(), "the job ended early")
+	}
+}
+
 func TestACutNetworkIsNoticed(t *testing.T) {
 	t.Parallel()
 	const timeout = 3 * time.Second
@@ -162,12 +178,7 @@ func TestACutNetworkIsNoticed(t *testing.T) {
 	var stderr strings.Builder
 	cmd := h.hydra(t).with("WEFT_INTERFACE=data0", "WEFT_PEER_TIMEOUT="+timeout.String()).command(t, scenario.Argv("traffic")...)
 	cmd.Stderr = &stderr
-	stdout, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	for lines, ready := bufio.NewScanner(stdout), 0; ready < 4; ready++ {
-		require.True(t, lines.Scan(), "the job ended early")
-	}
+	startAndAwaitRanks(t, cmd)
 
 	ip(t, "-n %s link set data0 down", h[1])
 	cut := time.Now()

@@ -25,7 +25,7 @@ func TestNamesAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestOtherVersionOrByteOrderIsRefusedByName(t *testing.T) {
-	mine := newCard("shm")
+	mine := newPeerInfo()
 	_, err := mine.accept([]byte{mine.version + 1, 0})
 	require.ErrorContains(t, err, "wire version 3 and this rank 2")
 	_, err = mine.accept([]byte{mine.version, 'L' + 'B' - mine.byteOrder})
@@ -33,9 +33,9 @@ func TestOtherVersionOrByteOrderIsRefusedByName(t *testing.T) {
 	require.ErrorContains(t, err, "little-endian")
 }
 
-func FuzzCard(f *testing.F) {
-	mine := newCard("shm")
-	mine.near = "an address"
+func FuzzPeerInfo(f *testing.F) {
+	mine := newPeerInfo()
+	mine.local = "an address"
 	f.Add(mine.encode())
 	f.Add(append(mine.encode()[:2], 0xff, 0xff, 0xff))
 	f.Fuzz(func(t *testing.T, b []byte) {

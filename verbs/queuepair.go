@@ -22,14 +22,14 @@ const (
 	flushTime = time.Second
 )
 
-// pair is the queue pair to one peer. It implements [mesh.Port].
-type pair struct {
+// queuePair leads to one peer. It implements [mesh.Port].
+type queuePair struct {
 	link   *link
 	qp     ibv.QP
 	ours   offer
 	theirs offer
-	terms  terms
-	way    *mesh.Conn // nil until attached
+	params connParams
+	conn   *mesh.Conn // nil until attached
 
 	slots  slots
 	lent   frame // being filled; it has a slot
@@ -58,37 +58,47 @@ func (l *link) newPair(mtl.Peer) (mesh.Port, error) {
 	if err := qp.Init(d.number); err != nil {
 		return nil, errors.Join(d.explain(err), qp.Close())
 	}
-	return &pair{link: l, qp: qp, ours: d.offer(qp.Number, rand.Uint32()&max24), slots: slots{all: &l.slotsTaken}}, nil
+	return &queuePair{link: l, qp: qp, ours: d.offer(qp.Number, rand.Uint32()&max24), slots: slots{all: &l.slotsTaken}}, nil
 }
 
-func (p *pair) Offer() []byte { return p.ours.marshal() }
+func (p *queuePair) Offer() []byte { return p.ours.marshal() }
 
-func (p *pair) Join(offer []byte) (err error) {
+func (p *queuePair) Join(offer []byte) (err error) {
 	if p.theirs, err = parseOffer(offer); err != nil {
 		return err
 	}
-	if p.terms, err = p.link.device.agree(p.ours, p.theirs, p.link.mesh.Timeout()); err != nil {
+	if p.params, err = p.link.device.negotiate(p.ours, p.theirs, p.link.mesh.Timeout()); err != nil {
 		return err
 	}
-	if err = p.qp.ReadyToReceive(p.terms.path); err == nil {
-		err = p.qp.ReadyToSend(p.terms.sending)
+	if err = p.qp.ReadyToReceive(p.params.path); err == nil {
+		err = p.qp.ReadyToSend(p.params.sending)
 	}
 	if err != nil {
-		return fmt.Errorf("%w; if there is no route, choose with verbs:DEVICE, WEFT_VERBS_PORT and WEFT_VERBS_GID", p.explain(err))
+		return p.explain(explainNoRoute(err))
 	}
 	return nil
 }
 
-func (p *pair) Attach(way *mesh.Conn) error {
+// explainNoRoute adds the cure to the errors by which the kernel says that it cannot resolve a path.
+func explainNoRoute(err error) error {
+	for _, errno := range []syscall.Errno{syscall.ENETUNREACH, syscall.EHOSTUNREACH, syscall.ETIMEDOUT, syscall.ENODEV, syscall.EINVAL} {
+		if errors.Is(err, errno) {
+			return fmt.Errorf("%w; if there is no route, choose with verbs:DEVICE, WEFT_VERBS_PORT and WEFT_VERBS_GID", err)
+		}
+	}
+	return err
+}
+
+func (p *queuePair) Attach(c *mesh.Conn) error {
 	if p.link.broken != nil {
 		return p.link.broken
 	}
-	p.way = way
+	p.conn = c
 	p.link.pairs[p.qp.Number] = p
 	return nil
 }
 
-func (p *pair) Frame() []byte {
+func (p *queuePair) Frame() []byte {
 	if p.frames == peerFrames || !p.link.hasFrame() || !p.slots.claim() {
 		return nil
 	}
@@ -96,7 +106,7 @@ func (p *pair) Frame() []byte {
 	return p.lent.data
 }
 
-func (p *pair) Send(data []byte) {
+func (p *queuePair) Send(data []byte) {
 	work := [1]ibv.Work{{Addr: ibv.Address(data), Len: uint32(len(data)), LKey: p.lent.lkey}}
 	var held slot
 	if len(data) <= min(p.qp.MaxInline, maxInline) {
@@ -107,27 +117,27 @@ func (p *pair) Send(data []byte) {
 		p.frames++
 	}
 	p.lent = frame{}
-	p.number(&work[0], held)
+	p.assignSlot(&work[0], held)
 	p.post(work[:])
 }
 
-// number gives a request the slot that was claimed for it.
-func (p *pair) number(w *ibv.Work, held slot) {
+// assignSlot gives a request the slot that was claimed for it.
+func (p *queuePair) assignSlot(w *ibv.Work, held slot) {
 	var signal bool
 	if w.ID, signal = p.slots.post(held); signal {
 		w.Flags |= ibv.Signaled
 	}
 }
 
-func (p *pair) post(work []ibv.Work) {
+func (p *queuePair) post(work []ibv.Work) {
 	if err := p.qp.Post(work); err != nil {
 		p.fail(err)
 	}
 }
 
 // complete ends a request of the send queue, and the unsignalled ones before it.
-func (p *pair) complete(c *ibv.Completion) {
-	if !c.OK() && p.way.Err() == nil {
+func (p *queuePair) complete(c *ibv.Completion) {
+	if !c.OK() && p.conn.Err() == nil {
 		p.fail(c.Err())
 	}
 	for held, ok := p.slots.retire(c.ID); ok; held, ok = p.slots.retire(c.ID) {
@@ -138,7 +148,7 @@ func (p *pair) complete(c *ibv.Completion) {
 	}
 }
 
-func (p *pair) free(held slot) {
+func (p *queuePair) free(held slot) {
 	switch {
 	case held.read != nil:
 		p.pieces--
@@ -148,17 +158,17 @@ func (p *pair) free(held slot) {
 	}
 }
 
-func (p *pair) fail(err error) { p.way.Fail(p.explain(err)) }
+func (p *queuePair) fail(err error) { p.conn.Fail(p.explain(err)) }
 
-func (p *pair) explain(err error) error {
+func (p *queuePair) explain(err error) error {
 	if p.ours.Ethernet {
-		return fmt.Errorf("%v, from %v to %v: %w", p.link.device.site, address(p.ours.GID), address(p.theirs.GID), err)
+		return fmt.Errorf("%v, from %v to %v: %w", p.link.device.portInfo, address(p.ours.GID), address(p.theirs.GID), err)
 	}
-	return fmt.Errorf("%v, from LID %d to LID %d: %w", p.link.device.site, p.ours.LID, p.theirs.LID, err)
+	return fmt.Errorf("%v, from LID %d to LID %d: %w", p.link.device.portInfo, p.ours.LID, p.theirs.LID, err)
 }
 
 // Detach stops the queue pair, and waits until the device has given up its reads.
-func (p *pair) Detach() bool {
+func (p *queuePair) Detach() bool {
 	if p.stopped.IsZero() {
 		if p.qp.Stop() != nil {
 			return true
@@ -171,7 +181,7 @@ func (p *pair) Detach() bool {
 // Close keeps a queue pair that has stopped cleanly until the link closes. To
 // destroy one discards its completions, and with them shared receive buffers.
 // Any other is destroyed now, as the only way to be sure that it touches no memory.
-func (p *pair) Close() {
+func (p *queuePair) Close() {
 	l := p.link
 	if !p.stopped.IsZero() && p.pieces == 0 {
 		l.stopped = append(l.stopped, p.qp)

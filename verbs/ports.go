@@ -12,63 +12,64 @@ import (
 	"github.com/weft-hpc/weft/cgo/ibv"
 )
 
-// A site is a port on which a link might run.
-type site struct {
+// portInfo describes a port on which a link might run.
+type portInfo struct {
 	device ibv.Device
 	limits ibv.Limits
-	number int // zero if the device could not be asked
+	number int // zero if the device could not be queried
 	port   ibv.Port
 	gids   []ibv.GID
-	fault  error // from asking
+	err    error // from the query
 }
 
-// A place is a site and the GID to use there.
-type place struct {
-	site
+// portGID is a port and the GID to use there.
+type portGID struct {
+	portInfo
 	gid ibv.GID
 }
 
-// choose returns the best place that the options allow. Addresses in preferred
+// choose returns the best port and GID that the options allow. Addresses in preferred
 // come before all others.
-func choose(sites []site, o Options, preferred []netip.Addr) (place, error) {
+func choose(ports []portInfo, o Options, preferred []netip.Addr) (portGID, error) {
 	name := strings.TrimSpace(o.Device)
-	allowed := slices.DeleteFunc(slices.Clone(sites), func(s site) bool {
+	allowed := slices.DeleteFunc(slices.Clone(ports), func(s portInfo) bool {
 		return name != "" && !strings.EqualFold(s.device.Name, name)
 	})
 	if len(allowed) == 0 {
-		return place{}, fmt.Errorf("no device is named %q; choose one with verbs:DEVICE. Found %s", name, describe(sites, -1))
+		return portGID{}, fmt.Errorf("no device is named %q; choose one with verbs:DEVICE. Found %s", name, describe(ports, -1))
 	}
-	var places []place
+	var candidates []portGID
 	numbered := false
 	for _, s := range allowed {
 		if o.Port == 0 || o.Port == s.number || s.number == 0 {
 			numbered = true
-			here, _ := s.places(o.GID)
-			places = append(places, here...)
+			here, _ := s.candidates(o.GID)
+			candidates = append(candidates, here...)
 		}
 	}
 	switch {
 	case !numbered:
-		return place{}, fmt.Errorf("there is no port %d; change WEFT_VERBS_PORT. Found %s", o.Port, describe(allowed, o.GID))
-	case len(places) == 0 && o.Port != 0:
-		return place{}, fmt.Errorf("port %d, set by WEFT_VERBS_PORT, is not usable. Found %s", o.Port, describe(allowed, o.GID))
-	case len(places) == 0:
-		return place{}, fmt.Errorf("no port is usable. Found %s", describe(allowed, o.GID))
+		return portGID{}, fmt.Errorf("there is no port %d; change WEFT_VERBS_PORT. Found %s", o.Port, describe(allowed, o.GID))
+	case len(candidates) == 0 && o.Port != 0:
+		return portGID{}, fmt.Errorf("port %d, set by WEFT_VERBS_PORT, is not usable. Found %s", o.Port, describe(allowed, o.GID))
+	case len(candidates) == 0:
+		return portGID{}, fmt.Errorf("no port is usable. Found %s", describe(allowed, o.GID))
 	}
-	return best(places, preferred), nil
+	return best(candidates, preferred), nil
 }
 
-// best returns the first of the places with the greatest merit.
-func best(places []place, preferred []netip.Addr) place {
-	return slices.MaxFunc(places, func(a, b place) int { return slices.Compare(a.merit(preferred), b.merit(preferred)) })
+// best returns the first of the candidates with the highest score.
+func best(candidates []portGID, preferred []netip.Addr) portGID {
+	return slices.MaxFunc(candidates, func(a, b portGID) int { return slices.Compare(a.score(preferred), b.score(preferred)) })
 }
 
-// merit ranks a place: by the user's wish, by how surely it reaches other hosts, by speed.
-func (p place) merit(preferred []netip.Addr) []int {
+// score ranks a candidate by the user's preference, then by how surely it reaches other
+// hosts, and then by speed.
+func (p portGID) score(preferred []netip.Addr) []int {
 	addr := address(p.gid.Raw)
-	wish := 0
+	preference := 0
 	if i := slices.Index(preferred, addr); i >= 0 {
-		wish = len(preferred) - i
+		preference = len(preferred) - i
 	}
 	reach := 0
 	switch {
@@ -80,7 +81,7 @@ func (p place) merit(preferred []netip.Addr) []int {
 	default:
 		reach = 1
 	}
-	return []int{wish, reach, megabits(p.port)}
+	return []int{preference, reach, megabits(p.port)}
 }
 
 func address(gid [16]byte) netip.Addr { return netip.AddrFrom16(gid).Unmap() }
@@ -92,17 +93,17 @@ func megabits(p ibv.Port) int {
 	return lanes[p.Width] * perLane[p.Speed]
 }
 
-// places returns the site with each GID that may be used, all or the one at
-// index, or else why there is none.
-func (s site) places(index int) ([]place, error) {
-	if err := s.unfit(); err != nil {
+// candidates returns the port with the GID at index or, if index is negative, with
+// each GID that may be used. If there is none, it says why.
+func (s portInfo) candidates(index int) ([]portGID, error) {
+	if err := s.checkUsable(); err != nil {
 		return nil, err
 	}
-	var places []place
+	var candidates []portGID
 	var found []string
 	for _, g := range s.gids {
 		if g.Index == index || index < 0 && g.Type != ibv.RoCEv1 {
-			places = append(places, place{s, g})
+			candidates = append(candidates, portGID{s, g})
 		}
 		found = append(found, describeGID(g))
 	}
@@ -111,18 +112,19 @@ func (s site) places(index int) ([]place, error) {
 		has = "its table is empty"
 	}
 	switch {
-	case len(places) > 0:
-		return places, nil
+	case len(candidates) > 0:
+		return candidates, nil
 	case index >= 0:
 		return nil, fmt.Errorf("no GID %d (%s): change WEFT_VERBS_GID", index, has)
 	}
 	return nil, fmt.Errorf("no usable GID (%s): give its network interface an IP address, or set WEFT_VERBS_GID", has)
 }
 
-func (s site) unfit() error {
+// checkUsable says why a link cannot run on the port, if it cannot.
+func (s portInfo) checkUsable() error {
 	switch l := s.limits; {
-	case s.fault != nil:
-		return s.fault
+	case s.err != nil:
+		return s.err
 	case !s.device.InfiniBand:
 		return errors.New("neither InfiniBand nor RoCE: use the fabric transport")
 	case l.SharedDepth < receiveDepth || l.QueueDepth < sendDepth || l.Completions < completionDepth || min(l.ReadsIn, l.ReadsOut) < 1:
@@ -135,27 +137,27 @@ func (s site) unfit() error {
 	return nil
 }
 
-func describe(sites []site, index int) string {
-	lines := make([]string, len(sites))
-	for i, s := range sites {
+func describe(ports []portInfo, index int) string {
+	lines := make([]string, len(ports))
+	for i, s := range ports {
 		lines[i] = s.describe(index)
 	}
 	return strings.Join(lines, "; ")
 }
 
-func (s site) String() string {
+func (s portInfo) String() string {
 	if s.number == 0 {
 		return s.device.Name
 	}
 	return fmt.Sprintf("%s port %d", s.device.Name, s.number)
 }
 
-func (s site) describe(index int) string {
-	places, err := s.places(index)
+func (s portInfo) describe(index int) string {
+	candidates, err := s.candidates(index)
 	if err != nil {
 		return fmt.Sprintf("%v: %v", s, err)
 	}
-	line := fmt.Sprintf("%v: active, %s", s, describeGID(best(places, nil).gid))
+	line := fmt.Sprintf("%v: active, %s", s, describeGID(best(candidates, nil).gid))
 	if !s.port.Ethernet {
 		line += fmt.Sprintf(", LID %d", s.port.LID)
 	}

@@ -5,11 +5,13 @@ package verbs
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 )
 
 const chooseAnotherTransport = "or choose another transport, such as fabric:tcp"
@@ -23,7 +25,7 @@ func Devices() ([]string, error) {
 	}
 	defer free()
 	var lines []string
-	for _, s := range survey(devices) {
+	for _, s := range queryPorts(devices) {
 		lines = append(lines, s.describe(-1))
 	}
 	return lines, nil
@@ -38,7 +40,7 @@ func listDevices() ([]ibv.Device, func(), error) {
 		return nil, nil, fmt.Errorf("no RDMA device: the kernel offers no RDMA (%w); "+
 			"load ib_uverbs and the adapter's driver, %s", err, chooseAnotherTransport)
 	case err != nil:
-		return nil, nil, err
+		return nil, nil, mesh.ExplainFileLimit(err)
 	case len(devices) == 0:
 		free()
 		return nil, nil, errors.New("no RDMA device: if `rdma link` lists one, install ibverbs-providers " +
@@ -48,38 +50,46 @@ func listDevices() ([]ibv.Device, func(), error) {
 	return devices, free, nil
 }
 
-// survey returns every port, and one site with a fault for a device that cannot be asked.
-func survey(devices []ibv.Device) []site {
-	var sites []site
+// queryPorts returns every port, and one entry with an error for each device that cannot be queried.
+func queryPorts(devices []ibv.Device) []portInfo {
+	var all []portInfo
 	for _, d := range devices {
-		ports, err := surveyDevice(d)
+		ports, err := queryDevice(d)
 		if err != nil {
-			ports = []site{{device: d, fault: err}}
+			ports = []portInfo{{device: d, err: err}}
 		}
-		sites = append(sites, ports...)
+		all = append(all, ports...)
 	}
-	return sites
+	return all
 }
 
-func surveyDevice(d ibv.Device) ([]site, error) {
+func queryDevice(d ibv.Device) ([]portInfo, error) {
 	context, err := d.Open()
 	if err != nil {
-		return nil, fmt.Errorf("%w; this user needs to read and write /dev/infiniband", explainLocked(err))
+		return nil, explainOpen(err)
 	}
 	defer context.Close()
 	limits, err := context.Limits()
 	if err != nil {
 		return nil, err
 	}
-	sites := make([]site, limits.Ports)
-	for i := range sites {
-		s := &sites[i]
-		*s = site{device: d, limits: limits, number: i + 1}
-		if s.port, s.fault = context.Port(s.number); s.fault == nil && s.port.Active {
-			s.gids, s.fault = readGIDs(context, s.number, s.port.GIDs)
+	ports := make([]portInfo, limits.Ports)
+	for i := range ports {
+		s := &ports[i]
+		*s = portInfo{device: d, limits: limits, number: i + 1}
+		if s.port, s.err = context.Port(s.number); s.err == nil && s.port.Active {
+			s.gids, s.err = readGIDs(context, s.number, s.port.GIDs)
 		}
 	}
-	return sites, nil
+	return ports, nil
+}
+
+// explainOpen adds the cure, if there is one, to a failure to open a device.
+func explainOpen(err error) error {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; this user needs to read and write /dev/infiniband", err)
+	}
+	return mesh.ExplainFileLimit(explainLockedMemory(err))
 }
 
 func readGIDs(context ibv.Context, port, length int) ([]ibv.GID, error) {

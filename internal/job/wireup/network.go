@@ -1,0 +1,121 @@
+package wireup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weft-hpc/weft/fabric"
+	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/verbs"
+)
+
+// networkEndpoint returns the open network link or tagged transport, or nil.
+func (o *opener) networkEndpoint() mtl.Endpoint {
+	if o.tagged != nil {
+		return o.tagged
+	}
+	return o.network
+}
+
+// openNetwork opens the chosen network link, in place of one that is open already.
+func (o *opener) openNetwork(cfg mtl.Config) (err error) {
+	if old := o.networkEndpoint(); old != nil {
+		if o.network, o.tagged, err = nil, nil, old.Close(); err != nil {
+			return err
+		}
+	}
+	switch o.choice.kind {
+	case fabricLink:
+		o.network, err = fabric.Open(cfg, o.fabricOptions())
+	case fabricTagged:
+		o.tagged, err = fabric.OpenTagged(cfg, o.fabricOptions())
+	case verbsLink:
+		o.network, err = verbs.Open(cfg, o.verbsOptions())
+	default:
+		o.network, err = o.openBestNetwork(cfg)
+	}
+	if err != nil {
+		o.network, o.tagged = nil, nil
+	}
+	return err
+}
+
+// openBestNetwork prefers verbs, which has the fewest layers, and leaves all other
+// hardware, and TCP, to libfabric.
+func (o *opener) openBestNetwork(cfg mtl.Config) (mtl.Link, error) {
+	link, verbsErr := verbs.Open(cfg, o.verbsOptions())
+	if verbsErr == nil {
+		return link, nil
+	}
+	link, err := fabric.Open(cfg, o.fabricOptions())
+	if err != nil {
+		return nil, fmt.Errorf("the job needs a network link, and none can be had:\n%w", errors.Join(verbsErr, err))
+	}
+	if devices, _ := verbs.Devices(); len(devices) > 0 && o.Boot.Rank() == 0 {
+		o.Log.Warn("weft: there is an RDMA device that verbs cannot use", "using", link.Name(), "why", verbsErr)
+	}
+	return link, nil
+}
+
+func (o *opener) fabricOptions() fabric.Options {
+	return fabric.Options{Provider: o.choice.detail, Interface: o.Settings.Interface, Listener: o.listener, Namespace: boot.Namespace()}
+}
+
+func (o *opener) verbsOptions() verbs.Options {
+	s := o.Settings
+	return verbs.Options{Device: o.choice.detail, Interface: s.Interface, Listener: o.listener, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID)}
+}
+
+// splitConfig describes a job on one host to a network link that must leave this namespace.
+func (o *opener) splitConfig() mtl.Config {
+	cfg := o.config(o.reservedAddress)
+	cfg.Neighbors = 1
+	return cfg
+}
+
+// joinNamespaces opens a network link at the reserved address. Every rank of the job calls it.
+func (o *opener) joinNamespaces(ctx context.Context) error {
+	switch {
+	case o.choice.kind == sharedMemory:
+		return errs.Invalid("transport shm reaches only one: use auto")
+	case o.bindErr != nil:
+		return o.bindErr
+	}
+	if err := o.listener.Listen(); err != nil {
+		return err
+	}
+	// A refused connection means a dead peer, so nobody may dial until all are listening. The
+	// info is the same as before, and so it does not matter which copy the launcher keeps.
+	if err := o.exchange(ctx); err != nil {
+		return err
+	}
+	if _, err := o.findRoute(ctx); err != nil {
+		return err
+	}
+	return o.openNetwork(o.splitConfig())
+}
+
+// useWorkingInterface moves the network link if its interface is not the one that reaches other
+// hosts. A provider over TCP is bound to one interface, and cannot try others for each peer.
+func (o *opener) useWorkingInterface(ctx context.Context) error {
+	changed, err := o.findRoute(ctx)
+	if err != nil || !changed {
+		return err
+	}
+	return o.openNetwork(o.config(o.networkAddress))
+}
+
+// findRoute tries the interfaces on the next rank that is on another host.
+func (o *opener) findRoute(ctx context.Context) (changed bool, err error) {
+	rank := o.Boot.Rank()
+	for o.host(rank) == o.host(o.Boot.Rank()) {
+		rank = (rank + 1) % o.Boot.Size()
+	}
+	if changed, err = o.listener.FindRoute(ctx, mtl.Peer(rank)); err != nil {
+		return false, fmt.Errorf("rank %d: %w", rank, err)
+	}
+	return changed, nil
+}

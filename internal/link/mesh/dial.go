@@ -1,0 +1,233 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/mtl"
+)
+
+// StallWarning is how long a peer that is alive may do nothing before that is worth a warning.
+const StallWarning = 30 * time.Second
+
+// A peer's sockets are tried in order, and the attempts overlap as in RFC 8305. A socket that
+// cannot be reached is tried again until the peer timeout, since its network may come back.
+const (
+	// attemptDelay is how long an attempt may take to connect before the next one starts.
+	attemptDelay = 300 * time.Millisecond
+	// retryDelay is the pause before a socket is tried again. A try ends after tryTimeout,
+	// because the kernel's own retries come further and further apart.
+	retryDelay = 250 * time.Millisecond
+	tryTimeout = 4 * time.Second
+	// A refusal by another host most likely means that the peer has died. Its other
+	// sockets then have only refusalGrace to show that it has not.
+	refusalGrace = 2 * time.Second
+	maxRedials   = 10
+)
+
+// attempt is the result of dialing one of a peer's sockets.
+type attempt struct {
+	socket netip.AddrPort
+	conn   *net.TCPConn // on which the peer has authenticated, unless there is an error
+	proof  []byte       // with which this rank can do the same
+	err    error
+}
+
+// FindRoute makes the interface by which a peer is reached the primary one, and reports whether
+// that is a change. It dials only if there is a choice. Call it before a [Mesh] has started.
+func (l *Listener) FindRoute(ctx context.Context, peer mtl.Peer) (changed bool, err error) {
+	if len(l.interfaces) == 1 {
+		return false, nil
+	}
+	theirs, err := l.lookUp(ctx, peer)
+	if err != nil {
+		return false, err
+	}
+	a := l.firstToAnswer(ctx, peer, theirs)
+	if a.err != nil {
+		return false, a.err
+	}
+	defer a.conn.Close()
+	i := l.indexOf(a.conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr().Unmap())
+	if changed = i >= 0 && l.interfaces[i] != l.primary; changed {
+		l.primary = l.interfaces[i]
+	}
+	return changed, nil
+}
+
+// indexOf returns the index of the interface that has addr, or -1.
+func (l *Listener) indexOf(addr netip.Addr) int {
+	return slices.IndexFunc(l.interfaces, func(i Interface) bool { return i.Addr == addr })
+}
+
+// dial returns a connection on which both the peer and this rank have authenticated.
+func (l *Listener) dial(ctx context.Context, peer mtl.Peer) (*net.TCPConn, error) {
+	theirs, err := l.lookUp(ctx, peer)
+	if err != nil {
+		return nil, err
+	}
+	for redials := 0; ; redials++ {
+		began := time.Now()
+		a := l.firstToAnswer(ctx, peer, theirs)
+		if a.err == nil {
+			stop := context.AfterFunc(ctx, func() { a.conn.Close() })
+			err := expect(a.conn, a.proof, welcome)
+			if stop(); err == nil {
+				return a.conn, nil
+			}
+			a.err = connError(a.conn, err)
+			a.conn.Close()
+		}
+		// If either rank was stopped meanwhile, the listener has timed the handshake out.
+		if !hungUp(a.err) || time.Since(began) < l.handshakeTimeout/2 || redials == maxRedials {
+			return nil, a.err
+		}
+	}
+}
+
+// lookUp gives up when ctx ends, since a launcher may never answer.
+func (l *Listener) lookUp(ctx context.Context, peer mtl.Peer) (address, error) {
+	var b []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		b, err = l.cfg.Lookup(peer)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			return address{}, fmt.Errorf("looking up its address: %w", err)
+		}
+		return parseAddress(b)
+	case <-ctx.Done():
+		return address{}, context.Cause(ctx)
+	}
+}
+
+// firstToAnswer returns the first attempt on which the peer authenticates, or else one whose
+// error describes them all.
+func (l *Listener) firstToAnswer(ctx context.Context, peer mtl.Peer, theirs address) attempt {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	connecting, stopConnecting := context.WithTimeout(ctx, l.cfg.Timeout)
+	defer stopConnecting()
+
+	results, turn := make(chan attempt), make(chan struct{})
+	close(turn)
+	for _, socket := range l.inOrder(theirs.sockets) {
+		mine, next := turn, make(chan struct{})
+		turn = next
+		go func() {
+			<-mine
+			results <- l.try(ctx, connecting, peer, theirs, socket, sync.OnceFunc(func() { close(next) }))
+		}()
+	}
+	var winner attempt
+	var failures []attempt
+	for range theirs.sockets {
+		switch a := <-results; {
+		case a.err == nil && winner.conn == nil:
+			winner = a
+			cancel()
+		case a.err == nil:
+			a.conn.Close()
+		default:
+			failures = append(failures, a)
+			// Hosts often share a private address, at which a rank only reaches its own host.
+			if (errors.Is(a.err, unix.ECONNREFUSED) || hungUp(a.err)) && l.indexOf(a.socket.Addr()) < 0 {
+				defer time.AfterFunc(refusalGrace, stopConnecting).Stop()
+			}
+		}
+	}
+	if winner.conn == nil {
+		winner.err = dialError(failures)
+	}
+	return winner
+}
+
+// inOrder puts first the sockets that are on the primary interface's subnet.
+func (l *Listener) inOrder(sockets []netip.AddrPort) []netip.AddrPort {
+	var first, rest []netip.AddrPort
+	for _, s := range sockets {
+		if l.primary.subnet.Contains(s.Addr()) {
+			first = append(first, s)
+		} else {
+			rest = append(rest, s)
+		}
+	}
+	return append(first, rest...)
+}
+
+// try connects to a socket for as long as connecting lasts. It then waits for the peer to
+// authenticate for as long as ctx lasts, since the kernel accepts for a rank that is stopped,
+// and the rank answers when it runs again. It calls startNext once it fails or is slow.
+func (l *Listener) try(ctx, connecting context.Context, peer mtl.Peer, theirs address, socket netip.AddrPort, startNext func()) attempt {
+	defer startNext()
+	slow := time.AfterFunc(attemptDelay, startNext)
+	defer slow.Stop()
+	defer time.AfterFunc(StallWarning, func() {
+		l.cfg.Log.Warn("a peer does not answer: it is stopped, or this address does not lead to it", "peer", peer, "address", socket)
+	}).Stop()
+
+	a := attempt{socket: socket}
+	if a.conn, a.err = connectTCP(connecting, socket, startNext); a.err != nil {
+		return a
+	}
+	slow.Reset(l.handshakeTimeout) // a busy peer is no reason to take a worse network
+	defer context.AfterFunc(ctx, func() { a.conn.Close() })()
+	if a.err = setKeepalive(a.conn, l.cfg.Timeout); a.err == nil {
+		a.proof, a.err = theirs.challenge(a.conn, l.cfg.Self, peer)
+	}
+	if a.err != nil {
+		a.conn.Close()
+	}
+	return a
+}
+
+// connectTCP keeps trying until ctx ends, for as long as the socket is unreachable. It calls
+// failed after each such try.
+func connectTCP(ctx context.Context, socket netip.AddrPort, failed func()) (*net.TCPConn, error) {
+	var last error = unix.ETIMEDOUT
+	for {
+		dialer := net.Dialer{Timeout: tryTimeout}
+		conn, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, socket)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil, last
+		case !unreachable(err):
+			return conn, err
+		}
+		last = err
+		failed()
+		select {
+		case <-time.After(retryDelay):
+		case <-ctx.Done():
+			return nil, last
+		}
+	}
+}
+
+// dialError names each socket and its failure. It advises another interface only if one could
+// help, which is not so on loopback, nor when this rank has run out of something.
+func dialError(failures []attempt) error {
+	if i := slices.IndexFunc(failures, func(a attempt) bool { return exhausted(a.err) }); i >= 0 {
+		return fmt.Errorf("cannot connect to it at %v: %w", failures[i].socket, cause(failures[i].err))
+	}
+	err := fmt.Errorf("cannot reach it at %v: %w", failures[0].socket, cause(failures[0].err))
+	for _, a := range failures[1:] {
+		err = fmt.Errorf("%w; nor at %v: %w", err, a.socket, cause(a.err))
+	}
+	if failures[0].socket.Addr().IsLoopback() {
+		return err
+	}
+	return fmt.Errorf("%w; if it is running, %s", err, interfaceAdvice)
+}
