@@ -28,8 +28,7 @@ type device struct {
 
 // operation is something that the provider completes.
 type operation interface {
-	// complete reports whether the completion was news to the caller.
-	complete(ofi.Completion) bool
+	complete(ofi.Completion)
 }
 
 // buffer is room for one message, outside Go's heap, and its operation's context.
@@ -101,17 +100,16 @@ func explainLockedMemory(err error) error {
 	return fmt.Errorf("%w (locked memory, RLIMIT_MEMLOCK, is limited to %d KiB; RDMA devices need `ulimit -l unlimited`)", err, limit.Cur>>10)
 }
 
-// poll hands out one batch of completions, and returns how many were news.
+// poll hands out one batch of completions, and returns how many there were.
 func (d *device) poll() (int, error) {
 	done, err := d.Poll()
-	news := 0
 	for _, c := range done {
 		// An inject that failed has no token. Its peer will miss the frame in an audit.
-		if c.Token != 0 && d.operations[c.Token-1].complete(c) {
-			news++
+		if c.Token != 0 {
+			d.operations[c.Token-1].complete(c)
 		}
 	}
-	return news, err
+	return len(done), err
 }
 
 // free leaves the memory mapped if the provider may still be using it.

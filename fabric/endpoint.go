@@ -138,12 +138,11 @@ func (e *endpoint) postInboxes() error {
 // A receive that fails does not name its sender. That may be another program whose message is too
 // long, or a peer that died in mid-frame, which its control connection reports, or a
 // connection that was reset, which a delivery check finds.
-func (in *inbox) complete(c ofi.Completion) bool {
+func (in *inbox) complete(c ofi.Completion) {
 	if c.Code == 0 && c.Len <= len(in.bytes) && !in.e.closing {
 		in.e.mesh.Receive(in.bytes[:c.Len])
 	}
 	in.e.dev.Repost(in.op)
-	return true
 }
 
 func (e *endpoint) start(sink mtl.Sink) {
@@ -169,7 +168,7 @@ func (e *endpoint) pollDevice() int {
 	}
 	moved, err := e.dev.poll()
 	if err != nil {
-		e.breakDown(err)
+		e.failAll(err)
 	}
 	if moved > 0 {
 		e.falseAlarms = 0
@@ -183,8 +182,8 @@ func (e *endpoint) pollDevice() int {
 	return moved
 }
 
-// breakDown loses every peer, now and to come. The provider is not polled again.
-func (e *endpoint) breakDown(why error) {
+// failAll loses every peer, now and to come. The provider is not polled again.
+func (e *endpoint) failAll(why error) {
 	e.broken = e.explain(why)
 	for _, p := range e.ports {
 		p.way.Fail(e.broken)

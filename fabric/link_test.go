@@ -76,30 +76,26 @@ func TestAResetOfTheProvidersConnectionIsNeverAHang(t *testing.T) {
 	}
 }
 
-// intrude has an endpoint of another job send a well-formed message with the wrong cookie
-// to the provider's address of victim.
-func intrude(p pair, outsider, victim *endpoint, send func(port *port, f *frame)) {
+// misaddress makes an endpoint of another job send to victim what it means for its own rank 1.
+// It returns a function that polls until the next frame has left.
+func misaddress(p pair, outsider, victim *endpoint) (awaitSent func()) {
 	addr, err := outsider.dev.Insert(victim.name)
 	require.NoError(p, err)
 	port := outsider.ports[1]
 	port.addr = addr
 	port.injects = maxInjects // so that there is a completion to wait for
-	f := port.takeFrame()
-	port.way.PutHeader(f.bytes)
-	f.length = mesh.HeaderSize + copy(f.bytes[mesh.HeaderSize:], "\x14\x00\x00\x00twenty bytes of text")
-	send(port, f)
-	p.until(func() bool { outsider.Poll(); return port.busyFrames == 0 })
+	return func() { p.until(func() bool { outsider.Poll(); return port.busyFrames == 0 }) }
 }
 
 func TestAnotherJobCannotDeliverAPacket(t *testing.T) {
 	eachProvider(t, func(t *testing.T, provider string) {
 		p, other := newPair(t, 0, linkOn(provider, nil)), newPair(t, 0, linkOn(provider, nil))
 		ab, _ := p.meet()
-		other.meet()
-		intrude(p, other.a.link().endpoint, p.b.link().endpoint, func(port *port, f *frame) {
-			f.tagged = false
-			port.send(f)
-		})
+		stray, _ := other.meet()
+		awaitSent := misaddress(p, other.a.link().endpoint, p.b.link().endpoint)
+		require.NotNil(t, stray.Reserve(20))
+		stray.Commit(false)
+		awaitSent()
 		for range 100 {
 			p.pass(ab, p.b)
 		}

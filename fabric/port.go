@@ -46,8 +46,6 @@ type frame struct {
 	buffer
 	port   *port
 	length int
-	tagged bool
-	tag    uint64
 }
 
 func (e *endpoint) newPort(mtl.Peer) (mesh.Port, error) { return &port{e: e}, nil }
@@ -93,8 +91,12 @@ func (p *port) Frame() []byte {
 // Send implements [mesh.Port].
 func (p *port) Send(filled []byte) {
 	f := p.lent
-	p.lent, f.length, f.tagged = nil, len(filled), false
-	p.send(f)
+	p.lent, f.length = nil, len(filled)
+	p.busyFrames++
+	if len(p.queue) > 0 || !p.post(f) {
+		p.queue = append(p.queue, f)
+		p.stall()
+	}
 }
 
 // Sending implements [mesh.LossyPort].
@@ -121,26 +123,22 @@ func (p *port) takeFrame() (f *frame) {
 	return f
 }
 
-func (p *port) send(f *frame) {
-	p.busyFrames++
-	if len(p.queue) > 0 || !p.post(f) {
-		p.queue = append(p.queue, f)
-		p.stall()
-	}
-}
-
 // post reports false if the provider has no room for the frame.
 func (p *port) post(f *frame) (taken bool) {
 	var err error
 	dev, b := &p.e.dev, f.bytes[:f.length]
 	inject := f.length <= dev.info.Inject && p.injects < maxInjects
+	tag, tagged := uint64(0), false
+	if p.e.provider.Tagged {
+		tag, tagged = tagOf(b)
+	}
 	switch {
-	case inject && f.tagged:
-		taken, err = dev.InjectTagged(b, p.addr, f.tag)
+	case inject && tagged:
+		taken, err = dev.InjectTagged(b, p.addr, tag)
 	case inject:
 		taken, err = dev.Inject(b, p.addr)
-	case f.tagged:
-		taken, err = dev.SendTagged(b, f.region, p.addr, f.tag, f.op)
+	case tagged:
+		taken, err = dev.SendTagged(b, f.region, p.addr, tag, f.op)
 	default:
 		taken, err = dev.Send(b, f.region, p.addr, f.op)
 	}
@@ -163,12 +161,11 @@ func (f *frame) free() {
 	f.port.e.freeFrames = append(f.port.e.freeFrames, f)
 }
 
-func (f *frame) complete(c ofi.Completion) bool {
+func (f *frame) complete(c ofi.Completion) {
 	if c.Code != 0 {
 		f.port.fail(&ofi.Error{Call: "sending", Code: c.Code})
 	}
 	f.free()
-	return true
 }
 
 func (p *port) fail(err error) { p.way.Fail(p.e.explain(err)) }

@@ -134,7 +134,7 @@ func pick(all []provider, typed string, tagged, oneHost bool) (provider, error) 
 		what = "no provider that reaches other hosts"
 	}
 	if tagged {
-		what += " for tagged messages, which need peek and directed receive"
+		what += " for tagged messages, which need directed receive"
 	}
 	if filter := os.Getenv("FI_PROVIDER"); filter != "" {
 		what += fmt.Sprintf(" (FI_PROVIDER=%q hides the rest)", filter)

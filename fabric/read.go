@@ -110,7 +110,7 @@ func (p *port) startReads() (started int, refused bool) {
 // A read that fails costs the peer. Most providers drop the connection with it, and
 // with that any frames on their way. One from a peer that has given this rank up does not
 // count either: its provider goes on answering from a buffer that its caller has back.
-func (r *read) complete(c ofi.Completion) bool {
+func (r *read) complete(c ofi.Completion) {
 	p, id, n := r.port, r.id, len(r.piece())
 	p.reads.busy--
 	p.reads.ended++
@@ -120,7 +120,7 @@ func (r *read) complete(c ofi.Completion) bool {
 	switch {
 	case c.Code != 0 || p.way.Dropped() || !p.reads.abandonAt.IsZero() || p.e.closing:
 		r.free()
-		return true
+		return
 	case n < len(r.rest):
 		r.rest, r.address = r.rest[n:], r.address+uint64(n)
 		p.reads.queue = append(p.reads.queue, r)
@@ -129,7 +129,6 @@ func (r *read) complete(c ofi.Completion) bool {
 		p.e.sink.Done(id, nil)
 	}
 	p.pushReads()
-	return true
 }
 
 func (p *port) dropQueuedReads() {

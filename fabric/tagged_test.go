@@ -5,7 +5,9 @@ package fabric
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -13,19 +15,57 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-func TestTheProviderMatchesAReceiveThatItCanHold(t *testing.T) {
+var anything = matching.Match{Ignore: math.MaxUint64, Peer: matching.AnyPeer}
+
+func (r *rank) unexpected() (n int) {
+	for range r.tagged().Unmatched {
+		n++
+	}
+	return n
+}
+
+// openRoute returns the route from a to b, once an envelope has passed and both are idle.
+func (p pair) openRoute() matching.Route {
+	route := p.a.tagged().Connect(1)
+	p.b.tagged().Post(anything, receiveMode, math.MaxUint64)
+	p.sendEnvelope(route, matching.Envelope{})
+	p.until(func() bool { return len(p.b.matched) == 1 && p.a.Poll()+p.b.Poll() == 0 })
+	clear(p.b.matched)
+	return route
+}
+
+// searchCounter counts the envelopes that are given to the match lists, each of which
+// asks for its sender's route.
+type searchCounter struct {
+	matching.Transport
+	searches int
+}
+
+func (c *searchCounter) Connect(from mtl.Peer) matching.Route {
+	c.searches++
+	return c.Transport.Connect(from)
+}
+
+func TestTheProviderMatchesReceivesPostedInTime(t *testing.T) {
 	eachTaggedProvider(t, func(t *testing.T, provider string) {
-		p := newPair(t, 0, taggedOn(provider, nil))
-		route, b := p.a.tagged().Connect(1), p.b.tagged()
-		p.sendEnvelope(route, matching.Envelope{Bits: 9}) // which nothing matches
-		peeks := b.fetcher.peeks
-		for id := mtl.ID(1); id <= 1000; id++ {
-			b.Post(matching.Match{Bits: 1, Peer: 0}, receive, id)
-			p.sendEnvelope(route, matching.Envelope{Bits: 1})
-			p.until(func() bool { return len(p.b.matched) == int(id) })
+		for _, source := range []mtl.Peer{0, matching.AnyPeer} {
+			p := newPair(t, 0, taggedOn(provider, nil))
+			route, b := p.openRoute(), p.b.tagged()
+			counter := &searchCounter{Transport: b.lists.Transport}
+			b.lists.Transport = counter
+			p.sendEnvelope(route, matching.Envelope{Bits: 9}) // which nothing matches
+			p.until(func() bool { return p.b.unexpected() == 1 })
+			for id := mtl.ID(1); id < 1000; id += 2 {
+				b.Post(matching.Match{Bits: 1, Peer: source}, receiveMode, id)
+				b.Post(matching.Match{Bits: 2, Peer: source}, receiveMode, id+1)
+				p.until(b.queue.Empty)
+				p.sendEnvelope(route, matching.Envelope{Bits: 2})
+				p.sendEnvelope(route, matching.Envelope{Bits: 1})
+				p.until(func() bool { return len(p.b.matched) == int(id+1) })
+				require.Equal(t, []uint64{1, 2}, []uint64{p.b.matched[id].Bits, p.b.matched[id+1].Bits})
+			}
+			require.Equal(t, 1, counter.searches, "only the unexpected envelope is matched in Go")
 		}
-		require.Equal(t, peeks, b.fetcher.peeks)
-		require.Len(t, b.freeSlots, 1)
 	})
 }
 
@@ -37,7 +77,7 @@ func TestReceivesPastTheProvidersQueueMatchInAnyOrder(t *testing.T) {
 		p := newPair(t, 0, taggedOn(provider, nil))
 		route, b := p.a.tagged().Connect(1), p.b.tagged()
 		for i := range uint64(2 * n) {
-			b.Post(matching.Match{Bits: i % n, Peer: 0}, receive, mtl.ID(i+1))
+			b.Post(matching.Match{Bits: i % n, Peer: 0}, receiveMode, mtl.ID(i+1))
 		}
 		for i := range uint64(2 * n) {
 			bits := n - 1 - i%n
@@ -45,52 +85,135 @@ func TestReceivesPastTheProvidersQueueMatchInAnyOrder(t *testing.T) {
 			p.until(func() bool { return len(p.b.matched) == int(i+1) })
 			require.Equal(t, matching.Envelope{Bits: bits, Len: int64(i)}, p.b.matched[mtl.ID(i/n*n+bits+1)])
 		}
-		require.LessOrEqual(t, len(b.freeSlots), maxSlots)
+		require.LessOrEqual(t, len(b.receiveSlots.free), maxOffloaded)
 	})
 }
 
-func TestAnotherJobCannotHaveAnEnvelopeMatched(t *testing.T) {
+// The receiver's provider goes on taking envelopes in while nothing takes them out, as a
+// device does while its rank computes.
+func TestAProviderHoldsAWindowOfUnexpectedEnvelopesAtMost(t *testing.T) {
+	eachTaggedProvider(t, func(t *testing.T, provider string) {
+		p := newPair(t, 0, taggedOn(provider, nil))
+		route, b := p.openRoute().(*route), p.b.tagged()
+		sent := 0
+		send := func() {
+			if route.Inject(1, 0, nil, false) {
+				sent++
+			}
+		}
+		for range 20 * sendWindow {
+			send()
+			p.a.Poll()
+			b.endpoint.Poll()
+		}
+		require.LessOrEqual(t, sent-p.b.unexpected(), sendWindow)
+
+		p.until(func() bool { send(); return sent == 10*sendWindow })
+		p.dozeUntil(func() bool { return p.b.unexpected() == sent })
+		require.NoError(t, p.b.lost)
+	})
+}
+
+func TestALostEnvelopeIsALossAndNotAHang(t *testing.T) {
+	p, other := newPair(t, time.Second, taggedOn("tcp", nil)), newPair(t, 0, taggedOn("tcp", nil))
+	route, port := p.openRoute(), p.a.tagged().ports[1]
+	p.b.tagged().Post(anything, receiveMode, 1)
+	addr := port.addr
+	awaitSent := misaddress(other, p.a.tagged().endpoint, other.b.tagged().endpoint)
+	p.sendEnvelope(route, matching.Envelope{Bits: 1})
+	awaitSent()
+	port.addr = addr
+	p.sendEnvelope(route, matching.Envelope{Bits: 2})
+
+	p.dozeUntil(func() bool { return p.a.lost != nil && p.b.lost != nil })
+	require.ErrorContains(t, p.b.lost, "not delivering")
+	require.Empty(t, p.b.matched, "an envelope overtook the lost one")
+}
+
+func TestAReceiveKeepsItsTurnWhenAnotherJobsMessageFillsItsSlot(t *testing.T) {
 	eachTaggedProvider(t, func(t *testing.T, provider string) {
 		p, other := newPair(t, 0, taggedOn(provider, nil)), newPair(t, 0, taggedOn(provider, nil))
-		other.sendEnvelope(other.a.tagged().Connect(1), matching.Envelope{})
-		other.until(func() bool { return other.a.tagged().ports[1].busyFrames == 0 })
-		b := p.b.tagged()
-		b.Post(matching.Match{Ignore: math.MaxUint64, Peer: matching.AnyPeer}, receive, 1)
-		slot := b.posts[0].slot
-		intrude(p, other.a.tagged().endpoint, b.endpoint, func(port *port, f *frame) {
-			f.tagged = true
-			port.send(f)
-		})
-		p.until(func() bool { return b.posts[0].slot != slot || len(p.b.matched) > 0 })
-		require.Empty(t, p.b.matched)
+		route, stray, b := p.openRoute(), other.openRoute(), p.b.tagged()
+		for id := range mtl.ID(4) {
+			b.Post(anything, receiveMode, id+1)
+		}
+		p.until(b.queue.Empty)
+		awaitSent := misaddress(p, other.a.tagged().endpoint, b.endpoint)
+		for range 2 {
+			require.True(t, stray.Inject(0, 0, nil, false))
+		}
+		awaitSent()
+		p.until(func() bool { return b.displaced+len(p.b.matched) == 2 })
 
-		p.sendEnvelope(p.a.tagged().Connect(1), matching.Envelope{Bits: 7})
-		p.until(func() bool { return len(p.b.matched) > 0 })
-		require.Equal(t, map[mtl.ID]matching.Envelope{1: {Bits: 7}}, p.b.matched)
+		for bits := range uint64(4) {
+			p.sendEnvelope(route, matching.Envelope{Bits: bits + 1})
+		}
+		p.until(func() bool { return len(p.b.matched) == 4 })
+		require.Equal(t, map[mtl.ID]matching.Envelope{1: {Bits: 1}, 2: {Bits: 2}, 3: {Bits: 3}, 4: {Bits: 4}}, p.b.matched)
+		require.Zero(t, b.displaced)
 	})
 }
 
-func TestAShortEnvelopeDropsItsSender(t *testing.T) {
-	p := newPair(t, 0, taggedOn("tcp", nil))
-	r := p.a.tagged().Connect(1).(*route)
-	p.b.tagged().Post(matching.Match{Peer: matching.AnyPeer}, receive, 1)
-	p.until(func() bool { _, ok := r.ReserveEnvelope(matching.Envelope{}, 0); return ok })
-	r.envelope.length--
-	r.Commit(false)
-	p.until(func() bool { return p.b.lost != nil })
-	require.ErrorContains(t, p.b.lost, "bad envelope")
-	require.Empty(t, p.b.matched)
+// Receives are posted while envelopes are on their way, so the envelopes land in receives'
+// own slots, in catch-alls and in slots that are being canceled.
+func TestOrderHoldsWhereverEnvelopesLand(t *testing.T) {
+	const n, tags = 6000, 3
+	eachTaggedProvider(t, func(t *testing.T, provider string) {
+		p := newPair(t, 0, taggedOn(provider, nil))
+		route, random := p.openRoute(), rand.New(rand.NewPCG(1, 2))
+		var sent, posted [tags]int64
+		for len(p.b.matched) < n {
+			tag, burst := random.Uint64N(tags), random.Int64N(6)
+			switch random.IntN(3) {
+			case 0:
+				for end := min(sent[tag]+burst, n/tags); sent[tag] < end; sent[tag]++ {
+					p.sendEnvelope(route, matching.Envelope{Bits: tag, Len: sent[tag]})
+				}
+			case 1:
+				for end := min(posted[tag]+burst, n/tags); posted[tag] < end; posted[tag]++ {
+					source := []mtl.Peer{0, 0, 0, matching.AnyPeer}[random.IntN(4)]
+					p.b.tagged().Post(matching.Match{Bits: tag, Peer: source}, receiveMode, mtl.ID(posted[tag])*tags+mtl.ID(tag)+1)
+				}
+			default:
+				p.a.Poll()
+				p.b.Poll()
+			}
+			if sent == posted && sent == [tags]int64{n / tags, n / tags, n / tags} {
+				p.until(func() bool { return len(p.b.matched) == n })
+			}
+		}
+		for id, e := range p.b.matched {
+			require.Equal(t, matching.Envelope{Bits: uint64(id-1) % tags, Len: int64(id-1) / tags}, e)
+		}
+	})
+}
+
+func TestABadPacketDropsItsSender(t *testing.T) {
+	for name, packet := range map[string][]byte{
+		"short envelope": append([]byte{formEnvelope}, make([]byte, envelopeSize-2)...),
+		"undue ack":      {formAck},
+		"unknown form":   {0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t, 0, taggedOn("tcp", nil))
+			r := p.openRoute().(*route)
+			p.b.tagged().Post(anything, receiveMode, 1)
+			copy(r.Reserve(len(packet)), packet)
+			r.Commit(false)
+			p.until(func() bool { return p.b.lost != nil })
+			require.ErrorContains(t, p.b.lost, "bad header")
+			require.Empty(t, p.b.matched)
+		})
+	}
 }
 
 func TestReceivesCanBeUnlinkedFromAProviderThatHasFailed(t *testing.T) {
 	p := newPair(t, 0, taggedOn("tcp", nil))
-	b, match := p.b.tagged(), matching.Match{Peer: matching.AnyPeer}
-	before, after := b.Post(match, receive, 1), b.Post(match, receive, 2)
-	require.Equal(t, 2, b.held)
+	b := p.b.tagged()
+	before, after := b.Post(anything, receiveMode, 1), b.Post(anything, receiveMode, 2)
+	require.Equal(t, 2, b.receiveSlots.busy)
 	b.Unlink(before)
-	b.breakDown(errors.New("on purpose"))
-	b.Poll()
-	require.Equal(t, []mtl.ID{1}, p.b.missed)
+	b.failAll(errors.New("on purpose"))
 	b.Unlink(after)
 	b.Poll()
 	require.Equal(t, []mtl.ID{1, 2}, p.b.missed)

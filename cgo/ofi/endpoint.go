@@ -38,7 +38,6 @@ type Op struct{ c *C.struct_weft_op }
 // Completion is the end of an operation.
 type Completion struct {
 	Token uint64        // of its Op; zero for an inject that failed
-	Tag   uint64        // of a tagged message received
 	Len   int           // of a message received
 	Code  syscall.Errno // zero on success
 }
@@ -139,7 +138,7 @@ func (e *Endpoint) Poll() ([]Completion, error) {
 	done := e.done[:polled.completed]
 	for i := range done {
 		c := &e.c.done[i]
-		done[i] = Completion{uint64(c.token), uint64(c.tag), int(c.len), syscall.Errno(c.err)}
+		done[i] = Completion{uint64(c.token), int(c.len), syscall.Errno(c.err)}
 	}
 	return done, nil
 }

@@ -36,7 +36,7 @@ struct weft_op {
 };
 
 struct weft_completion {
-	uint64_t token, tag;
+	uint64_t token;
 	size_t len;
 	int err;
 };
@@ -89,7 +89,6 @@ WEFT_OPTIONAL int weft_ofi_send(struct weft_ep *e, char *buf, size_t len, void *
 WEFT_OPTIONAL int weft_ofi_tsend(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t to, uint64_t tag, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_recv(struct weft_ep *e, char *buf, size_t len, void *desc, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_trecv(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t tag, uint64_t ignore, struct weft_op *op);
-WEFT_OPTIONAL int weft_ofi_peek(struct weft_ep *e, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_read(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t addr, uint64_t key, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_cancel(struct weft_ep *e, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_trywait(struct weft_ep *e);

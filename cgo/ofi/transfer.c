@@ -70,11 +70,6 @@ int weft_ofi_trecv(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_
 	return fi_trecv(e->ep, buf, len, desc, from, tag, ignore, op);
 }
 
-int weft_ofi_peek(struct weft_ep *e, struct weft_op *op) {
-	struct fi_msg_tagged any = {.addr = FI_ADDR_UNSPEC, .ignore = ~0ull, .context = op};
-	return fi_trecvmsg(e->ep, &any, FI_PEEK | FI_COMPLETION);
-}
-
 int weft_ofi_read(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t addr, uint64_t key,
 		  struct weft_op *op) {
 	return fi_read(e->ep, buf, len, desc, from, addr, key, op);
@@ -97,7 +92,7 @@ static int read_error(struct weft_ep *e) {
 	struct fi_cq_err_entry *c = &padded.entry;
 	int n = fi_cq_readerr(e->cq, c, 0);
 	if (n > 0) // some providers negate the code
-		e->done[0] = (struct weft_completion){token(c->op_context), c->tag, c->len, c->err < 0 ? -c->err : c->err ?: FI_EOTHER};
+		e->done[0] = (struct weft_completion){token(c->op_context), c->len, c->err < 0 ? -c->err : c->err ?: FI_EOTHER};
 	return n;
 }
 
@@ -105,12 +100,12 @@ static int read_successes(struct weft_ep *e, int first) {
 	struct fi_cq_tagged_entry c[WEFT_OFI_BATCH];
 	int n = fi_cq_read(e->cq, c, WEFT_OFI_BATCH - first);
 	for (int i = 0; i < n; i++)
-		e->done[first + i] = (struct weft_completion){token(c[i].op_context), c[i].tag, c[i].len, 0};
+		e->done[first + i] = (struct weft_completion){token(c[i].op_context), c[i].len, 0};
 	return n;
 }
 
 // A read that finds an error may have moved no data, so another follows it. Otherwise
-// a peek that misses before each poll would stop the endpoint.
+// a receive that is canceled before each poll would stop the endpoint.
 static int read_completions(struct weft_ep *e) {
 	int n = read_successes(e, 0);
 	if (n == -FI_EAVAIL && (n = read_error(e)) > 0) {

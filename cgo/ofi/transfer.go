@@ -68,12 +68,6 @@ func (e *Endpoint) RecvTagged(p []byte, r *Region, from Addr, tag, ignore uint64
 		C.weft_ofi_trecv(e.c, chars(p), C.size_t(len(p)), desc, C.uint64_t(from), C.uint64_t(tag), C.uint64_t(ignore), op.c))
 }
 
-// Peek calls fi_trecvmsg with FI_PEEK, to look for any tagged message that no receive
-// has matched. If there is none, it completes with ENOMSG.
-func (e *Endpoint) Peek(op Op) (bool, error) {
-	return accepted("fi_trecvmsg with FI_PEEK", C.weft_ofi_peek(e.c, op.c))
-}
-
 // Read calls fi_read. address and key come from the peer's [Region].
 func (e *Endpoint) Read(p []byte, r *Region, from Addr, address, key uint64, op Op) (bool, error) {
 	desc, err := e.descriptor(p, r, ReadInto)

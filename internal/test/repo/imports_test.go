@@ -40,7 +40,7 @@ datatype:
 mtl/mtltest: mtl internal/link/mem internal/test/conformance
 internal/test/conformance: mtl internal/matching
 shm: mtl
-fabric: mtl cgo/ofi internal/link/mesh internal/matching
+fabric: mtl portals cgo/ofi internal/link/mesh internal/matching
 verbs: mtl cgo/ibv internal/link/mesh
 internal/link/mux: mtl internal/link/mem
 internal/link: mtl
