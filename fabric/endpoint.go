@@ -27,6 +27,7 @@ type endpoint struct {
 	sink     mtl.Sink
 	alarm    *mesh.Notifier // nil if the provider has no descriptor to sleep on
 	broken   error          // the provider failed as a whole
+	stopped  bool           // it was closed early, to end the reads from a lost peer
 	closing  bool
 
 	falseAlarms int // since anything last moved
@@ -186,7 +187,7 @@ func (e *endpoint) pollDevice() int {
 func (e *endpoint) failAll(why error) {
 	e.broken = e.explain(why)
 	for _, p := range e.ports {
-		p.way.Fail(e.broken)
+		p.fail(why)
 	}
 	if e.sink != nil {
 		e.sink.Wake()

@@ -67,8 +67,7 @@ func TestAResetOfTheProvidersConnectionIsNeverAHang(t *testing.T) {
 	p := newPair(t, time.Second, linkOn(plainTCP(t), nil))
 	ab, _ := p.meet()
 	require.NotNil(t, ab.Reserve(8))
-	a, b := socketAddress(p.a.link().name), socketAddress(p.b.link().name)
-	sever(a, b)
+	p.a.link().ports[1].shutDownConnections()
 	ab.Commit(false)
 	p.dozeUntil(func() bool { return p.b.packets == 2 || p.a.lost != nil && p.b.lost != nil })
 	if p.b.packets < 2 {

@@ -53,7 +53,7 @@ var errNotOpen = errors.New("the way to the peer is not open")
 // Register implements [mtl.Registrar]. A peer that is given a key to part of b could
 // read the rest.
 func (e *endpoint) Register(b []byte) error {
-	if len(b) == 0 || !e.provider.Read || e.provider.overTCP() && !e.dev.needs(ofi.LocalRegions) {
+	if len(b) == 0 || e.stopped || !e.provider.Read || e.provider.overTCP() && !e.dev.needs(ofi.LocalRegions) {
 		return nil // there is no cost to save
 	}
 	region, err := e.dev.register(b, ofi.ReadInto|ofi.ReadByPeers)
@@ -115,29 +115,23 @@ func (r remote) Expose(b []byte) (mtl.Key, error) {
 
 // Revoke implements [mtl.Remote].
 func (r remote) Revoke(k mtl.Key) {
-	r.e.memory.revoke(k[keyExposure], false)
+	m, id := &r.e.memory, k[keyExposure]
+	if x := m.exposures[id]; x != nil {
+		delete(m.exposures, id)
+		if !x.end() {
+			m.stranded = append(m.stranded, x)
+		}
+	}
 }
 
-// revoke ends an exposure, if there is one. Closing a region refuses new reads, but does
-// not stop the answer to one that has begun. So if inUse, the buffer stays pinned.
-func (m *memory) revoke(id uint64, inUse bool) {
-	x := m.exposures[id]
-	if x == nil {
-		return
-	}
-	delete(m.exposures, id)
-	if inUse {
-		x.closeRegion()
-	} else if x.end() {
-		return
-	}
-	m.stranded = append(m.stranded, x)
-}
-
+// revokeAll ends the exposures to a lost peer. Closing a region refuses new reads, but does
+// not stop the answer to one that has begun. So the buffers stay pinned until Close.
 func (m *memory) revokeAll(to *mesh.Conn) {
 	for id, x := range m.exposures {
 		if x.to == to {
-			m.revoke(id, to.Dropped())
+			delete(m.exposures, id)
+			x.closeRegion()
+			m.stranded = append(m.stranded, x)
 		}
 	}
 }

@@ -33,8 +33,11 @@ type port struct {
 	busyFrames int      // queued, or with the provider
 	injects    int      // since the last frame that has a completion
 
-	reads   reads
-	stalled bool
+	reads  reads
+	detach detachment
+	failed bool // the provider's failure was the first news of the peer's loss
+
+	stalled bool // the port is in e.stalled
 	// refusedSince is when the provider began to take nothing, or zero once that is logged.
 	refusedSince time.Time
 }
@@ -168,7 +171,12 @@ func (f *frame) complete(c ofi.Completion) {
 	f.free()
 }
 
-func (p *port) fail(err error) { p.way.Fail(p.e.explain(err)) }
+func (p *port) fail(err error) {
+	if p.way.Err() == nil {
+		p.failed = true
+		p.way.Fail(p.e.explain(err))
+	}
+}
 
 // stall has every poll retry the port. It wakes the caller, which may have gone to
 // sleep when there was nothing to retry.
@@ -204,8 +212,8 @@ func (p *port) retry() int {
 	return taken
 }
 
-// Close implements [mesh.Port]. The address stays in the vector: envelopes from the
-// peer may still wait under it, and not every provider survives its removal.
+// Close implements [mesh.Port]. The address stays in the address vector, since receives may
+// still name it, and not every provider survives its removal.
 func (p *port) Close() {
 	if p.way == nil {
 		return
@@ -218,7 +226,7 @@ func (p *port) Close() {
 	}
 	p.lent, p.queue = nil, nil
 	p.dropQueuedReads()
-	if !p.e.closing { // else the regions go after the endpoint, which may be using them
+	if !p.e.closing { // in Close, the regions outlast the endpoint, which may be using them
 		p.e.memory.revokeAll(p.way)
 	}
 }

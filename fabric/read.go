@@ -3,38 +3,32 @@
 package fabric
 
 import (
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
 	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
-const (
-	maxBusyReads = 16
-	// readGrace is how long a provider gets to fail the reads from a peer that is gone.
-	readGrace = time.Second
-)
+// maxBusyReads is the most reads from one peer that the provider has at once.
+const maxBusyReads = 16
 
-// reads are those from one peer.
+// reads holds the pending reads from one peer.
 type reads struct {
-	queue     []*read
-	busy      int       // with the provider
-	ended     uint32    // pieces
-	abandonAt time.Time // set when the peer is lost
+	queue []*read
+	busy  int    // with the provider
+	ended uint32 // counts the pieces that have completed
 }
 
-// read is one [mtl.Remote.Read]. It goes in pieces if it is long.
+// read is one [mtl.Remote.Read]. A long one is made in several pieces.
 type read struct {
 	loan
 	op   ofi.Op
 	port *port
 	id   mtl.ID
 
-	rest         []byte // not yet filled
-	key, address uint64 // of rest
+	rest         []byte // the part of the buffer that is not yet filled
+	key, address uint64 // where the data for rest is at the peer
 }
 
 // Read implements [mtl.Remote].
@@ -107,9 +101,9 @@ func (p *port) startReads() (started int, refused bool) {
 	return started, false
 }
 
-// A read that fails costs the peer. Most providers drop the connection with it, and
-// with that any frames on their way. One from a peer that has given this rank up does not
-// count either: its provider goes on answering from a buffer that its caller has back.
+// complete loses the peer if the read failed, because most providers then drop the
+// connection, and with it any frames on their way. It also discards a read from a peer that
+// has given this rank up, whose program may have changed the buffer in the meantime.
 func (r *read) complete(c ofi.Completion) {
 	p, id, n := r.port, r.id, len(r.piece())
 	p.reads.busy--
@@ -118,7 +112,7 @@ func (r *read) complete(c ofi.Completion) {
 		p.fail(&ofi.Error{Call: "reading its memory", Code: c.Code})
 	}
 	switch {
-	case c.Code != 0 || p.way.Dropped() || !p.reads.abandonAt.IsZero() || p.e.closing:
+	case c.Code != 0 || p.way.Dropped() || p.detach.stage != attached || p.e.closing:
 		r.free()
 		return
 	case n < len(r.rest):
@@ -136,22 +130,4 @@ func (p *port) dropQueuedReads() {
 		r.free()
 	}
 	p.reads.queue = nil
-}
-
-// Detach implements [mesh.Port]. libfabric cannot cancel a read or cut off one peer,
-// so it waits for the reads under way. Those that a provider never ends are abandoned:
-// soon if the peer is gone, and after the job's timeout if it may yet answer. Their
-// buffers stay pinned until Close.
-func (p *port) Detach() bool {
-	if p.reads.abandonAt.IsZero() {
-		grace := readGrace
-		if p.way.Dropped() {
-			grace = p.e.mesh.Timeout()
-		}
-		p.reads.abandonAt = time.Now().Add(grace)
-		if p.e.provider.overTCP() && errors.Is(p.way.Err(), mesh.ErrUnreachable) {
-			sever(socketAddress(p.e.name), socketAddress(p.name))
-		}
-	}
-	return p.reads.busy == 0 || time.Now().After(p.reads.abandonAt)
 }

@@ -11,34 +11,28 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sever shuts down a TCP provider's connections with a host that has become
-// unreachable. The provider would wait on them for ever, and if the network came back,
-// it would read and write buffers that their owners have long since reused.
-//
-// ours and theirs are where the two providers listen. A connection that we accepted does
-// not show which of that host's ranks made it, but they are all as unreachable.
-func sever(ours, theirs netip.AddrPort) {
-	entries, _ := os.ReadDir("/proc/self/fd") // without /proc, the reads are abandoned
+// shutDownSockets shuts down the process's IP connections that choose picks. A provider
+// does not reveal its sockets, but fails the operations on one that has been shut down.
+func shutDownSockets(choose func(local, remote netip.AddrPort) bool) {
+	chosen := func(fd int) bool {
+		local, _ := unix.Getsockname(fd)
+		remote, _ := unix.Getpeername(fd)
+		return addrPort(remote).IsValid() && choose(addrPort(local), addrPort(remote))
+	}
+	entries, _ := os.ReadDir("/proc/self/fd") // without /proc, the caller's next step ends the reads
 	for _, entry := range entries {
 		number, _ := strconv.Atoi(entry.Name())
-		if !joins(number, ours, theirs) {
+		if !chosen(number) {
 			continue
 		}
 		// A duplicate cannot be closed and reused between the check and the shutdown.
 		if fd, err := unix.FcntlInt(uintptr(number), unix.F_DUPFD_CLOEXEC, 0); err == nil {
-			if joins(fd, ours, theirs) {
+			if chosen(fd) {
 				_ = unix.Shutdown(fd, unix.SHUT_RDWR) // it fails only if the connection has ended
 			}
 			unix.Close(fd)
 		}
 	}
-}
-
-func joins(fd int, ours, theirs netip.AddrPort) bool {
-	local, _ := unix.Getsockname(fd)
-	peer, _ := unix.Getpeername(fd)
-	far := addrPort(peer)
-	return far.IsValid() && (far == theirs || far.Addr() == theirs.Addr() && addrPort(local) == ours)
 }
 
 func addrPort(a unix.Sockaddr) netip.AddrPort {

@@ -64,8 +64,12 @@ func Open(info Info) (*Endpoint, error) {
 func (e *Endpoint) failure(rc C.int) error { return failure(C.GoString(e.c.failed_call), rc) }
 
 // Close calls fi_close on everything, open regions included. Operations under way
-// end with no completion. Only if it succeeds is their memory the caller's again.
+// end with no completion. Only if it succeeds is their memory the caller's again. It may
+// be called more than once.
 func (e *Endpoint) Close() error {
+	if e.c == nil {
+		return nil
+	}
 	// Versions differ on whether a region that is bound to an endpoint goes before or
 	// after it, and refuse the wrong order. Other regions may be in use until it closes.
 	if e.needs&EnabledRegions != 0 {
