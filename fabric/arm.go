@@ -8,8 +8,9 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// maxFalseAlarms is how often the provider's descriptor may be readable with nothing to do.
-const maxFalseAlarms = 16
+// maxSpuriousWakeups is how often in a row the provider's descriptor may be readable with
+// nothing to do, before the rank stops sleeping on it.
+const maxSpuriousWakeups = 16
 
 // Arm implements [mtl.Endpoint].
 func (e *endpoint) Arm() mtl.Rest {
@@ -17,35 +18,35 @@ func (e *endpoint) Arm() mtl.Rest {
 	switch {
 	case rest != mtl.Sleep || e.broken != nil:
 		return rest
-	case e.alarm == nil || len(e.stalled) > 0: // nothing announces the end of a refusal
+	case e.notifier == nil || len(e.stalled) > 0: // no event says that the provider has room again
 		return mtl.Nap
 	}
 	idle, err := e.dev.TryWait()
 	if err == nil && !idle {
 		return mtl.Busy
 	}
-	if err != nil || e.alarmIsStuck() || e.alarm.Arm() != nil {
+	if err != nil || e.waitFDIsStuck() || e.notifier.Arm() != nil {
 		return mtl.Nap
 	}
 	return mtl.Sleep
 }
 
-// alarmIsStuck reports a descriptor that stays readable, as that of net in libfabric 1.17
-// does once it has a connection: a rank that slept on it would wake at once, for ever. In
-// a transfer the provider moves data with no completion to show, so there it is believed.
-func (e *endpoint) alarmIsStuck() bool {
+// waitFDIsStuck reports a descriptor that stays readable, as that of net in libfabric 1.17
+// does once it has a connection: a rank that slept on it would wake at once, for ever. During
+// a transfer the descriptor is trusted, as the provider then moves data without completions.
+func (e *endpoint) waitFDIsStuck() bool {
 	fd, _ := e.dev.WaitFD()
 	if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); n <= 0 {
-		e.falseAlarms = 0
+		e.spuriousWakeups = 0
 		return false
 	}
-	e.falseAlarms++
-	return e.falseAlarms > maxFalseAlarms && !e.inTransfer()
+	e.spuriousWakeups++
+	return e.spuriousWakeups > maxSpuriousWakeups && !e.inTransfer()
 }
 
 func (e *endpoint) inTransfer() bool {
 	for _, p := range e.ports {
-		if p.way.Open() && p.busyFrames+p.reads.busy > 0 {
+		if p.conn.Open() && p.busyFrames+p.reads.busy > 0 {
 			return true
 		}
 	}

@@ -13,17 +13,17 @@ import (
 
 func TestAnIdleRankIsNotWokenForEver(t *testing.T) {
 	p := newPair(t, 0, linkOn("", nil))
-	p.meet()
+	p.connect()
 	for i, r := range []*rank{p.a, p.b} {
-		disturbed := 0
-		for range 6 * maxFalseAlarms {
+		wakeups := 0
+		for range 6 * maxSpuriousWakeups {
 			r.Poll()
 			r.woken.Store(false)
 			rest := r.Arm()
 			if time.Sleep(2 * time.Millisecond); rest == mtl.Busy || r.woken.Load() {
-				disturbed++
+				wakeups++
 			}
 		}
-		require.Less(t, disturbed, 4*maxFalseAlarms, "rank %d on %s", i, r.Name())
+		require.Less(t, wakeups, 4*maxSpuriousWakeups, "rank %d on %s", i, r.Name())
 	}
 }

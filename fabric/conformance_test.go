@@ -48,9 +48,9 @@ func eachTaggedProvider(t *testing.T, test func(t *testing.T, provider string)) 
 	}
 }
 
-// demanding makes a provider ask all that any hardware does, with short messages and
+// strictest makes a provider require all that any hardware does, with short messages and
 // queues, short keys, and no inject.
-func demanding(info *ofi.Info) {
+func strictest(info *ofi.Info) {
 	info.Needs |= ofi.LocalRegions | ofi.VirtualAddress | ofi.ProviderKeys | ofi.EnabledRegions | ofi.AllocatedMemory
 	info.MaxMessage, info.Inject, info.Receives, info.KeyBytes = 8000, 0, 16, 4
 }
@@ -78,8 +78,8 @@ func TestLink(t *testing.T) {
 	})
 }
 
-// Demands go to a provider with no rxm above it, as rxm would not pass them down.
-func TestLinkHonoursEveryDemand(t *testing.T) { mtltest.TestLink(t, linkOn(plainTCP(t), demanding)) }
+// The requirements go to a provider with no rxm above it, as rxm would not pass them down.
+func TestLinkMeetsEveryRequirement(t *testing.T) { mtltest.TestLink(t, linkOn(plainTCP(t), strictest)) }
 
 func TestLinkUnderPortals(t *testing.T) {
 	conformance.TestTransport(t, func(cfg mtl.Config) (matching.Transport, error) {
@@ -97,9 +97,9 @@ func TestTagged(t *testing.T) {
 	})
 }
 
-func TestTaggedHonoursEveryDemand(t *testing.T) {
+func TestTaggedMeetsEveryRequirement(t *testing.T) {
 	conformance.TestTransport(t, taggedOn("sockets", func(info *ofi.Info) {
-		demanding(info)
+		strictest(info)
 		info.Needs &^= ofi.EnabledRegions // sockets refuses the call
 	}))
 }

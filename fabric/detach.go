@@ -66,7 +66,7 @@ func (p *port) Detach() bool {
 		return false
 	case d.stage == inLastWait || p.e.broken != nil:
 		p.e.stop(fmt.Errorf("it cannot cancel a read from rank %d, which is lost and does not answer, "+
-			"so it was closed to protect the read's buffer", p.way.Peer()))
+			"so it was closed to protect the read's buffer", p.conn.Peer()))
 		return true
 	case !p.e.provider.overTCP() && p.peerHasLeft():
 		return true // its device answers no more; the buffers stay pinned until Close
@@ -76,10 +76,10 @@ func (p *port) Detach() bool {
 	return false
 }
 
-func (p *port) unreachable() bool { return errors.Is(p.way.Err(), mesh.ErrUnreachable) }
+func (p *port) unreachable() bool { return errors.Is(p.conn.Err(), mesh.ErrUnreachable) }
 
 // peerHasLeft reports whether the peer was lost because it exited or closed its link.
-func (p *port) peerHasLeft() bool { return !p.failed && !p.way.Dropped() && !p.unreachable() }
+func (p *port) peerHasLeft() bool { return !p.failed && !p.conn.Dropped() && !p.unreachable() }
 
 // shutDownConnections ends a TCP provider's connections with the peer. One that the provider
 // accepted does not show which rank of the peer's host made it. So those are ended only if
@@ -91,7 +91,7 @@ func (p *port) shutDownConnections() {
 	ours, theirs := socketAddress(p.e.name), socketAddress(p.name)
 	wholeHost := true
 	for _, other := range p.e.ports {
-		if other.way.Err() == nil && socketAddress(other.name).Addr() == theirs.Addr() {
+		if other.conn.Err() == nil && socketAddress(other.name).Addr() == theirs.Addr() {
 			wholeHost = p.unreachable()
 		}
 	}

@@ -42,8 +42,8 @@ func eachEnding(t *testing.T, test func(t *testing.T, provider string, end func(
 	})
 }
 
-// requireNoLateAnswer has a read from b while b is stopped, and end the read by giving b up.
-// Then b runs again, and answers if it can.
+// requireNoLateAnswer starts a read of rank b's memory while b is not polled, and calls end.
+// Then b is polled again, and answers if it can.
 func requireNoLateAnswer(p pair, ab, ba mtl.Conn, end func(pair, mtl.Conn)) {
 	dst := make([]byte, 4096)
 	key, err := ba.(mtl.Remote).Expose(bytes.Repeat([]byte{1}, len(dst)))
@@ -64,7 +64,7 @@ func requireNoLateAnswer(p pair, ab, ba mtl.Conn, end func(pair, mtl.Conn)) {
 func TestAStoppedPeerCannotAnswerAReadThatHasEnded(t *testing.T) {
 	eachEnding(t, func(t *testing.T, provider string, end func(pair, mtl.Conn)) {
 		p := newPair(t, time.Second, linkOn(provider, nil))
-		ab, ba := p.meet()
+		ab, ba := p.connect()
 		requireNoLateAnswer(p, ab, ba, end)
 		require.NoError(t, p.a.link().broken, "the other peers are lost as well")
 	})
@@ -77,7 +77,7 @@ func TestAReadOnAnAcceptedConnectionEndsToo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newPair(t, time.Second, linkOn(plainTCP(t), nil))
 			ba := p.b.link().Connect(0)
-			p.pass(ba, p.a)
+			p.sendPacket(ba, p.a)
 			if hostShared {
 				self := p.a.link().mesh.Connect(0)
 				p.until(self.Open)
@@ -96,7 +96,7 @@ func TestAReadOnAnAcceptedConnectionEndsToo(t *testing.T) {
 func TestAnExposedBufferOutlivesItsPeerUntilClose(t *testing.T) {
 	eachEnding(t, func(t *testing.T, provider string, end func(pair, mtl.Conn)) {
 		p := newPair(t, 0, linkOn(provider, nil))
-		ab, _ := p.meet()
+		ab, _ := p.connect()
 		src := make([]byte, 4096)
 		exposed := weak.Make(&src[0])
 		_, err := ab.(mtl.Remote).Expose(src)

@@ -13,16 +13,16 @@ import (
 	"github.com/weft-hpc/weft/cgo/ofi"
 )
 
-// device is an open endpoint, with the operations and memory that are lent to it.
+// device is an open endpoint, with the operations and memory that it may use.
 type device struct {
 	*ofi.Endpoint
 	info       ofi.Info
 	bufferSize int
-	shared     bool // see sharing
+	shared     bool // it closes together with others; see sharing
 
-	operations []operation // by token, less one
+	operations []operation // indexed by token minus one
 	slabs      [][]byte
-	slab       []byte // what is left of the last
+	slab       []byte // the part of the last slab that is not yet in use
 	slabRegion *ofi.Region
 }
 
@@ -104,7 +104,7 @@ func explainLockedMemory(err error) error {
 func (d *device) poll() (int, error) {
 	done, err := d.Poll()
 	for _, c := range done {
-		// An inject that failed has no token. Its peer will miss the frame in an audit.
+		// An inject that failed has no token. Its peer's delivery check will find the frame missing.
 		if c.Token != 0 {
 			d.operations[c.Token-1].complete(c)
 		}
@@ -128,8 +128,8 @@ func (d *device) free() error {
 // closing one takes away. So those devices all close with the last of them.
 var sharing struct {
 	sync.Mutex
-	open    int
-	retired []*device
+	open   int
+	closed []*device
 }
 
 func (d *device) share() {
@@ -145,13 +145,13 @@ func (d *device) close() (err error) {
 	}
 	sharing.Lock()
 	defer sharing.Unlock()
-	sharing.retired = append(sharing.retired, d)
+	sharing.closed = append(sharing.closed, d)
 	if sharing.open--; sharing.open > 0 {
 		return nil
 	}
-	for _, d := range sharing.retired {
+	for _, d := range sharing.closed {
 		err = errors.Join(err, d.free())
 	}
-	sharing.retired = nil
+	sharing.closed = nil
 	return err
 }

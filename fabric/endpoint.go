@@ -15,7 +15,7 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-const maxInboxes = 128
+const maxRecvBuffers = 128
 
 // endpoint is the [mtl.Endpoint] inside both the link and the tagged transport.
 type endpoint struct {
@@ -25,12 +25,12 @@ type endpoint struct {
 	name     []byte // the provider's address for this rank
 	mesh     *mesh.Mesh
 	sink     mtl.Sink
-	alarm    *mesh.Notifier // nil if the provider has no descriptor to sleep on
-	broken   error          // the provider failed as a whole
+	notifier *mesh.Notifier // nil if the provider has no descriptor to sleep on
+	broken   error          // why the provider failed as a whole, or nil
 	stopped  bool           // it was closed early, to end the reads from a lost peer
 	closing  bool
 
-	falseAlarms int // since anything last moved
+	spuriousWakeups int // since the last completion
 
 	ports      map[mtl.Peer]*port
 	stalled    []*port // those with something that the provider refused
@@ -38,8 +38,8 @@ type endpoint struct {
 	memory     memory
 }
 
-// open opens an endpoint on the provider that o chooses. adjust, if not nil, may make
-// the provider seem more demanding than it is.
+// open opens an endpoint on the provider that o chooses. adjust, if not nil, may add to
+// what the provider requires, or lower its limits.
 func open(cfg mtl.Config, o Options, tagged bool, adjust func(*ofi.Info)) (*endpoint, error) {
 	listener, err := mesh.Listen(o.Listener, cfg, o.Interface)
 	if err != nil {
@@ -57,7 +57,7 @@ func open(cfg mtl.Config, o Options, tagged bool, adjust func(*ofi.Info)) (*endp
 	if err := e.openDevice(listener.Primary(), o.Interface, adjust); err != nil {
 		return nil, e.explain(err)
 	}
-	if err := e.postInboxes(); err != nil {
+	if err := e.postRecvBuffers(); err != nil {
 		return nil, errors.Join(e.explain(err), e.dev.close())
 	}
 	e.mesh = mesh.New(listener, e.limits(), e.newPort)
@@ -101,9 +101,9 @@ func (e *endpoint) openDevice(at mesh.Interface, setting string, adjust func(*of
 func (e *endpoint) limits() mtl.Limits {
 	l := mtl.Limits{Packet: e.dev.bufferSize - mesh.Overhead, Eager: 16 << 10, Read: 16 << 10}
 	if e.provider.overTCP() {
-		// A rendezvous costs three more trips through the kernel, worth a long copy.
+		// A rendezvous takes three more passes through the kernel, which cost as much as a long copy.
 		l.Eager = 128 << 10
-		if e.provider.overRxm() { // whose short frames each cost such a trip too
+		if e.provider.overRxm() { // its frames are short, and each takes such a pass too
 			l.Eager = 48 << 10
 		}
 		l.Read = l.Eager
@@ -114,23 +114,23 @@ func (e *endpoint) limits() mtl.Limits {
 	return l
 }
 
-// inbox is a buffer that is kept posted for any peer's next frame.
-type inbox struct {
+// recvBuffer is an untagged receive that is kept posted for any peer's next frame.
+type recvBuffer struct {
 	buffer
 	e *endpoint
 }
 
-func (e *endpoint) postInboxes() error {
-	for range max(1, min(maxInboxes, e.dev.info.Receives/2)) {
-		in := &inbox{e: e}
+func (e *endpoint) postRecvBuffers() error {
+	for range max(1, min(maxRecvBuffers, e.dev.info.Receives/2)) {
+		b := &recvBuffer{e: e}
 		var err error
-		if in.buffer, err = e.dev.newBuffer(in); err != nil {
+		if b.buffer, err = e.dev.newBuffer(b); err != nil {
 			return err
 		}
-		if ok, err := e.dev.Recv(in.bytes, in.region, in.op); err != nil {
+		if ok, err := e.dev.Recv(b.bytes, b.region, b.op); err != nil {
 			return err
 		} else if !ok {
-			e.dev.Repost(in.op)
+			e.dev.Repost(b.op)
 		}
 	}
 	return nil
@@ -139,17 +139,17 @@ func (e *endpoint) postInboxes() error {
 // A receive that fails does not name its sender. That may be another program whose message is too
 // long, or a peer that died in mid-frame, which its control connection reports, or a
 // connection that was reset, which a delivery check finds.
-func (in *inbox) complete(c ofi.Completion) {
-	if c.Code == 0 && c.Len <= len(in.bytes) && !in.e.closing {
-		in.e.mesh.Receive(in.bytes[:c.Len])
+func (b *recvBuffer) complete(c ofi.Completion) {
+	if c.Code == 0 && c.Len <= len(b.bytes) && !b.e.closing {
+		b.e.mesh.Receive(b.bytes[:c.Len])
 	}
-	in.e.dev.Repost(in.op)
+	b.e.dev.Repost(b.op)
 }
 
 func (e *endpoint) start(sink mtl.Sink) {
 	e.sink = sink
 	if fd, ok := e.dev.WaitFD(); ok {
-		e.alarm, _ = mesh.NewNotifier(sink.Wake, fd) // without one, Arm asks for naps
+		e.notifier, _ = mesh.NewNotifier(sink.Wake, fd) // without one, Arm asks for naps
 	}
 	e.mesh.Start(sink)
 }
@@ -172,7 +172,7 @@ func (e *endpoint) pollDevice() int {
 		e.failAll(err)
 	}
 	if moved > 0 {
-		e.falseAlarms = 0
+		e.spuriousWakeups = 0
 	}
 	if len(e.stalled) > 0 {
 		e.stalled = slices.DeleteFunc(e.stalled, func(p *port) bool {
@@ -200,18 +200,18 @@ func (e *endpoint) Close() error {
 		return nil
 	}
 	e.closing = true
-	if e.alarm != nil {
-		e.alarm.Close()
+	if e.notifier != nil {
+		e.notifier.Close()
 	}
 	e.mesh.Close(func() (sending bool) {
 		e.pollDevice()
 		for _, p := range e.ports {
-			sending = sending || p.way.Open() && p.Sending()
+			sending = sending || p.conn.Open() && p.Sending()
 		}
 		return sending
 	})
 	if err := e.dev.close(); err != nil {
-		e.memory.pinForGood()
+		e.memory.leak()
 		return e.explain(err)
 	}
 	e.memory.unpinAll()

@@ -1,14 +1,16 @@
-// Package fabric carries weft's messages over libfabric: as an [mtl.Link] on its
-// untagged messages ([Open]), or as an [matching.Transport] in which the provider matches
-// ([OpenTagged]). libfabric is loaded by the first call that needs it.
+// Package fabric carries weft's messages over libfabric. It is not offered to programs, and
+// may change in any release.
 //
-// These hold for both:
+// [Open] returns an [mtl.Link] on a provider's untagged messages, and [OpenTagged] a
+// [matching.Transport] in which the provider matches. The first call that needs libfabric
+// loads it. These rules hold for both:
 //
-//   - Messages land only in buffers of ours that are as long as the longest one sent,
-//     so no provider ever truncates.
-//   - Memory that a provider keeps is outside Go's heap, or pinned by the transfer
-//     that lent it. No registration outlives its transfer unless it was asked for.
-//   - Providers neither report a peer's death or a lost frame, nor check who is sending.
+//   - Messages land only in this package's buffers, which are as long as the longest message
+//     sent, so no provider ever truncates one.
+//   - Memory that a provider may use is outside Go's heap, or is pinned for as long as it
+//     may. A buffer is not written after its read has been reported as ended. No
+//     registration outlives its transfer, unless the caller asked for it.
+//   - Providers do not report a peer's death or a lost frame, nor check who is sending.
 //     A TCP connection beside the fabric does, so peers must reach each other over IP.
 //   - What the provider refuses waits in its peer's queue, which is bounded, so one
 //     slow peer holds up no other.
@@ -39,9 +41,9 @@ type Options struct {
 // its Conns are [mtl.Remote] if the provider can read remote memory and checks keys.
 func Open(cfg mtl.Config, o Options) (mtl.Link, error) { return openLink(cfg, o) }
 
-// OpenTagged returns a transport in which the provider matches envelopes. It cannot
-// withdraw one. A provider that cannot peek, match a source or take 64-bit tags, or that
-// stalls behind unmatched messages, is refused.
+// OpenTagged returns a transport in which the provider matches envelopes to the receives that
+// were posted in time. It is a [matching.Inspector]. A provider that cannot match a source or
+// take 64-bit tags, or that stalls behind unmatched messages, is refused.
 func OpenTagged(cfg mtl.Config, o Options) (matching.Transport, error) { return openTagged(cfg, o) }
 
 // Providers returns libfabric's version and the providers that [Open] can use on this

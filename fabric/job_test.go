@@ -14,7 +14,7 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// rank is an endpoint and what it has been told.
+// rank is an endpoint and a record of its upcalls.
 type rank struct {
 	mtl.Endpoint
 	packets, reads int
@@ -75,8 +75,8 @@ func (p pair) until(done func() bool, ranks ...*rank) {
 	}
 }
 
-// dozeUntil is as until, but polls a rank only when it is woken or may not sleep.
-func (p pair) dozeUntil(done func() bool) {
+// sleepUntil is like until, but polls a rank only when it is woken or may not sleep.
+func (p pair) sleepUntil(done func() bool) {
 	asleep := map[*rank]bool{}
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(100 * time.Microsecond) {
 		require.True(p, time.Now().Before(deadline), "the job hangs; its losses: %v, %v", p.a.lost, p.b.lost)
@@ -88,19 +88,19 @@ func (p pair) dozeUntil(done func() bool) {
 	}
 }
 
-// pass sends a small packet and waits for it to arrive.
-func (p pair) pass(conn mtl.Conn, to *rank) {
+// sendPacket sends a small packet and waits for it to arrive.
+func (p pair) sendPacket(conn mtl.Conn, to *rank) {
 	want := to.packets + 1
 	p.until(func() bool { return conn.Reserve(8) != nil })
 	conn.Commit(false)
 	p.until(func() bool { return to.packets == want })
 }
 
-// meet returns a link's two Conns, once a packet has gone each way.
-func (p pair) meet() (ab, ba mtl.Conn) {
+// connect returns a link's two Conns, once a packet has gone each conn.
+func (p pair) connect() (ab, ba mtl.Conn) {
 	ab, ba = p.a.link().Connect(1), p.b.link().Connect(0)
-	p.pass(ab, p.b)
-	p.pass(ba, p.a)
+	p.sendPacket(ab, p.b)
+	p.sendPacket(ba, p.a)
 	return ab, ba
 }
 

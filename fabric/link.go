@@ -22,9 +22,9 @@ func (l link) Start(sink mtl.Sink) { l.start(sink) }
 
 // Connect implements [mtl.Link].
 func (l link) Connect(to mtl.Peer) mtl.Conn {
-	way := l.mesh.Connect(to)
+	conn := l.mesh.Connect(to)
 	if l.provider.Read {
-		return remote{way, l.endpoint}
+		return remote{conn, l.endpoint}
 	}
-	return way
+	return conn
 }

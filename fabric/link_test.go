@@ -27,7 +27,7 @@ import (
 func TestSmallPacketsAllocateNothing(t *testing.T) {
 	eachProvider(t, func(t *testing.T, provider string) {
 		p := newPair(t, 0, linkOn(provider, nil))
-		ab, _ := p.meet()
+		ab, _ := p.connect()
 		require.Zero(t, testing.AllocsPerRun(500, func() {
 			want := p.b.packets + 3
 			for sent := 0; sent < 3; p.a.Poll() {
@@ -46,7 +46,7 @@ func TestSmallPacketsAllocateNothing(t *testing.T) {
 func TestCommittedPacketsOutliveAnImmediateClose(t *testing.T) {
 	eachProvider(t, func(t *testing.T, provider string) {
 		p := newPair(t, 0, linkOn(provider, nil))
-		ab, _ := p.meet()
+		ab, _ := p.connect()
 		want := p.b.packets
 		for range 10 {
 			require.NotNil(t, ab.Reserve(100))
@@ -65,20 +65,20 @@ func TestCommittedPacketsOutliveAnImmediateClose(t *testing.T) {
 // net does.
 func TestAResetOfTheProvidersConnectionIsNeverAHang(t *testing.T) {
 	p := newPair(t, time.Second, linkOn(plainTCP(t), nil))
-	ab, _ := p.meet()
+	ab, _ := p.connect()
 	require.NotNil(t, ab.Reserve(8))
 	p.a.link().ports[1].shutDownConnections()
 	ab.Commit(false)
-	p.dozeUntil(func() bool { return p.b.packets == 2 || p.a.lost != nil && p.b.lost != nil })
+	p.sleepUntil(func() bool { return p.b.packets == 2 || p.a.lost != nil && p.b.lost != nil })
 	if p.b.packets < 2 {
 		require.Regexp(t, "not delivering|gave this rank up", p.b.lost)
 	}
 }
 
-// misaddress makes an endpoint of another job send to victim what it means for its own rank 1.
+// misaddress makes an endpoint of another job send to target what it means for its own rank 1.
 // It returns a function that polls until the next frame has left.
-func misaddress(p pair, outsider, victim *endpoint) (awaitSent func()) {
-	addr, err := outsider.dev.Insert(victim.name)
+func misaddress(p pair, outsider, target *endpoint) (awaitSent func()) {
+	addr, err := outsider.dev.Insert(target.name)
 	require.NoError(p, err)
 	port := outsider.ports[1]
 	port.addr = addr
@@ -89,14 +89,14 @@ func misaddress(p pair, outsider, victim *endpoint) (awaitSent func()) {
 func TestAnotherJobCannotDeliverAPacket(t *testing.T) {
 	eachProvider(t, func(t *testing.T, provider string) {
 		p, other := newPair(t, 0, linkOn(provider, nil)), newPair(t, 0, linkOn(provider, nil))
-		ab, _ := p.meet()
-		stray, _ := other.meet()
+		ab, _ := p.connect()
+		stray, _ := other.connect()
 		awaitSent := misaddress(p, other.a.link().endpoint, p.b.link().endpoint)
 		require.NotNil(t, stray.Reserve(20))
 		stray.Commit(false)
 		awaitSent()
 		for range 100 {
-			p.pass(ab, p.b)
+			p.sendPacket(ab, p.b)
 		}
 		require.Equal(t, 101, p.b.packets)
 		require.NoError(t, p.b.lost)
@@ -106,7 +106,7 @@ func TestAnotherJobCannotDeliverAPacket(t *testing.T) {
 func TestMemoryIsReadOnlyWithItsKey(t *testing.T) {
 	eachProvider(t, func(t *testing.T, provider string) {
 		p := newPair(t, 0, linkOn(provider, nil))
-		ab, ba := p.meet()
+		ab, ba := p.connect()
 		owner, ok := ba.(mtl.Remote)
 		if require.Equal(t, provider != "shm", ok, "shm checks no key, so it must expose nothing"); !ok {
 			return
@@ -129,7 +129,7 @@ func TestAReadOfARankThatHasGivenUpNeverYieldsOtherData(t *testing.T) {
 			return
 		}
 		p := newPair(t, 0, linkOn(provider, nil))
-		ab, ba := p.meet()
+		ab, ba := p.connect()
 		src, dst := bytes.Repeat([]byte{1}, mesh.MaxRead), make([]byte, mesh.MaxRead)
 		key, err := ba.(mtl.Remote).Expose(src)
 		require.NoError(t, err)
@@ -139,9 +139,9 @@ func TestAReadOfARankThatHasGivenUpNeverYieldsOtherData(t *testing.T) {
 		ba.Drop(errors.New("on purpose"))
 		p.until(func() bool { return p.b.lost != nil }, p.b)
 		clear(src)
-		lent := weak.Make(&src[0])
+		exposed := weak.Make(&src[0])
 		runtime.GC()
-		assert.NotNil(t, lent.Value(), "the buffer is freed while the provider may be sending it")
+		assert.NotNil(t, exposed.Value(), "the buffer is freed while the provider may be sending it")
 
 		p.until(ab.(remote).Dropped, p.b)
 		p.until(func() bool { return p.a.lost != nil })
@@ -187,7 +187,7 @@ func TestTheProcessIsLeftAsItWas(t *testing.T) {
 	terms := make(chan os.Signal, 1)
 	signal.Notify(terms, unix.SIGTERM)
 	eachProvider(t, func(t *testing.T, provider string) {
-		newPair(t, 0, linkOn(provider, nil)).meet()
+		newPair(t, 0, linkOn(provider, nil)).connect()
 		require.Equal(t, fds, inheritable(t))
 		require.Equal(t, env, os.Environ())
 
@@ -208,7 +208,7 @@ func setLoopback(t *testing.T, flags uint16) {
 	require.NoError(t, unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request))
 }
 
-// The child has a network of its own, and cuts it while a read is under way.
+// The child has a network of its own, and cuts it while a read is under conn.
 func TestACutNetworkIsALossThatEndsItsReadsForGood(t *testing.T) {
 	if !inChild(t, &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET,
@@ -222,7 +222,7 @@ func TestACutNetworkIsALossThatEndsItsReadsForGood(t *testing.T) {
 			return
 		}
 		p := newPair(t, time.Second, linkOn(provider, nil))
-		ab, ba := p.meet()
+		ab, ba := p.connect()
 		dst := make([]byte, 32<<20)
 		key, err := ba.(mtl.Remote).Expose(bytes.Repeat([]byte{1}, len(dst)))
 		require.NoError(t, err)

@@ -12,29 +12,30 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// memory is the caller's memory that the provider may touch.
+// memory tracks the caller's buffers that the provider may read or write.
 type memory struct {
-	registered []*ofi.Region // by Register, until Close
+	registered []*ofi.Region // made by Register, and kept until Close
 	exposures  map[uint64]*exposure
 	lastID     uint64
-	stranded   []*exposure // revoked, but pinned until Close
+	retained   []*exposure // revoked, but pinned until Close
 	reads      []*read     // all that were ever made
 	freeReads  []*read
 }
 
-// loan keeps a buffer pinned, and registered if need be, for one transfer.
-type loan struct {
+// pinnedBuffer keeps a buffer pinned, and registered if need be, for one transfer.
+type pinnedBuffer struct {
 	pin    runtime.Pinner
 	region *ofi.Region
-	own    bool // the region is for this loan alone
+	own    bool // the region is for this transfer alone
 }
 
+// exposure is a buffer that a peer may read.
 type exposure struct {
-	loan
+	pinnedBuffer
 	to *mesh.Conn
 }
 
-// The words of an [mtl.Key].
+// These are the indexes of the words of an [mtl.Key].
 const (
 	keyRegion = iota
 	keyAddress
@@ -42,19 +43,19 @@ const (
 	keyExposure
 )
 
-// remote is a way to a peer whose memory can be read.
+// remote is a connection to a peer whose memory can be read.
 type remote struct {
 	*mesh.Conn
 	e *endpoint
 }
 
-var errNotOpen = errors.New("the way to the peer is not open")
+var errNotOpen = errors.New("the connection to the peer is not open")
 
 // Register implements [mtl.Registrar]. A peer that is given a key to part of b could
 // read the rest.
 func (e *endpoint) Register(b []byte) error {
 	if len(b) == 0 || e.stopped || !e.provider.Read || e.provider.overTCP() && !e.dev.needs(ofi.LocalRegions) {
-		return nil // there is no cost to save
+		return nil // registering is cheap or never happens here
 	}
 	region, err := e.dev.register(b, ofi.ReadInto|ofi.ReadByPeers)
 	if err != nil {
@@ -64,35 +65,36 @@ func (e *endpoint) Register(b []byte) error {
 	return nil
 }
 
-func (e *endpoint) lend(l *loan, b []byte, access ofi.Access) (err error) {
+// pin makes b ready for a transfer, unless Register has done so.
+func (e *endpoint) pin(p *pinnedBuffer, b []byte, access ofi.Access) (err error) {
 	for _, region := range e.memory.registered {
 		if region.Covers(b) {
-			l.region = region
+			p.region = region
 			return nil
 		}
 	}
-	l.pin.Pin(&b[0])
+	p.pin.Pin(&b[0])
 	if access == ofi.ReadInto && !e.dev.needs(ofi.LocalRegions) {
 		return nil
 	}
-	if l.region, err = e.dev.register(b, access); err != nil {
-		l.pin.Unpin()
+	if p.region, err = e.dev.register(b, access); err != nil {
+		p.pin.Unpin()
 		return e.explain(err)
 	}
-	l.own = true
+	p.own = true
 	return nil
 }
 
-// closeRegion reports false if the provider will not let go.
-func (l *loan) closeRegion() bool { return !l.own || l.region.Close() == nil }
+// closeRegion reports false if the provider refuses to close the region.
+func (p *pinnedBuffer) closeRegion() bool { return !p.own || p.region.Close() == nil }
 
-// end reports false if the loan must last until Close.
-func (l *loan) end() bool {
-	if !l.closeRegion() {
+// unpin closes the region and unpins the buffer. It reports false if both must last until Close.
+func (p *pinnedBuffer) unpin() bool {
+	if !p.closeRegion() {
 		return false
 	}
-	l.pin.Unpin()
-	l.region, l.own = nil, false
+	p.pin.Unpin()
+	p.region, p.own = nil, false
 	return true
 }
 
@@ -102,7 +104,7 @@ func (r remote) Expose(b []byte) (mtl.Key, error) {
 		return mtl.Key{}, errNotOpen
 	}
 	x, m := &exposure{to: r.Conn}, &r.e.memory
-	if err := r.e.lend(&x.loan, b, ofi.ReadByPeers); err != nil {
+	if err := r.e.pin(&x.pinnedBuffer, b, ofi.ReadByPeers); err != nil {
 		return mtl.Key{}, err
 	}
 	if m.exposures == nil {
@@ -118,8 +120,8 @@ func (r remote) Revoke(k mtl.Key) {
 	m, id := &r.e.memory, k[keyExposure]
 	if x := m.exposures[id]; x != nil {
 		delete(m.exposures, id)
-		if !x.end() {
-			m.stranded = append(m.stranded, x)
+		if !x.unpin() {
+			m.retained = append(m.retained, x)
 		}
 	}
 }
@@ -131,29 +133,29 @@ func (m *memory) revokeAll(to *mesh.Conn) {
 		if x.to == to {
 			delete(m.exposures, id)
 			x.closeRegion()
-			m.stranded = append(m.stranded, x)
+			m.retained = append(m.retained, x)
 		}
 	}
 }
 
-// unreturned keeps the loans to providers that failed to close, and so may yet use them.
-var unreturned struct {
+// leaked keeps buffers pinned for providers that failed to close, and so may yet use them.
+var leaked struct {
 	sync.Mutex
 	all []memory
 }
 
-func (m *memory) pinForGood() {
-	unreturned.Lock()
-	defer unreturned.Unlock()
-	unreturned.all = append(unreturned.all, *m)
+func (m *memory) leak() {
+	leaked.Lock()
+	defer leaked.Unlock()
+	leaked.all = append(leaked.all, *m)
 }
 
-// unpinAll follows the closing of the endpoint, which takes the regions with it.
+// unpinAll is called once the endpoint has closed, and the regions with it.
 func (m *memory) unpinAll() {
 	for _, x := range m.exposures {
 		x.pin.Unpin()
 	}
-	for _, x := range m.stranded {
+	for _, x := range m.retained {
 		x.pin.Unpin()
 	}
 	for _, r := range m.reads {

@@ -183,7 +183,7 @@ func (m *matcher) source(r *receive) (ofi.Addr, bool) {
 	return ofi.AnyAddr, fromAny
 }
 
-// cancelCatchAlls makes way for a receive, which they would otherwise come before. The
+// cancelCatchAlls makes room for a receive, which they would otherwise precede. The
 // next poll posts a new one behind it.
 func (m *matcher) cancelCatchAlls() {
 	for s := range m.catchAllSlots.posted.All {
@@ -200,7 +200,7 @@ func (m *matcher) cancelCatchAlls() {
 func (m *matcher) beforePoll() {
 	m.armed = false
 	m.offload()
-	for p := &m.catchAllSlots; p.wanted < m.catchAlls; {
+	for p := &m.catchAllSlots; p.active < m.catchAlls; {
 		if p.post(ofi.AnyAddr, 0, math.MaxUint64) == nil {
 			return
 		}
@@ -216,7 +216,7 @@ func (m *matcher) afterPoll() {
 }
 
 // catching reports whether any envelope that comes will cause a completion.
-func (m *matcher) catching() bool { return m.catchAllSlots.wanted > 0 }
+func (m *matcher) catching() bool { return m.catchAllSlots.active > 0 }
 
 // deliver hands the mesh a frame from the slot of r, or from another if r is nil. The
 // mesh passes it up at once if it is the next from a peer.

@@ -13,8 +13,9 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// An inject has no completion, so nothing shows that a peer has stopped taking them.
-// After maxInjects in a row a frame is sent the slow way, and counts until it completes.
+// A port has at most maxBusyFrames frames queued or with the provider. A frame sent by
+// fi_inject has no completion, so it cannot be counted. After maxInjects of those in a
+// row, one is sent by fi_send instead, and counts until it completes.
 // The product of the two stays below mesh.ReorderWindow.
 const (
 	maxBusyFrames = 16
@@ -24,14 +25,14 @@ const (
 // port is the [mesh.Port] to one peer.
 type port struct {
 	e    *endpoint
-	way  *mesh.Conn
+	conn *mesh.Conn
 	name []byte
 	addr ofi.Addr
 
-	lent       *frame   // to the way
-	queue      []*frame // refused by the provider
-	busyFrames int      // queued, or with the provider
-	injects    int      // since the last frame that has a completion
+	filling    *frame   // the frame that conn is filling
+	queue      []*frame // frames that the provider had no room for
+	busyFrames int      // frames that are queued, or with the provider
+	injects    int      // frames injected since the last one that has a completion
 
 	reads  reads
 	detach detachment
@@ -53,48 +54,48 @@ type frame struct {
 
 func (e *endpoint) newPort(mtl.Peer) (mesh.Port, error) { return &port{e: e}, nil }
 
-// dialect is what two ranks must have in common. Versions may differ.
-func (e *endpoint) dialect() string {
+// wireFormat describes what two ranks must have in common. Their versions of libfabric may differ.
+func (e *endpoint) wireFormat() string {
 	return fmt.Sprintf("%s (frames of %d bytes, reads %t, tags %t)", e.provider.Provider, e.dev.bufferSize, e.provider.Read, e.provider.Tagged)
 }
 
 // Offer implements [mesh.Port].
-func (p *port) Offer() []byte { return slices.Concat([]byte(p.e.dialect()), []byte{0}, p.e.name) }
+func (p *port) Offer() []byte { return slices.Concat([]byte(p.e.wireFormat()), []byte{0}, p.e.name) }
 
 // Join implements [mesh.Port].
 func (p *port) Join(offer []byte) error {
-	dialect, name, _ := bytes.Cut(offer, []byte{0})
-	if ours := p.e.dialect(); string(dialect) != ours {
-		return fmt.Errorf("it uses %q, and this rank %q", dialect, ours)
+	theirs, name, _ := bytes.Cut(offer, []byte{0})
+	if ours := p.e.wireFormat(); string(theirs) != ours {
+		return fmt.Errorf("it uses %q, and this rank %q", theirs, ours)
 	}
 	p.name = name
 	return nil
 }
 
 // Attach implements [mesh.Port].
-func (p *port) Attach(way *mesh.Conn) (err error) {
+func (p *port) Attach(conn *mesh.Conn) (err error) {
 	if p.e.broken != nil {
 		return p.e.broken
 	}
 	if p.addr, err = p.e.dev.Insert(p.name); err != nil {
 		return err
 	}
-	p.way, p.e.ports[way.Peer()] = way, p
+	p.conn, p.e.ports[conn.Peer()] = conn, p
 	return nil
 }
 
 // Frame implements [mesh.Port].
 func (p *port) Frame() []byte {
-	if p.lent = p.takeFrame(); p.lent == nil {
+	if p.filling = p.takeFrame(); p.filling == nil {
 		return nil
 	}
-	return p.lent.bytes
+	return p.filling.bytes
 }
 
 // Send implements [mesh.Port].
 func (p *port) Send(filled []byte) {
-	f := p.lent
-	p.lent, f.length = nil, len(filled)
+	f := p.filling
+	p.filling, f.length = nil, len(filled)
 	p.busyFrames++
 	if len(p.queue) > 0 || !p.post(f) {
 		p.queue = append(p.queue, f)
@@ -116,7 +117,7 @@ func (p *port) takeFrame() (f *frame) {
 		f = new(frame)
 		var err error
 		if f.buffer, err = p.e.dev.newBuffer(f); err != nil {
-			if p.busyFrames == 0 { // else one will come back
+			if p.busyFrames == 0 { // otherwise a frame will be free later
 				p.fail(err)
 			}
 			return nil
@@ -172,13 +173,13 @@ func (f *frame) complete(c ofi.Completion) {
 }
 
 func (p *port) fail(err error) {
-	if p.way.Err() == nil {
+	if p.conn.Err() == nil {
 		p.failed = true
-		p.way.Fail(p.e.explain(err))
+		p.conn.Fail(p.e.explain(err))
 	}
 }
 
-// stall has every poll retry the port. It wakes the caller, which may have gone to
+// stall makes every poll retry the port. It wakes the caller, which may have gone to
 // sleep when there was nothing to retry.
 func (p *port) stall() {
 	if !p.stalled {
@@ -189,9 +190,9 @@ func (p *port) stall() {
 }
 
 // retry offers the provider what it refused, and returns how much it took. Toward a dead
-// peer it refuses for ever, and the lifeline ends that.
+// peer it refuses for ever, until the mesh reports the loss.
 func (p *port) retry() int {
-	if p.way.Err() != nil {
+	if p.conn.Err() != nil {
 		p.stalled = false
 		return 0
 	}
@@ -207,7 +208,7 @@ func (p *port) retry() int {
 	} else if !p.refusedSince.IsZero() && time.Since(p.refusedSince) > mesh.StallWarning {
 		p.refusedSince = time.Time{}
 		p.e.log.Warn("a peer is alive but libfabric takes nothing for it: the rank is stopped, or the fabric does not reach it",
-			"peer", p.way.Peer(), "provider", p.e.provider.Provider, "device", p.e.dev.info.Domain)
+			"peer", p.conn.Peer(), "provider", p.e.provider.Provider, "device", p.e.dev.info.Domain)
 	}
 	return taken
 }
@@ -215,18 +216,18 @@ func (p *port) retry() int {
 // Close implements [mesh.Port]. The address stays in the address vector, since receives may
 // still name it, and not every provider survives its removal.
 func (p *port) Close() {
-	if p.way == nil {
+	if p.conn == nil {
 		return
 	}
-	if p.lent != nil {
-		p.e.freeFrames = append(p.e.freeFrames, p.lent)
+	if p.filling != nil {
+		p.e.freeFrames = append(p.e.freeFrames, p.filling)
 	}
 	for _, f := range p.queue {
 		f.free()
 	}
-	p.lent, p.queue = nil, nil
+	p.filling, p.queue = nil, nil
 	p.dropQueuedReads()
 	if !p.e.closing { // in Close, the regions outlast the endpoint, which may be using them
-		p.e.memory.revokeAll(p.way)
+		p.e.memory.revokeAll(p.conn)
 	}
 }

@@ -46,15 +46,16 @@ func (p provider) frameSize() uint64 {
 	return 16 << 10
 }
 
-func (p provider) rank() int {
-	rank := slices.Index(preference, p.name())
-	if rank < 0 {
-		rank = len(preference)
+// priority orders providers, the best lowest.
+func (p provider) priority() int {
+	place := slices.Index(preference, p.name())
+	if place < 0 {
+		place = len(preference)
 	}
 	if p.overRxm() {
-		return 2*rank + 1
+		return 2*place + 1
 	}
-	return 2 * rank
+	return 2 * place
 }
 
 // usable leaves out the layers other than rxm, which are experimental, and for tagged
@@ -91,7 +92,7 @@ func providers(size int, namespace string, tagged bool) ([]provider, error) {
 }
 
 func bestFirst(all []provider) []provider {
-	slices.SortStableFunc(all, func(a, b provider) int { return cmp.Compare(a.rank(), b.rank()) })
+	slices.SortStableFunc(all, func(a, b provider) int { return cmp.Compare(a.priority(), b.priority()) })
 	return all
 }
 

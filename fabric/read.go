@@ -22,7 +22,7 @@ type reads struct {
 
 // read is one [mtl.Remote.Read]. A long one is made in several pieces.
 type read struct {
-	loan
+	pinnedBuffer
 	op   ofi.Op
 	port *port
 	id   mtl.ID
@@ -41,7 +41,7 @@ func (r remote) Read(dst []byte, k mtl.Key, id mtl.ID) error {
 		return fmt.Errorf("a read of %d bytes from a buffer of %d", len(dst), k[keyLength])
 	}
 	rd := r.e.newRead()
-	if err := r.e.lend(&rd.loan, dst, ofi.ReadInto); err != nil {
+	if err := r.e.pin(&rd.pinnedBuffer, dst, ofi.ReadInto); err != nil {
 		r.e.memory.freeReads = append(r.e.memory.freeReads, rd)
 		return err
 	}
@@ -64,7 +64,7 @@ func (e *endpoint) newRead() (r *read) {
 }
 
 func (r *read) free() {
-	if r.rest = nil; r.end() {
+	if r.rest = nil; r.unpin() {
 		r.port.e.memory.freeReads = append(r.port.e.memory.freeReads, r)
 	}
 }
@@ -85,7 +85,7 @@ func (p *port) pushReads() {
 }
 
 func (p *port) startReads() (started int, refused bool) {
-	for len(p.reads.queue) > 0 && p.reads.busy < maxBusyReads && p.way.Err() == nil {
+	for len(p.reads.queue) > 0 && p.reads.busy < maxBusyReads && p.conn.Err() == nil {
 		r := p.reads.queue[0]
 		taken, err := p.e.dev.Read(r.piece(), r.region, p.addr, r.address, r.key, r.op)
 		if err != nil {
@@ -102,7 +102,7 @@ func (p *port) startReads() (started int, refused bool) {
 }
 
 // complete loses the peer if the read failed, because most providers then drop the
-// connection, and with it any frames on their way. It also discards a read from a peer that
+// connection, and with it any frames on their conn. It also discards a read from a peer that
 // has given this rank up, whose program may have changed the buffer in the meantime.
 func (r *read) complete(c ofi.Completion) {
 	p, id, n := r.port, r.id, len(r.piece())
@@ -112,7 +112,7 @@ func (r *read) complete(c ofi.Completion) {
 		p.fail(&ofi.Error{Call: "reading its memory", Code: c.Code})
 	}
 	switch {
-	case c.Code != 0 || p.way.Dropped() || p.detach.stage != attached || p.e.closing:
+	case c.Code != 0 || p.conn.Dropped() || p.detach.stage != attached || p.e.closing:
 		r.free()
 		return
 	case n < len(r.rest):

@@ -22,7 +22,7 @@ type slotPool struct {
 	free    []*slot
 
 	posted list.List[slot] // those with the provider and not canceled
-	wanted int             // the length of posted
+	active int             // the length of posted
 	busy   int             // all with the provider, canceled or not
 }
 
@@ -53,7 +53,7 @@ func (p *slotPool) post(from ofi.Addr, tag, ignore uint64) *slot {
 	}
 	p.free = p.free[:len(p.free)-1]
 	p.posted.Push(&s.node, s)
-	p.wanted++
+	p.active++
 	p.busy++
 	return s
 }
@@ -67,11 +67,11 @@ func (s *slot) cancel() {
 	}
 }
 
-// release takes the slot off the posted list, and parts it from its receive.
+// release takes the slot off the posted list, and separates it from its receive.
 func (s *slot) release() {
 	if s.node.Owner != nil {
 		s.pool.posted.Remove(&s.node)
-		s.pool.wanted--
+		s.pool.active--
 	}
 	if s.receive != nil {
 		s.receive.slot, s.receive = nil, nil

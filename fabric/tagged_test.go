@@ -109,7 +109,7 @@ func TestAProviderHoldsAWindowOfUnexpectedEnvelopesAtMost(t *testing.T) {
 		require.LessOrEqual(t, sent-p.b.unexpected(), sendWindow)
 
 		p.until(func() bool { send(); return sent == 10*sendWindow })
-		p.dozeUntil(func() bool { return p.b.unexpected() == sent })
+		p.sleepUntil(func() bool { return p.b.unexpected() == sent })
 		require.NoError(t, p.b.lost)
 	})
 }
@@ -125,7 +125,7 @@ func TestALostEnvelopeIsALossAndNotAHang(t *testing.T) {
 	port.addr = addr
 	p.sendEnvelope(route, matching.Envelope{Bits: 2})
 
-	p.dozeUntil(func() bool { return p.a.lost != nil && p.b.lost != nil })
+	p.sleepUntil(func() bool { return p.a.lost != nil && p.b.lost != nil })
 	require.ErrorContains(t, p.b.lost, "not delivering")
 	require.Empty(t, p.b.matched, "an envelope overtook the lost one")
 }
@@ -154,7 +154,7 @@ func TestAReceiveKeepsItsTurnWhenAnotherJobsMessageFillsItsSlot(t *testing.T) {
 	})
 }
 
-// Receives are posted while envelopes are on their way, so the envelopes land in receives'
+// Receives are posted while envelopes are on their conn, so the envelopes land in receives'
 // own slots, in catch-alls and in slots that are being canceled.
 func TestOrderHoldsWhereverEnvelopesLand(t *testing.T) {
 	const n, tags = 6000, 3

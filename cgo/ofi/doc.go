@@ -1,5 +1,7 @@
-// Package ofi is a thin shim over libfabric's reliable datagram endpoints. Each
-// method names the C call that it makes, and decides nothing.
+// Package ofi is a thin shim over libfabric's reliable datagram endpoints. It is not
+// offered to programs, and may change in any release.
+//
+// Each method names the C call that it makes, and decides nothing.
 //
 // The library is loaded by [Load], not linked, so a program that never uses it pays
 // nothing for it and runs where it is missing. Loading it leaves the process's

@@ -1,4 +1,4 @@
-// Loading libfabric, finding providers, and opening and closing endpoints.
+// This file loads libfabric, finds providers, and opens and closes endpoints.
 #define _GNU_SOURCE
 #include "shim.h"
 

@@ -43,8 +43,8 @@ var library struct {
 	loaded bool
 }
 
-// keepingSignals runs calls that may install signal handlers, and undoes that.
-func keepingSignals(calls func() error) error {
+// preservingSignals runs calls that may install signal handlers, and undoes that.
+func preservingSignals(calls func() error) error {
 	library.Lock()
 	defer library.Unlock()
 	C.weft_ofi_save_signals()
@@ -57,7 +57,7 @@ func keepingSignals(calls func() error) error {
 // libfabric reads its settings from the environment, once. env is put there first,
 // for C code alone: Go's copy, which child processes get, does not change.
 func Load(env map[string]string) error {
-	return keepingSignals(func() error {
+	return preservingSignals(func() error {
 		if library.loaded {
 			return nil
 		}
@@ -88,7 +88,7 @@ func Version() (major, minor int) {
 	return v >> 16, v & 0xffff
 }
 
-// Needs is a set of the mr_mode bits by which a provider binds its caller. The mode
+// Needs is a set of the mr_mode bits that a provider requires of its caller. The mode
 // bits FI_CONTEXT, FI_CONTEXT2 and FI_RX_CQ_DATA are always honoured.
 type Needs uint
 
@@ -136,7 +136,7 @@ func Discover(q Query) (infos []Info, free func(), err error) {
 	defer C.free(unsafe.Pointer(csource))
 
 	var list *C.struct_fi_info
-	err = keepingSignals(func() error {
+	err = preservingSignals(func() error {
 		rc := C.weft_ofi_getinfo(cprovider, csource, C.bool(q.Read), C.bool(q.Tagged), &list)
 		if rc < 0 && syscall.Errno(-rc) != syscall.ENODATA {
 			return failure("fi_getinfo", rc)

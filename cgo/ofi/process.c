@@ -1,4 +1,5 @@
-// Keeping libfabric's hands off the process: its signal handlers and its children.
+// This file keeps libfabric from changing the process's signal handlers, and from leaking
+// descriptors to its children.
 #define _GNU_SOURCE
 #include "shim.h"
 
@@ -48,7 +49,7 @@ void weft_ofi_close_on_exec(void) {}
 // from the start. Nothing else in the process is affected.
 //
 // An import that cannot be bound is left as it is. That costs little, since a rank's
-// death is told by its lifeline, which no child inherits.
+// death is reported by its control connection, which no child inherits.
 static int cloexec_socket(int domain, int type, int protocol) { return socket(domain, type | SOCK_CLOEXEC, protocol); }
 
 static int cloexec_socketpair(int domain, int type, int protocol, int fds[2]) {
@@ -71,7 +72,7 @@ static void *replacement(const char *name) {
 struct object {
 	const struct dl_phdr_info *info;
 	uintptr_t base, page_size;
-	uintptr_t sealed, sealed_end; // the pages made read-only after relocation
+	uintptr_t read_only, read_only_end; // the pages made read-only after relocation
 	uintptr_t tags[DT_NUM];	      // the dynamic section
 };
 
@@ -89,13 +90,13 @@ static bool in_data_segment(const struct object *o, uintptr_t offset) {
 
 static void bind_slot(const struct object *o, void **slot, void *function) {
 	uintptr_t page = (uintptr_t)slot & -o->page_size;
-	bool sealed = page >= o->sealed && page < o->sealed_end;
+	bool read_only = page >= o->read_only && page < o->read_only_end;
 	// The kernel is asked even for a page that should be writable, so that a loader that
-	// seals more than it declares cannot make the store fault.
+	// protects more than it declares cannot make the store fault.
 	if (*slot == function || mprotect((void *)page, o->page_size, PROT_READ | PROT_WRITE))
 		return;
 	__atomic_store_n(slot, function, __ATOMIC_RELEASE);
-	if (sealed)
+	if (read_only)
 		mprotect((void *)page, o->page_size, PROT_READ);
 }
 
@@ -124,8 +125,8 @@ static int bind_object(struct dl_phdr_info *info, size_t size, void *unused) {
 	for (const ElfW(Phdr) *p = info->dlpi_phdr; p < info->dlpi_phdr + info->dlpi_phnum; p++) {
 		uintptr_t start = o.base + p->p_vaddr;
 		if (p->p_type == PT_GNU_RELRO) {
-			o.sealed = start & -o.page_size;
-			o.sealed_end = (start + p->p_memsz) & -o.page_size;
+			o.read_only = start & -o.page_size;
+			o.read_only_end = (start + p->p_memsz) & -o.page_size;
 		} else if (p->p_type == PT_DYNAMIC) {
 			for (const ElfW(Dyn) *d = (const ElfW(Dyn) *)start; d->d_tag != DT_NULL; d++)
 				if (d->d_tag >= 0 && d->d_tag < DT_NUM)

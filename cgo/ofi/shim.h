@@ -1,5 +1,5 @@
-// What Go sees of libfabric. No libfabric type appears here, so the package builds
-// without its headers. Then only weft_ofi_load is defined, and it fails; the other
+// This is what Go sees of libfabric. No libfabric type appears here, so the package
+// builds without its headers. Then only weft_ofi_load is defined, and it fails; the other
 // functions are weak so that the program still links.
 //
 // A result of type int is zero or a count, or else a negated libfabric error.

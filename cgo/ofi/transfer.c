@@ -1,5 +1,5 @@
-// Addresses, regions, transfers and completions. libfabric's calls are inline
-// functions, which cgo cannot call.
+// This file wraps the calls for addresses, regions, transfers and completions. They are
+// inline functions, which cgo cannot call.
 #include "shim.h"
 
 #if __has_include(<rdma/fabric.h>)
