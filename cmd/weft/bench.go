@@ -68,7 +68,7 @@ func benchCommand() *cobra.Command {
 	flags.BoolVarP(&o.Tails, "tail-lat", "z", false, "add the 50th, 90th and 99th percentile")
 	flags.BoolVar(&o.JSON, "json", false, "write JSON instead of OSU's table")
 	addTransportFlag(cmd, &transport)
-	complete(cmd, "buffer-num", "single", "multiple")
+	setCompletions(cmd, "buffer-num", "single", "multiple")
 	return cmd
 }
 

@@ -28,7 +28,7 @@ func TestBenchValidatesEverySizeOnEveryTransport(t *testing.T) {
 		for _, command := range []string{"latency", "bw -W 3"} {
 			t.Run(transport+"/"+command, func(t *testing.T) {
 				args := "run -n 2 --transport " + transport + " weft bench " + command + " -c -i 2 -x 0"
-				output := weft(t, strings.Fields(args)...).ends(t, 0).stdout.String()
+				output := weft(t, strings.Fields(args)...).requireExit(t, 0).stdout.String()
 				assert.Contains(t, output, "on transport "+transport)
 				var sizes []string
 				for _, row := range passed.FindAllStringSubmatch(output, -1) {
@@ -42,7 +42,7 @@ func TestBenchValidatesEverySizeOnEveryTransport(t *testing.T) {
 
 func TestBenchAloneStartsTwoRanksWithItsFlags(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, flag string) {
-		output := weft(t, "bench", flag, "osu_bibw", "-cm1k:1k", "-i3", "-x", "1", "-W", "2", "--json", "H", "H").ends(t, 0).stdout.Bytes()
+		output := weft(t, "bench", flag, "osu_bibw", "-cm1k:1k", "-i3", "-x", "1", "-W", "2", "--json", "H", "H").requireExit(t, 0).stdout.Bytes()
 		var doc struct {
 			Transport     string
 			Ranks, Window int
@@ -64,7 +64,7 @@ func TestBenchExitsNonZeroWhenValidationFails(t *testing.T) {
 	require.NoError(t, err)
 	// Rank 1 expects twice the bytes that rank 0 sends.
 	const script = `size=$((8 << PMI_RANK)); exec "$0" bench bw -c -i 1 -m $size:$size`
-	p := weft(t, "run", "-n", "2", "sh", "-c", script, self).ends(t, 1)
+	p := weft(t, "run", "-n", "2", "sh", "-c", script, self).requireExit(t, 1)
 	assert.Regexp(t, `\n8 .* Fail\n$`, p.stdout.String())
 	assert.Contains(t, p.stderr.String(), "validation failed")
 }
@@ -86,7 +86,7 @@ func TestBenchRefusesBadInput(t *testing.T) {
 		{"run -n 3 weft bench multi_lat", 1, "needs an even number of ranks, and this job has 3"},
 	} {
 		t.Run(c.args, func(t *testing.T) {
-			p := weft(t, strings.Fields(c.args)...).ends(t, c.status)
+			p := weft(t, strings.Fields(c.args)...).requireExit(t, c.status)
 			assert.Contains(t, p.stderr.String(), c.want)
 			assert.Empty(t, p.stdout.String())
 		})
@@ -96,7 +96,7 @@ func TestBenchRefusesBadInput(t *testing.T) {
 func TestBenchStartsNoJobUnderALauncherThatItCannotJoin(t *testing.T) {
 	p := weft(t, "bench", "latency")
 	p.Env = append(os.Environ(), "SLURM_JOB_ID=1", "SLURM_STEP_ID=0", "SLURM_STEP_NUM_TASKS=2")
-	assert.Contains(t, p.ends(t, 1).stderr.String(), "add --mpi=pmix")
+	assert.Contains(t, p.requireExit(t, 1).stderr.String(), "add --mpi=pmix")
 }
 
 func TestBenchHelpNamesEveryBenchmark(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 func addTransportFlag(cmd *cobra.Command, name *string) {
 	cmd.Flags().StringVar(name, "transport", "",
 		"auto, shm, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE] (default $WEFT_TRANSPORT, or auto)")
-	complete(cmd, "transport", "auto", "shm", "fabric", "fabric:net", "fabric:tcp", "fabric:verbs", "fabric-tagged:tcp", "verbs")
+	setCompletions(cmd, "transport", "auto", "shm", "fabric", "fabric:net", "fabric:tcp", "fabric:verbs", "fabric-tagged:tcp", "verbs")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := wireup.Check(*name); err != nil {
 			return usageError(cmd, err)
@@ -26,13 +26,13 @@ func addTransportFlag(cmd *cobra.Command, name *string) {
 	}
 }
 
-func complete(cmd *cobra.Command, flag string, choices ...string) {
+func setCompletions(cmd *cobra.Command, flag string, choices ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// spellOutNP rewrites mpirun's -np as --np, which would otherwise be -n with the
+// rewriteNP rewrites mpirun's -np as --np, which would otherwise be -n with the
 // value "p". It stops at the program, whose flags are its own.
-func spellOutNP(root *cobra.Command, args []string) []string {
+func rewriteNP(root *cobra.Command, args []string) []string {
 	if len(args) == 0 || args[0] != "run" {
 		return args
 	}

@@ -30,7 +30,7 @@ func main() {
 func execute(root *cobra.Command, args []string) error {
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
-	root.SetArgs(spellOutNP(root, args))
+	root.SetArgs(rewriteNP(root, args))
 	checkBuiltins(root)
 	cmd, err := root.ExecuteC()
 	if err != nil && !started {

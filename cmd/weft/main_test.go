@@ -18,13 +18,13 @@ import (
 	"github.com/weft-hpc/weft/internal/test/scenario"
 )
 
-// patience only guards against hangs.
-const patience = 3 * time.Minute
+// hangGuard is how long a test waits before it takes a job to have hung.
+const hangGuard = 3 * time.Minute
 
 // TestMain lets the test binary stand in for weft and for the ranks, so that the
 // race detector sees both.
 func TestMain(m *testing.M) {
-	scenario.Play()
+	scenario.RunIfSelected()
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
 		main()
 		return
@@ -40,7 +40,7 @@ type process struct {
 }
 
 func weft(t testing.TB, args ...string) *process {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), hangGuard)
 	t.Cleanup(cancel)
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -49,13 +49,13 @@ func weft(t testing.TB, args ...string) *process {
 	return p
 }
 
-// play prepares "weft run" of a scenario.
-func play(t testing.TB, name string, ranks int, flags ...string) *process {
+// runScenario prepares "weft run" of a scenario.
+func runScenario(t testing.TB, name string, ranks int, flags ...string) *process {
 	return weft(t, slices.Concat([]string{"run", "-n", strconv.Itoa(ranks)}, flags, scenario.Argv(name))...)
 }
 
-// ends starts p if need be, and requires that it exit with status.
-func (p *process) ends(t testing.TB, status int) *process {
+// requireExit starts p if need be, and requires that it exit with status.
+func (p *process) requireExit(t testing.TB, status int) *process {
 	t.Helper()
 	if p.Process == nil {
 		require.NoError(t, p.Start())
@@ -74,8 +74,8 @@ func (p *process) startReading(t testing.TB) *bufio.Scanner {
 	return bufio.NewScanner(stdout)
 }
 
-// verdict returns the last line of standard error.
-func (p *process) verdict() string {
+// lastLine returns the last line of standard error.
+func (p *process) lastLine() string {
 	text := strings.TrimSuffix(p.stderr.String(), "\n")
 	return text[strings.LastIndexByte(text, '\n')+1:]
 }
@@ -104,7 +104,7 @@ func awaitState(t testing.TB, states string, pids ...int) {
 				stat = []byte(") Z")
 			}
 			return strings.ContainsRune(states, rune(stat[bytes.LastIndexByte(stat, ')')+2]))
-		}, patience, time.Millisecond, "process %d", pid)
+		}, hangGuard, time.Millisecond, "process %d", pid)
 	}
 }
 
@@ -119,28 +119,28 @@ func onEachTransport(t *testing.T, test func(t *testing.T, transport string)) {
 }
 
 func TestVersionNamesTheBuild(t *testing.T) {
-	require.Regexp(t, `^weft \S+, built by go1\S+.* for linux/\w+ with(out)? cgo\n$`, weft(t, "version").ends(t, 0).stdout.String())
+	require.Regexp(t, `^weft \S+, built by go1\S+.* for linux/\w+ with(out)? cgo\n$`, weft(t, "version").requireExit(t, 0).stdout.String())
 }
 
 func TestEveryCommandsHelpHasExamples(t *testing.T) {
 	for _, cmd := range rootCommand().Commands() {
-		require.Contains(t, weft(t, cmd.Name(), "--help").ends(t, 0).stdout.String(), "Examples:\n", cmd.Name())
+		require.Contains(t, weft(t, cmd.Name(), "--help").requireExit(t, 0).stdout.String(), "Examples:\n", cmd.Name())
 	}
 }
 
 func TestAWordThatNoCommandKnowsIsAUsageError(t *testing.T) {
 	for _, args := range []string{"oops", "help oops", "info oops", "info --oops", "version oops", "completion oops", "completion bash oops"} {
-		p := weft(t, strings.Fields(args)...).ends(t, 2)
+		p := weft(t, strings.Fields(args)...).requireExit(t, 2)
 		require.Regexp(t, `(?s)oops.*\nSee 'weft.* --help'\n$`, p.stderr.String(), args)
 		require.Empty(t, p.stdout.String(), args)
 	}
 	for _, args := range []string{"help", "help run", "completion"} {
-		require.Contains(t, weft(t, strings.Fields(args)...).ends(t, 0).stdout.String(), "Usage:", args)
+		require.Contains(t, weft(t, strings.Fields(args)...).requireExit(t, 0).stdout.String(), "Usage:", args)
 	}
 }
 
 func TestShellsCompleteCommandsAndChoices(t *testing.T) {
-	require.Contains(t, weft(t, "completion", "bash").ends(t, 0).stdout.String(), "__start_weft")
-	require.Contains(t, weft(t, "__complete", "r").ends(t, 0).stdout.String(), "run\t")
-	require.Contains(t, weft(t, "__complete", "run", "--bind", "").ends(t, 0).stdout.String(), "auto\ncore\nnone\n")
+	require.Contains(t, weft(t, "completion", "bash").requireExit(t, 0).stdout.String(), "__start_weft")
+	require.Contains(t, weft(t, "__complete", "r").requireExit(t, 0).stdout.String(), "run\t")
+	require.Contains(t, weft(t, "__complete", "run", "--bind", "").requireExit(t, 0).stdout.String(), "auto\ncore\nnone\n")
 }

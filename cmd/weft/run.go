@@ -51,9 +51,9 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&o.Bind, "bind", "auto", "auto shares out the cores if each rank can have one, core gives each rank one, none binds nothing")
 	flags.Var((*timeout)(&o.Timeout), "timeout", "after this long, as 90 or 5m, print what each rank waits for and end the job")
 	flags.BoolVar(&o.TagOutput, "tag-output", false, "start each line of output with its rank")
-	complete(cmd, "bind", "auto", "core", "none")
-	complete(cmd, "np")
-	complete(cmd, "timeout")
+	setCompletions(cmd, "bind", "auto", "core", "none")
+	setCompletions(cmd, "np")
+	setCompletions(cmd, "timeout")
 	return cmd
 }
 

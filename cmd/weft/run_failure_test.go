@@ -22,14 +22,14 @@ func TestARankThatExitsIsNamedAndNotItsSurvivors(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, transport string) {
 		for job := range *jobs {
 			name := []string{"exit", "exit-with-init"}[job%2]
-			require.Equal(t, "weft: rank 1 exited with status 3", play(t, name, 3, transport).ends(t, 3).verdict(), "job %d", job)
+			require.Equal(t, "weft: rank 1 exited with status 3", runScenario(t, name, 3, transport).requireExit(t, 3).lastLine(), "job %d", job)
 		}
 	})
 }
 
-// announced returns the arguments to run a scenario whose ranks first give their
+// argsWithPids returns the arguments to run a scenario whose ranks first give their
 // pids, even before Init.
-func announced(name string, ranks int, flags ...string) []string {
+func argsWithPids(name string, ranks int, flags ...string) []string {
 	wrapper := []string{"sh", "-c", `echo "rank $PMI_RANK is process $$"; exec "$@"`, "sh"}
 	return slices.Concat([]string{"run", "-n", fmt.Sprint(ranks)}, flags, wrapper, scenario.Argv(name))
 }
@@ -39,19 +39,19 @@ func TestARankKilledAtAnyMomentIsNamed(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, transport string) {
 		random, slowest := rand.New(rand.NewPCG(1, 2)), time.Duration(0)
 		for job := range *jobs {
-			p := weft(t, announced("traffic", ranks, transport)...)
+			p := weft(t, argsWithPids("traffic", ranks, transport)...)
 			lines := p.startReading(t)
-			pids, victim := readPids(t, lines, ranks), random.IntN(ranks)
+			pids, target := readPids(t, lines, ranks), random.IntN(ranks)
 			if job%4 != 1 { // otherwise the kill falls before or in Init
 				require.True(t, lines.Scan(), "no message flows")
 			}
 			time.Sleep(time.Duration(random.Int64N(int64(20 * time.Millisecond))))
 
 			killed := time.Now()
-			require.NoError(t, unix.Kill(pids[victim], unix.SIGKILL))
-			p.ends(t, 137)
+			require.NoError(t, unix.Kill(pids[target], unix.SIGKILL))
+			p.requireExit(t, 137)
 			slowest = max(slowest, time.Since(killed))
-			require.Equal(t, fmt.Sprintf("weft: rank %d was killed by SIGKILL", victim), p.verdict(), "job %d", job)
+			require.Equal(t, fmt.Sprintf("weft: rank %d was killed by SIGKILL", target), p.lastLine(), "job %d", job)
 			awaitState(t, "Z", pids...)
 		}
 		t.Logf("the slowest of %d jobs ended %v after the kill", *jobs, slowest.Round(time.Millisecond))
@@ -60,8 +60,8 @@ func TestARankKilledAtAnyMomentIsNamed(t *testing.T) {
 
 func TestEveryWayToFailEndsTheJob(t *testing.T) {
 	for name, want := range map[string]struct {
-		status  int
-		verdict string
+		status   int
+		lastLine string
 	}{
 		"abort":         {7, "aborted the job with status 7"},
 		"error":         {1, "aborted the job with status 1"},
@@ -70,9 +70,9 @@ func TestEveryWayToFailEndsTheJob(t *testing.T) {
 		"exit-early":    {1, "exited without calling Init"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := play(t, name, 3).ends(t, want.status)
-			require.Contains(t, p.verdict(), "weft: rank 1 "+want.verdict)
-			if strings.HasPrefix(want.verdict, "aborted") {
+			p := runScenario(t, name, 3).requireExit(t, want.status)
+			require.Contains(t, p.lastLine(), "weft: rank 1 "+want.lastLine)
+			if strings.HasPrefix(want.lastLine, "aborted") {
 				require.Contains(t, p.stderr.String(), scenario.ErrPlanned.Error())
 			}
 		})
@@ -81,10 +81,10 @@ func TestEveryWayToFailEndsTheJob(t *testing.T) {
 
 func TestNoRankOutlivesAKilledLauncher(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, transport string) {
-		p := play(t, "traffic", 2, transport)
+		p := runScenario(t, "traffic", 2, transport)
 		pids := readPids(t, p.startReading(t), 2)
 		require.NoError(t, p.Process.Kill())
-		p.ends(t, -1)
+		p.requireExit(t, -1)
 		awaitState(t, "Z", pids...)
 	})
 }
@@ -93,14 +93,14 @@ func TestNoChildOfARankOutlivesTheJob(t *testing.T) {
 	const child = `sleep 600 & echo "rank $PMI_RANK is process $!"`
 	p := weft(t, "run", "-n", "2", "sh", "-c", child)
 	pids := readPids(t, p.startReading(t), 2)
-	p.ends(t, 0)
+	p.requireExit(t, 0)
 	awaitState(t, "Z", pids...)
 
 	// The launcher answers only once it has started every rank.
 	p = weft(t, "run", "-n", "2", "bash", "-c", `echo cmd=init >&$PMI_FD; read -r _ <&$PMI_FD; `+child+"; wait")
 	pids = readPids(t, p.startReading(t), 2)
 	require.NoError(t, p.Process.Kill())
-	p.ends(t, -1)
+	p.requireExit(t, -1)
 	awaitState(t, "Z", pids...)
 }
 
@@ -110,12 +110,12 @@ func TestAKilledLauncherLeavesNoBuiltProgram(t *testing.T) {
 	require.True(t, p.startReading(t).Scan())
 	require.False(t, isEmpty(tmp))
 	require.NoError(t, p.Process.Kill())
-	p.ends(t, -1)
-	require.Eventually(t, func() bool { return isEmpty(tmp) }, patience, time.Millisecond)
+	p.requireExit(t, -1)
+	require.Eventually(t, func() bool { return isEmpty(tmp) }, hangGuard, time.Millisecond)
 }
 
-// trapping starts two ranks that run a script and then idle.
-func trapping(t *testing.T, script string) (*process, *bufio.Scanner, []int) {
+// startIdleRanks starts two ranks that run a script and then idle.
+func startIdleRanks(t *testing.T, script string) (*process, *bufio.Scanner, []int) {
 	p := weft(t, "run", "-n", "2", "sh", "-c", script+`; echo "rank $PMI_RANK is process $$"; while :; do sleep 0.05; done`)
 	lines := p.startReading(t)
 	return p, lines, readPids(t, lines, 2)
@@ -124,7 +124,7 @@ func trapping(t *testing.T, script string) (*process, *bufio.Scanner, []int) {
 func (p *process) signal(t *testing.T, sig unix.Signal) { require.NoError(t, p.Process.Signal(sig)) }
 
 func TestSignalsArePassedOn(t *testing.T) {
-	p, lines, pids := trapping(t, `trap 'echo USR1' USR1; trap 'echo INT' INT`)
+	p, lines, pids := startIdleRanks(t, `trap 'echo USR1' USR1; trap 'echo INT' INT`)
 	for _, sig := range []unix.Signal{unix.SIGUSR1, unix.SIGINT} {
 		p.signal(t, sig)
 		for range pids {
@@ -133,26 +133,26 @@ func TestSignalsArePassedOn(t *testing.T) {
 		}
 	}
 	p.signal(t, unix.SIGINT) // the second kills
-	require.Equal(t, "weft: the job was ended by SIGINT", p.ends(t, 130).verdict())
+	require.Equal(t, "weft: the job was ended by SIGINT", p.requireExit(t, 130).lastLine())
 
-	p, _, _ = trapping(t, "true")
+	p, _, _ = startIdleRanks(t, "true")
 	p.signal(t, unix.SIGTERM)
-	require.Equal(t, "weft: the job was ended by SIGTERM", p.ends(t, 143).verdict())
+	require.Equal(t, "weft: the job was ended by SIGTERM", p.requireExit(t, 143).lastLine())
 
-	p, _, _ = trapping(t, `trap 'exit 0' TERM`)
+	p, _, _ = startIdleRanks(t, `trap 'exit 0' TERM`)
 	p.signal(t, unix.SIGTERM)
-	p.ends(t, 0)
+	p.requireExit(t, 0)
 }
 
 func TestCtrlZStopsTheRanksToo(t *testing.T) {
-	p := play(t, "traffic", 2)
+	p := runScenario(t, "traffic", 2)
 	pids := append(readPids(t, p.startReading(t), 2), p.Process.Pid)
 	p.signal(t, unix.SIGTSTP)
 	awaitState(t, "T", pids...)
 	p.signal(t, unix.SIGCONT)
 	awaitState(t, "RS", pids...)
 	p.signal(t, unix.SIGTERM)
-	p.ends(t, 143)
+	p.requireExit(t, 143)
 }
 
 // askUntil sends Ctrl-\ until the answer holds want, since the ranks may not be
@@ -168,7 +168,7 @@ func askUntil(t *testing.T, p *process, lines *bufio.Scanner, want string) {
 
 // startMerged starts a scenario and returns the lines of both its outputs, and its ranks' pids.
 func startMerged(t *testing.T, name string, ranks int) (*process, *bufio.Scanner, []int) {
-	p := weft(t, announced(name, ranks)...)
+	p := weft(t, argsWithPids(name, ranks)...)
 	p.Stdout = nil
 	output, err := p.StdoutPipe()
 	require.NoError(t, err)
@@ -182,7 +182,7 @@ func TestCtrlBackslashExplainsAHang(t *testing.T) {
 	p, lines, _ := startMerged(t, "hang-tag", 2)
 	askUntil(t, p, lines, "rank 1 expects tag 5 from rank 0, but rank 0 sent tag 6")
 	p.signal(t, unix.SIGTERM)
-	p.ends(t, 143)
+	p.requireExit(t, 143)
 
 	p, lines, pids := startMerged(t, "hang-cycle", 3)
 	askUntil(t, p, lines, "a cycle: rank 0 waits to receive from rank 2 (tag 0), rank 2 waits to receive from rank 1")
@@ -190,11 +190,11 @@ func TestCtrlBackslashExplainsAHang(t *testing.T) {
 	awaitState(t, "T", pids[1])
 	askUntil(t, p, lines, "rank 2 waits for rank 1, which does not answer: it is stopped")
 	p.signal(t, unix.SIGTERM)
-	p.ends(t, 143)
+	p.requireExit(t, 143)
 }
 
 func TestATimeoutReportsOnEveryRank(t *testing.T) {
-	p := play(t, "hang-cycle", 2, "--timeout", "300ms").ends(t, 124)
+	p := runScenario(t, "hang-cycle", 2, "--timeout", "300ms").requireExit(t, 124)
 	require.Regexp(t, `(?s)waiting for:\nrank 0 .*\nrank 1 `, p.stderr.String())
-	require.Equal(t, "weft: the job ran past its timeout of 300ms", p.verdict())
+	require.Equal(t, "weft: the job ran past its timeout of 300ms", p.lastLine())
 }

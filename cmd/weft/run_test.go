@@ -38,14 +38,14 @@ func TestABadCommandLineNamesTheCause(t *testing.T) {
 		{"-n 2 /dev/null", 126, "permission denied"},
 		{"-n 2 nothing.go", 1, "cannot build nothing.go"},
 	} {
-		p := weft(t, strings.Fields("run "+c.args)...).ends(t, c.status)
+		p := weft(t, strings.Fields("run "+c.args)...).requireExit(t, c.status)
 		require.Contains(t, p.stderr.String(), c.want, c.args)
 	}
 }
 
 func TestFlagsAfterTheProgramAreItsOwn(t *testing.T) {
 	for _, flags := range []string{"-n 2", "-n2", "-np 2", "-np=2", "--np 02", "--bind NONE --timeout 900 -np 2 --", "--transport SHM -np 2"} {
-		p := weft(t, strings.Fields("run "+flags+" echo x -np 3 --bind")...).ends(t, 0)
+		p := weft(t, strings.Fields("run "+flags+" echo x -np 3 --bind")...).requireExit(t, 0)
 		require.Equal(t, strings.Repeat("x -np 3 --bind\n", 2), p.stdout.String(), flags)
 	}
 }
@@ -53,16 +53,16 @@ func TestFlagsAfterTheProgramAreItsOwn(t *testing.T) {
 func TestTheNameWeftMeansOurselves(t *testing.T) {
 	p := weft(t, "run", "-n", "1", "weft", "version")
 	p.Env = append(os.Environ(), "PATH=")
-	require.Equal(t, version()+"\n", p.ends(t, 0).stdout.String())
+	require.Equal(t, version()+"\n", p.requireExit(t, 0).stdout.String())
 }
 
 func TestInputArrivesOnceAndThenEnds(t *testing.T) {
 	input := make([]byte, 10<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(input)
 	onEachTransport(t, func(t *testing.T, transport string) {
-		p := play(t, "read-slowly", 2, transport)
+		p := runScenario(t, "read-slowly", 2, transport)
 		p.Stdin = bytes.NewReader(input)
-		output := p.ends(t, 0).stdout.String()
+		output := p.requireExit(t, 0).stdout.String()
 		require.Contains(t, output, fmt.Sprintf("rank 0 read %d bytes, %x\n", len(input), sha256.Sum256(input)))
 		require.Contains(t, output, "rank 1 read 0 bytes")
 	})
@@ -80,12 +80,12 @@ func TestEveryRankGetsTheShellsDescriptors(t *testing.T) {
 	for _, fd := range []int{3, 10, 11, 63} {
 		p.ExtraFiles[fd-3] = null
 	}
-	require.Equal(t, ranks, strings.Count(p.ends(t, 0).stdout.String(), "\n"))
+	require.Equal(t, ranks, strings.Count(p.requireExit(t, 0).stdout.String(), "\n"))
 }
 
 func TestNoLineIsLostToASlowReader(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, transport string) {
-		p := play(t, "print", 4, transport, "--tag-output")
+		p := runScenario(t, "print", 4, transport, "--tag-output")
 		var next [4]int
 		for lines, count := p.startReading(t), 0; lines.Scan(); count++ {
 			rank := int(lines.Text()[1]-'0') % len(next)
@@ -94,7 +94,7 @@ func TestNoLineIsLostToASlowReader(t *testing.T) {
 				time.Sleep(25 * time.Millisecond)
 			}
 		}
-		p.ends(t, 0)
+		p.requireExit(t, 0)
 		require.Equal(t, [4]int{scenario.Lines, scenario.Lines, scenario.Lines, scenario.Lines}, next)
 	})
 }
@@ -107,12 +107,12 @@ func TestOutputWaitsForItsReaderAfterTheRanksHaveGone(t *testing.T) {
 	for time.Sleep(time.Second); output.Scan(); {
 		count++
 	}
-	p.ends(t, 0)
+	p.requireExit(t, 0)
 	require.Equal(t, 4*lines, count)
 }
 
 func TestChildrenOfARankLeaveItsJobAlone(t *testing.T) {
-	onEachTransport(t, func(t *testing.T, transport string) { play(t, "children", 2, transport).ends(t, 0) })
+	onEachTransport(t, func(t *testing.T, transport string) { runScenario(t, "children", 2, transport).requireExit(t, 0) })
 }
 
 // sourceTree writes a module whose program prints its path and its arguments, and
@@ -148,7 +148,7 @@ func TestSourceIsBuiltOnceAndRemoved(t *testing.T) {
 	for _, source := range []string{"./app", "app/", "app/main.go", "example.com/m/app"} {
 		p := weft(t, "run", "-n", "2", source, "a", "b.go")
 		tmp := sourceTree(t, p)
-		first, second, _ := strings.Cut(p.ends(t, 0).stdout.String(), "\n")
+		first, second, _ := strings.Cut(p.requireExit(t, 0).stdout.String(), "\n")
 		require.Regexp(t, `/(app|main) a b\.go]$`, first, source)
 		require.Equal(t, first+"\n", second, "both ranks run one file")
 		require.True(t, isEmpty(tmp))
@@ -171,7 +171,7 @@ func BenchmarkRing(b *testing.B) {
 		b.Run(strconv.Itoa(ranks), func(b *testing.B) {
 			var pss float64
 			for b.Loop() {
-				_, err := fmt.Fscan(&play(b, "footprint", ranks).ends(b, 0).stdout, &pss)
+				_, err := fmt.Fscan(&runScenario(b, "footprint", ranks).requireExit(b, 0).stdout, &pss)
 				require.NoError(b, err)
 			}
 			perJob := b.Elapsed().Seconds() * 1000 / float64(b.N)
@@ -184,7 +184,7 @@ func BenchmarkRing(b *testing.B) {
 }
 
 func TestAMisspeltSettingIsNamedOnce(t *testing.T) {
-	p := play(t, "read-slowly", 2)
+	p := runScenario(t, "read-slowly", 2)
 	p.Env = append(os.Environ(), "WEFT_TRANSPROT=shm")
-	require.Equal(t, 1, strings.Count(p.ends(t, 0).stderr.String(), "WEFT_TRANSPROT"), p.stderr.String())
+	require.Equal(t, 1, strings.Count(p.requireExit(t, 0).stderr.String(), "WEFT_TRANSPROT"), p.stderr.String())
 }

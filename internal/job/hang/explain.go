@@ -23,9 +23,9 @@ func Explain(w io.Writer, reports []Report) error {
 			return err
 		}
 	}
-	causes := slices.Concat(mismatches(reports), cycles(reports), holdouts(reports))
+	causes := slices.Concat(mismatches(reports), cycles(reports), blockers(reports))
 	if len(causes) == 0 {
-		causes = standstill(reports)
+		causes = jobWideCauses(reports)
 	}
 	text := "No cause is evident.\n"
 	if len(causes) > 0 {
@@ -60,7 +60,8 @@ func (w wait) String() string {
 	return fmt.Sprintf("to %s (%s)", w.action(w.kind), w.tag())
 }
 
-// mismatches finds, for each rank, a receive that only just misses a message.
+// mismatches finds, for each rank, a receive that differs from a waiting message
+// only in its tag or its communicator.
 func mismatches(reports []Report) []string {
 	var causes []string
 	for _, r := range reports {
@@ -105,7 +106,7 @@ func nearMiss(want, got Entry) (wanted, sent string) {
 	return "", ""
 }
 
-// cycles finds rings of ranks that wait for each other. A rank is in at most one.
+// cycles finds cycles of ranks that wait for each other. A rank is named in at most one.
 func cycles(reports []Report) []string {
 	f := cycleFinder{waits: map[int][]wait{}, depth: map[int]int{}}
 	for _, r := range reports {
@@ -119,7 +120,7 @@ func cycles(reports []Report) []string {
 
 // cycleFinder searches the graph of waits, depth first.
 type cycleFinder struct {
-	waits  map[int][]wait // of the ranks not yet visited
+	waits  map[int][]wait // the waits of the ranks not yet visited
 	path   []step
 	depth  map[int]int // where on the path a rank is, unless it is in a cycle already
 	causes []string
@@ -149,7 +150,7 @@ func (f *cycleFinder) visit(rank int) {
 }
 
 func (f *cycleFinder) found(cycle []step) {
-	// Ranks earlier on the path could only close rings that run through this one.
+	// Ranks earlier on the path could only close cycles that run through this one.
 	clear(f.depth)
 	var steps []string
 	onlySends := true
@@ -164,8 +165,8 @@ func (f *cycleFinder) found(cycle []step) {
 	f.causes = append(f.causes, cause)
 }
 
-// holdouts finds the ranks that are waited for and do not wait themselves.
-func holdouts(reports []Report) []string {
+// blockers finds the ranks that are waited for and do not wait themselves.
+func blockers(reports []Report) []string {
 	waiters := map[int]map[int]bool{}
 	for _, r := range reports {
 		for _, w := range r.waits() {
@@ -178,14 +179,14 @@ func holdouts(reports []Report) []string {
 	var causes []string
 	for _, r := range reports {
 		ranks := slices.Sorted(maps.Keys(waiters[r.Rank]))
-		if why := r.holdout(); why != "" && len(ranks) > 0 {
-			causes = append(causes, fmt.Sprintf("%s for rank %d, which %s", theyWait(ranks), r.Rank, why))
+		if why := r.whyBlocking(); why != "" && len(ranks) > 0 {
+			causes = append(causes, fmt.Sprintf("%s for rank %d, which %s", ranksWait(ranks), r.Rank, why))
 		}
 	}
 	return causes
 }
 
-func (r Report) holdout() string {
+func (r Report) whyBlocking() string {
 	switch {
 	case r.Absent != "":
 		return r.Absent
@@ -197,8 +198,8 @@ func (r Report) holdout() string {
 	return ""
 }
 
-// standstill explains a job in which no wait points at a particular rank.
-func standstill(reports []Report) []string {
+// jobWideCauses explains a job in which no wait points at a particular rank.
+func jobWideCauses(reports []Report) []string {
 	var causes []string
 	var waiting []int
 	active := false
@@ -215,12 +216,12 @@ func standstill(reports []Report) []string {
 		}
 	}
 	if len(causes) == 0 && !active && len(waiting) > 0 {
-		return []string{theyWait(waiting) + " for a message from any rank, and no rank is left to send one"}
+		return []string{ranksWait(waiting) + " for a message from any rank, and no rank is left to send one"}
 	}
 	return causes
 }
 
-func theyWait(ranks []int) string {
+func ranksWait(ranks []int) string {
 	if len(ranks) == 1 {
 		return fmt.Sprintf("rank %d waits", ranks[0])
 	}

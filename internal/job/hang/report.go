@@ -28,10 +28,10 @@ type Report struct {
 type Entry struct {
 	Peer, Tag  int
 	Comm       uint32 // context id; the world's is 0
-	Bytes      int    // of the message, or of a receive's buffer
+	Bytes      int    // the size of the message, or of a receive's buffer
 	Collective bool   // Tag is the library's own
 	Probe      bool
 	Matched    bool // its data is moving
 	Blocked    bool // a call waits for it
-	Deadline   bool // and that call's context has a deadline
+	Deadline   bool // the context of that call has a deadline
 }

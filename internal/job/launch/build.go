@@ -34,8 +34,8 @@ func countSources(argv []string) int {
 	return 0
 }
 
-// build compiles sources into a directory that the keeper removes.
-func build(ctx context.Context, o *Options, sources []string, k *keeper) (string, *failure) {
+// build compiles sources into a directory that the cleaner removes.
+func build(ctx context.Context, o *Options, sources []string, c *cleaner) (string, *failure) {
 	cannot := func(err error) *failure {
 		return &failure{status: StatusFailure, err: fmt.Errorf("cannot build %s: %w", sources[0], err)}
 	}
@@ -43,8 +43,8 @@ func build(ctx context.Context, o *Options, sources []string, k *keeper) (string
 	if err != nil {
 		return "", cannot(err)
 	}
-	k.dir = dir
-	if err := k.start(); err != nil {
+	c.dir = dir
+	if err := c.start(); err != nil {
 		return "", cannot(err)
 	}
 	if info, err := os.Stat(sources[0]); err == nil && info.IsDir() && !filepath.IsAbs(sources[0]) {
@@ -56,7 +56,7 @@ func build(ctx context.Context, o *Options, sources []string, k *keeper) (string
 	cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", "-o", bin + "/", "--"}, sources)...)
 	cmd.Env = slices.Concat(os.Environ(), o.Env, []string{"GOTMPDIR=" + dir})
 	cmd.Stderr = o.Stderr
-	sig, err := runGroup(cmd, o.Signals, k)
+	sig, err := runGroup(cmd, o.Signals, c)
 	if sig != 0 {
 		return "", &failure{status: signalStatus(sig), err: interruption(sig)}
 	}
@@ -72,14 +72,14 @@ func build(ctx context.Context, o *Options, sources []string, k *keeper) (string
 
 // runGroup runs cmd in a process group of its own. If a signal asks for the end,
 // it kills the group and returns that signal.
-func runGroup(cmd *exec.Cmd, signals <-chan os.Signal, k *keeper) (unix.Signal, error) {
+func runGroup(cmd *exec.Cmd, signals <-chan os.Signal, c *cleaner) (unix.Signal, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
 	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
-	k.adopt(cmd.Process.Pid)
-	defer k.forget()
+	c.addGroup(cmd.Process.Pid)
+	defer c.forgetGroups()
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	var interrupted unix.Signal
@@ -88,7 +88,7 @@ func runGroup(cmd *exec.Cmd, signals <-chan os.Signal, k *keeper) (unix.Signal, 
 		case err := <-ended:
 			return interrupted, err
 		case sig := <-signals:
-			if asksForEnd(sig) {
+			if endsJob(sig) {
 				interrupted = sig.(unix.Signal)
 				_ = cmd.Cancel()
 			}

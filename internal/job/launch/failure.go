@@ -11,15 +11,15 @@ import (
 type failure struct {
 	status int
 	err    error
-	rank   *rank // that failed, if it was one
+	rank   *rank // the rank that failed, or nil
 }
 
 func failed(r *rank, status int, format string, args ...any) *failure {
 	return &failure{status, fmt.Errorf("rank %d %s", r.id, fmt.Sprintf(format, args...)), r}
 }
 
-// judge returns the failure of a rank that has exited, or nil if it ended well.
-func (j *job) judge(r *rank) *failure {
+// exitFailure returns the failure of a rank that has exited, or nil if it ended well.
+func (j *job) exitFailure(r *rank) *failure {
 	switch {
 	case r.signal != 0 && r.signal == j.interrupted:
 		return &failure{r.status, interruption(r.signal), r}
@@ -48,7 +48,7 @@ func (j *job) rankFailed(f *failure) {
 	if j.failure == nil {
 		j.failure = f
 		if !j.KeepGoing {
-			j.term = time.After(settleTime)
+			j.term = time.After(termDelay)
 		}
 	}
 }

@@ -22,15 +22,15 @@ func (j *job) input(id int) (*os.File, error) {
 		}
 		source = &keyboard{fd: fd, done: j.done}
 	}
-	theirs, ours, err := os.Pipe()
+	child, parent, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	go func() { // not waited for: a Read cannot be withdrawn
-		defer ours.Close()
-		_, _ = io.Copy(ours, source)
+		defer parent.Close()
+		_, _ = io.Copy(parent, source)
 	}()
-	return theirs, nil
+	return child, nil
 }
 
 func duplicate(fd int) (*os.File, error) {

@@ -10,43 +10,44 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The stages of a job's end. Each is cut short once nothing is left to wait for.
+// These times separate the stages of a job's end. Each wait ends early once nothing
+// is left to wait for.
 const (
-	// settleTime passes between a failure and SIGTERM. When all ranks reject
-	// their input, it lets the one that explains why get its words out.
-	settleTime = 200 * time.Millisecond
-	// killTime passes between SIGTERM and SIGKILL.
-	killTime = 2 * time.Second
-	// lingerTime lets the ranks' children, such as a filter on their output,
+	// termDelay passes between a failure and SIGTERM. When all ranks reject
+	// their input, it gives the one that explains why the time to print.
+	termDelay = 200 * time.Millisecond
+	// defaultGrace passes between SIGTERM and SIGKILL.
+	defaultGrace = 2 * time.Second
+	// childOutputTime lets the ranks' children, such as a filter on their output,
 	// finish writing after the last rank has exited.
-	lingerTime = 500 * time.Millisecond
+	childOutputTime = 500 * time.Millisecond
 )
 
 // A job belongs to the goroutine that calls [Run]. Its other goroutines only move
-// bytes, and speak to it through its channels.
+// bytes, and communicate with it through its channels.
 type job struct {
 	Options
-	keeper  *keeper
+	cleaner *cleaner
 	ranks   []*rank
 	running int // ranks that have not exited
-	server  server
+	server  pmiServer
 	output  *output
 	exits   *exitWatcher
 
-	requests  chan request
-	diagnoses chan []byte
-	done      chan struct{} // closed when nothing more is received
-	helpers   sync.WaitGroup
+	requests    chan request
+	hangReports chan []byte
+	done        chan struct{} // closed when nothing more is received
+	goroutines  sync.WaitGroup
 
-	failure     *failure    // the first
+	failure     *failure    // the first failure
 	interrupted unix.Signal // the last signal passed on that asks for the end
-	diagnosing  bool
+	reporting   bool
 	timedOut    bool
 	term, kill  <-chan time.Time
 }
 
-func newJob(o Options, k *keeper) (*job, error) {
-	if err := k.start(); err != nil {
+func newJob(o Options, c *cleaner) (*job, error) {
+	if err := c.start(); err != nil {
 		return nil, err
 	}
 	exits, err := newExitWatcher(o.Ranks)
@@ -54,14 +55,14 @@ func newJob(o Options, k *keeper) (*job, error) {
 		return nil, err
 	}
 	return &job{
-		Options:   o,
-		keeper:    k,
-		server:    newServer(o.Ranks),
-		output:    newOutput(o),
-		exits:     exits,
-		requests:  make(chan request),
-		diagnoses: make(chan []byte, 1),
-		done:      make(chan struct{}),
+		Options:     o,
+		cleaner:     c,
+		server:      newPMIServer(o.Ranks),
+		output:      newOutput(o),
+		exits:       exits,
+		requests:    make(chan request),
+		hangReports: make(chan []byte, 1),
+		done:        make(chan struct{}),
 	}, nil
 }
 
@@ -72,7 +73,7 @@ func (j *job) supervise(ctx context.Context) {
 		timeout = time.After(j.Timeout)
 	}
 	canceled := ctx.Done()
-	for j.running > 0 || j.diagnosing {
+	for j.running > 0 || j.reporting {
 		select {
 		case req := <-j.requests:
 			j.serve(req)
@@ -87,8 +88,8 @@ func (j *job) supervise(ctx context.Context) {
 			j.stop(StatusFailure, context.Cause(ctx))
 		case <-timeout:
 			j.timeOut()
-		case text := <-j.diagnoses:
-			j.diagnosed(text)
+		case text := <-j.hangReports:
+			j.printHangReport(text)
 		case <-j.term:
 			j.terminate()
 		case <-j.kill:
@@ -98,15 +99,15 @@ func (j *job) supervise(ctx context.Context) {
 }
 
 func (j *job) exited(r *rank) {
-	r.collect()
+	r.readStatus()
 	j.running--
 	if j.OnExit != nil {
 		j.OnExit(r.id, r.status)
 	}
-	if f := j.judge(r); f != nil {
+	if f := j.exitFailure(r); f != nil {
 		j.rankFailed(f)
 	}
-	j.server.gone(r)
+	j.server.noteExit(r)
 	j.checkBarrier()
 }
 
@@ -118,9 +119,9 @@ func (j *job) stop(status int, err error) {
 
 func (j *job) terminate() {
 	if j.kill == nil {
-		j.kill = time.After(killTime)
+		j.kill = time.After(defaultGrace)
 		for _, r := range j.ranks {
-			r.terminated = !r.exited && !inspect(r.pid).dying
+			r.terminated = !r.exited && !readProcessState(r.pid).dying
 		}
 		j.signalAll(unix.SIGTERM)
 		j.signalAll(unix.SIGCONT)
@@ -130,7 +131,7 @@ func (j *job) terminate() {
 func (j *job) timeOut() {
 	j.timedOut = true
 	j.record(StatusTimeout, fmt.Errorf("the job ran past its timeout of %v", j.Timeout))
-	j.diagnose()
+	j.startHangReport()
 }
 
 // finish removes what the ranks left running, and delivers the rest of their output.
@@ -139,14 +140,14 @@ func (j *job) finish() {
 	drained := j.output.drained()
 	select {
 	case <-drained:
-	case <-time.After(lingerTime):
+	case <-time.After(childOutputTime):
 	}
-	j.keeper.sweep()
-	j.output.cutOff()
+	j.cleaner.clean()
+	j.output.stopReading()
 	for _, r := range j.ranks {
-		r.hangUp()
+		r.disconnect()
 	}
-	j.helpers.Wait()
+	j.goroutines.Wait()
 	for _, r := range j.ranks {
 		r.release()
 	}
@@ -168,13 +169,13 @@ func (j *job) awaitOutput(drained <-chan struct{}) bool {
 	var giveUp <-chan time.Time
 	for {
 		if j.interrupted != 0 && giveUp == nil {
-			giveUp = time.After(killTime)
+			giveUp = time.After(defaultGrace)
 		}
 		select {
 		case <-drained:
 			return true
 		case sig := <-j.Signals:
-			if asksForEnd(sig) {
+			if endsJob(sig) {
 				j.interrupted = sig.(unix.Signal)
 			}
 		case <-giveUp:

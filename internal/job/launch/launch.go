@@ -95,13 +95,13 @@ func run(ctx context.Context, o Options) *failure {
 	if err != nil {
 		return &failure{status: StatusUsage, err: err}
 	}
-	keeper := new(keeper)
-	defer keeper.sweep()
-	program, f := findProgram(ctx, &o, keeper)
+	c := new(cleaner)
+	defer c.clean()
+	program, f := findProgram(ctx, &o, c)
 	if f != nil {
 		return f
 	}
-	j, err := newJob(o, keeper)
+	j, err := newJob(o, c)
 	if err != nil {
 		return &failure{status: StatusFailure, err: err}
 	}

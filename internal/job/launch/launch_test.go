@@ -20,9 +20,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// shell returns a job whose ranks run a script. In it, "pmi LINE" makes a PMI
+// scriptJob returns a job whose ranks run a script. In it, "pmi LINE" makes a PMI
 // request and leaves the answer in $reply.
-func shell(ranks int, script string) Options {
+func scriptJob(ranks int, script string) Options {
 	const prelude = `pmi() { echo "cmd=$*" >&$PMI_FD; read -r reply <&$PMI_FD; }; `
 	return Options{Ranks: ranks, Argv: []string{"bash", "-c", prelude + script}, Timeout: time.Minute}
 }
@@ -64,7 +64,7 @@ func TestTheFirstFailureEndsTheJobAndIsNamed(t *testing.T) {
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			t.Parallel()
-			got := runJob(t, shell(3, `if [ $PMI_RANK = 1 ]; then `+c.act+`; else pmi init; pmi barrier_in; fi`))
+			got := runJob(t, scriptJob(3, `if [ $PMI_RANK = 1 ]; then `+c.act+`; else pmi init; pmi barrier_in; fi`))
 			require.ErrorContains(t, got.err, "rank 1 "+c.want)
 			require.Equal(t, c.status, got.status)
 		})
@@ -79,7 +79,7 @@ func TestBlameFollowsLostPeersToTheFirstFailure(t *testing.T) {
 		1) lose 2; pmi barrier_in; sleep 0.1; pmi abort exitcode=1 ;;
 		2) pmi barrier_in; exit 3 ;;
 		esac`
-	o := shell(3, script)
+	o := scriptJob(3, script)
 	o.KeepGoing = true
 	got := runJob(t, o)
 	require.EqualError(t, got.err, "rank 2 exited with status 3")
@@ -87,13 +87,13 @@ func TestBlameFollowsLostPeersToTheFirstFailure(t *testing.T) {
 }
 
 func TestAPeerThatWeEndedDoesNotTakeTheBlame(t *testing.T) {
-	got := runJob(t, shell(2, `[ $PMI_RANK = 0 ] || sleep 600; echo '{"Lost":1}' >&$_WEFT_REPORT_FD; exit 4`))
+	got := runJob(t, scriptJob(2, `[ $PMI_RANK = 0 ] || sleep 600; echo '{"Lost":1}' >&$_WEFT_REPORT_FD; exit 4`))
 	require.EqualError(t, got.err, "rank 0 exited with status 4 after losing rank 1")
 }
 
 func TestARankThatSaysNothingDoesNotHoldUpATimeout(t *testing.T) {
 	t.Parallel()
-	o := shell(1, "pmi barrier_in; sleep 600")
+	o := scriptJob(1, "pmi barrier_in; sleep 600")
 	o.Timeout = 500 * time.Millisecond
 	got := runJob(t, o)
 	require.Equal(t, StatusTimeout, got.status)
@@ -102,7 +102,7 @@ func TestARankThatSaysNothingDoesNotHoldUpATimeout(t *testing.T) {
 
 func TestARankThatIgnoresSIGTERMIsKilled(t *testing.T) {
 	t.Parallel()
-	o := shell(2, `trap '' TERM; pmi barrier_in; [ $PMI_RANK = 0 ] || exit 3; sleep 600`)
+	o := scriptJob(2, `trap '' TERM; pmi barrier_in; [ $PMI_RANK = 0 ] || exit 3; sleep 600`)
 	statuses := map[int]int{}
 	o.OnExit = func(rank, status int) { statuses[rank] = status }
 	require.Equal(t, 3, runJob(t, o).status)
@@ -111,7 +111,7 @@ func TestARankThatIgnoresSIGTERMIsKilled(t *testing.T) {
 
 func TestKeepGoingLeavesTheOthersAlone(t *testing.T) {
 	t.Parallel()
-	o := shell(2, `[ $PMI_RANK = 0 ] || exit 3; pmi barrier_in; sleep 0.5; echo "$$ $reply"`)
+	o := scriptJob(2, `[ $PMI_RANK = 0 ] || exit 3; pmi barrier_in; sleep 0.5; echo "$$ $reply"`)
 	pids, statuses := map[int]int{}, map[int]int{}
 	o.KeepGoing = true
 	o.OnStart = func(rank, pid int) { pids[rank] = pid }
@@ -123,7 +123,7 @@ func TestKeepGoingLeavesTheOthersAlone(t *testing.T) {
 }
 
 func TestAPutIsSeenAfterTheBarrier(t *testing.T) {
-	got := runJob(t, shell(2, `pmi put key=k$PMI_RANK value=v$PMI_RANK; pmi get key=k$PMI_RANK; echo $reply
+	got := runJob(t, scriptJob(2, `pmi put key=k$PMI_RANK value=v$PMI_RANK; pmi get key=k$PMI_RANK; echo $reply
 		pmi barrier_in; pmi get key=k$((1-PMI_RANK)); echo $reply; pmi finalize`))
 	require.NoError(t, got.err)
 	const miss, hit = "cmd=get_result rc=-1 msg=no such key", "cmd=get_result rc=0 value=v"
@@ -132,20 +132,20 @@ func TestAPutIsSeenAfterTheBarrier(t *testing.T) {
 
 func TestAContextEndsTheJob(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	o := shell(2, "sleep 600")
+	o := scriptJob(2, "sleep 600")
 	o.OnStart = func(int, int) { cancel() }
 	_, err := Run(ctx, o)
 	require.ErrorIs(t, err, context.Canceled)
 }
 
 func TestOnlyRankZeroGetsInput(t *testing.T) {
-	o := shell(3, "wc -c")
+	o := scriptJob(3, "wc -c")
 	o.Stdin, o.TagOutput = strings.NewReader("hello"), true
 	require.Equal(t, []string{"[0] 5", "[1] 0", "[2] 0"}, runJob(t, o).sortedLines())
 }
 
 func TestLinesWrittenInPiecesStayWhole(t *testing.T) {
-	o := shell(2, `printf "a$PMI_RANK "; pmi barrier_in; head -c 900000 /dev/zero | tr '\0' x; pmi barrier_in
+	o := scriptJob(2, `printf "a$PMI_RANK "; pmi barrier_in; head -c 900000 /dev/zero | tr '\0' x; pmi barrier_in
 		printf '\nno newline'; pmi finalize`)
 	o.TagOutput = true
 	long := strings.Repeat("x", 900000)
@@ -159,7 +159,7 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestOutputWithNoNewlinesPassesUnchangedInBoundedPieces(t *testing.T) {
 	const size = 5*maxLine + 1
-	o := shell(2, fmt.Sprintf(`[ $PMI_RANK = 0 ] || head -c %d /dev/zero`, size))
+	o := scriptJob(2, fmt.Sprintf(`[ $PMI_RANK = 0 ] || head -c %d /dev/zero`, size))
 	total, largest := 0, 0
 	o.Stdout = writerFunc(func(p []byte) (int, error) {
 		total, largest = total+len(p), max(largest, len(p))
@@ -171,7 +171,7 @@ func TestOutputWithNoNewlinesPassesUnchangedInBoundedPieces(t *testing.T) {
 }
 
 func TestAPromptIsShownBeforeItsAnswer(t *testing.T) {
-	o := shell(1, `printf 'n? '; read -r n; exit $n`)
+	o := scriptJob(1, `printf 'n? '; read -r n; exit $n`)
 	stdin, keyboard := io.Pipe()
 	o.Stdin = stdin
 	o.Stdout = writerFunc(func(p []byte) (int, error) {
@@ -184,7 +184,7 @@ func TestAPromptIsShownBeforeItsAnswer(t *testing.T) {
 func TestOutputThatCannotBeWrittenFailsTheJob(t *testing.T) {
 	full := errors.New("disk full")
 	for _, script := range []string{"echo hello", "yes"} {
-		o := shell(2, script)
+		o := scriptJob(2, script)
 		o.Stdout = writerFunc(func([]byte) (int, error) { return 0, full })
 		require.ErrorIs(t, runJob(t, o).err, full)
 	}
@@ -192,7 +192,7 @@ func TestOutputThatCannotBeWrittenFailsTheJob(t *testing.T) {
 
 func TestADaemonHoldingTheOutputDoesNotHoldTheJob(t *testing.T) {
 	t.Parallel()
-	got := runJob(t, shell(1, `set -m; sleep 600 & echo $!`))
+	got := runJob(t, scriptJob(1, `set -m; sleep 600 & echo $!`))
 	pid, err := strconv.Atoi(strings.TrimSpace(got.output))
 	require.NoError(t, err)
 	require.NoError(t, unix.Kill(pid, unix.SIGKILL))
@@ -202,7 +202,7 @@ func TestADaemonHoldingTheOutputDoesNotHoldTheJob(t *testing.T) {
 func TestBindingIsInForceFromTheStart(t *testing.T) {
 	b, err := planBinding("core", 2)
 	require.NoError(t, err)
-	o := shell(2, `grep Cpus_allowed_list /proc/self/status | grep -oE '[0-9]+' | head -n 1`)
+	o := scriptJob(2, `grep Cpus_allowed_list /proc/self/status | grep -oE '[0-9]+' | head -n 1`)
 	o.Bind, o.TagOutput = "core", true
 	got := runJob(t, o)
 	for rank, cpus := range b.ranks {
@@ -241,7 +241,7 @@ func TestRunLeavesNoDescriptorOpen(t *testing.T) {
 	notAProgram := t.TempDir() + "/data"
 	require.NoError(t, os.WriteFile(notAProgram, []byte("data"), 0o700))
 	before := open()
-	require.NoError(t, runJob(t, shell(3, "true")).err)
+	require.NoError(t, runJob(t, scriptJob(3, "true")).err)
 	require.ErrorIs(t, runJob(t, Options{Ranks: 3, Argv: []string{notAProgram}}).err, unix.ENOEXEC)
 	require.Equal(t, before, open())
 }

@@ -68,8 +68,8 @@ func (o *output) forward(rank int, stdout, stderr *os.File) {
 	}
 }
 
-// say prints our own lines, without waiting for the reader.
-func (o *output) say(text []byte) {
+// print prints our own lines, without waiting for the reader.
+func (o *output) print(text []byte) {
 	o.writers.Go(func() { o.stderr.write(new(stream), text) })
 }
 
@@ -83,11 +83,11 @@ func (o *output) drained() <-chan struct{} {
 	return c
 }
 
-// cutOff makes each stream end with what its pipe now holds. A daemon that a rank
+// stopReading makes each stream end with what its pipe now holds. A daemon that a rank
 // started may keep the pipe open for ever.
-func (o *output) cutOff() {
+func (o *output) stopReading() {
 	for _, s := range o.streams {
-		s.cut.Store(true)
+		s.stopping.Store(true)
 		_ = s.pipe.SetReadDeadline(time.Now())
 	}
 }

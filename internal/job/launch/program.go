@@ -16,9 +16,9 @@ import (
 
 // findProgram returns the path of the file that the ranks execute. If it has to
 // build that, it replaces the sources in o.Argv with it.
-func findProgram(ctx context.Context, o *Options, k *keeper) (string, *failure) {
+func findProgram(ctx context.Context, o *Options, c *cleaner) (string, *failure) {
 	if n := countSources(o.Argv); n > 0 {
-		program, f := build(ctx, o, o.Argv[:n], k)
+		program, f := build(ctx, o, o.Argv[:n], c)
 		o.Argv = slices.Concat([]string{program}, o.Argv[n:])
 		return program, f
 	}

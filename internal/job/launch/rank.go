@@ -22,13 +22,13 @@ type rank struct {
 	replies chan reply // to the goroutine that serves pmi
 	phase   phase
 
-	reports *os.File
-	answers chan hang.Report // from the goroutine that reads reports
-	lost    *rank            // the first peer that it lost; that goroutine's until it ends
+	monitor *os.File
+	reports chan hang.Report // from the goroutine that reads monitor
+	lost    *rank            // the first peer that it lost; only that goroutine may use it until it ends
 
 	exited     bool
 	status     int
-	signal     unix.Signal // that killed it
+	signal     unix.Signal // the signal that killed it, if any
 	terminated bool        // we ended it, so how it ends is no failure of its own
 	failure    *failure
 }
@@ -41,9 +41,9 @@ type childInfo struct {
 	status int32
 }
 
-// collect reads the status of a rank that has exited. It leaves the zombie, which
-// keeps the id of the rank's process group from passing to a stranger.
-func (r *rank) collect() {
+// readStatus reads the status of a rank that has exited. It leaves the zombie, which
+// keeps the id of the rank's process group from being given to another process.
+func (r *rank) readStatus() {
 	const cldExited = 1
 	var info unix.Siginfo
 	err := ignoringEINTR(func() error { return unix.Waitid(unix.P_PID, r.pid, &info, unix.WEXITED|unix.WNOWAIT, nil) })
@@ -57,18 +57,18 @@ func (r *rank) collect() {
 	}
 }
 
-// hangUp ends the goroutines that read a rank's sockets. Its last reports are
+// disconnect ends the goroutines that read a rank's sockets. Its last reports are
 // still read.
-func (r *rank) hangUp() {
+func (r *rank) disconnect() {
 	r.pmi.Close()
-	if raw, err := r.reports.SyscallConn(); err == nil {
+	if raw, err := r.monitor.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_RD) })
 	}
 }
 
 // release frees all that is left of a rank that has exited.
 func (r *rank) release() {
-	closeAll(r.pmi, r.reports)
+	closeAll(r.pmi, r.monitor)
 	unix.Close(r.pidfd)
 	_ = ignoringEINTR(func() error { return unix.Waitid(unix.P_PID, r.pid, nil, unix.WEXITED, nil) })
 }
@@ -81,17 +81,17 @@ func ignoringEINTR(call func() error) error {
 	}
 }
 
-// condition is what the kernel says of a process that has not been collected.
-type condition struct{ dying, stopped bool }
+// processState is what the kernel says of a process that has not been waited for.
+type processState struct{ dying, stopped bool }
 
-// inspect reads a process's state and flags, as proc(5) describes them.
-func inspect(pid int) condition {
+// readProcessState reads a process's state and flags, as proc(5) describes them.
+func readProcessState(pid int) processState {
 	const state, flags, pfExiting = 0, 6, 0x4
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	if len(fields) <= flags {
-		return condition{}
+		return processState{}
 	}
 	bits, _ := strconv.ParseUint(fields[flags], 10, 64)
-	return condition{dying: bits&pfExiting != 0, stopped: strings.EqualFold(fields[state], "T")}
+	return processState{dying: bits&pfExiting != 0, stopped: strings.EqualFold(fields[state], "T")}
 }

@@ -24,7 +24,7 @@ func NotifySignals() (signals <-chan os.Signal, stop func()) {
 	return c, func() { signal.Stop(c) }
 }
 
-func asksForEnd(sig os.Signal) bool {
+func endsJob(sig os.Signal) bool {
 	return sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP
 }
 
@@ -33,14 +33,14 @@ func asksForEnd(sig os.Signal) bool {
 func (j *job) signaled(sig unix.Signal) {
 	switch {
 	case sig == unix.SIGQUIT:
-		j.diagnose()
+		j.startHangReport()
 	case sig == unix.SIGTSTP:
 		j.signalAll(sig)
 		_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 	case sig == unix.SIGINT && j.interrupted == sig:
 		j.record(signalStatus(sig), interruption(sig))
 		j.signalAll(unix.SIGKILL)
-	case asksForEnd(sig):
+	case endsJob(sig):
 		j.interrupted = sig
 		j.signalAll(sig)
 		j.signalAll(unix.SIGCONT) // a stopped rank would never see it

@@ -25,7 +25,7 @@ const (
 )
 
 // socketFDs returns the numbers under which a rank gets its two sockets.
-func (j *job) socketFDs() (pmiFD, reportFD int) {
+func (j *job) socketFDs() (pmiFD, monitorFD int) {
 	free := func(fd int) int {
 		for slices.Contains(j.Inherited, fd) {
 			fd++
@@ -39,7 +39,7 @@ func (j *job) socketFDs() (pmiFD, reportFD int) {
 // start starts every rank, or stops the job.
 func (j *job) start(program string, b binding) {
 	defer b.restore()
-	defer j.attend()
+	defer j.startListeners()
 	env := j.environment()
 	for id := range j.Ranks {
 		err := b.apply(id)
@@ -53,28 +53,28 @@ func (j *job) start(program string, b binding) {
 	}
 }
 
-// attend starts the goroutines that listen to the ranks, whose list is now fixed.
-func (j *job) attend() {
-	j.helpers.Go(func() { j.exits.watch(len(j.ranks)) })
+// startListeners starts the goroutines that listen to the ranks, whose list is now fixed.
+func (j *job) startListeners() {
+	j.goroutines.Go(func() { j.exits.watch(len(j.ranks)) })
 	for _, r := range j.ranks {
-		j.helpers.Go(func() { j.listen(r) })
-		j.helpers.Go(func() { j.takeReports(r) })
+		j.goroutines.Go(func() { j.listenToPMI(r) })
+		j.goroutines.Go(func() { j.listenToMonitor(r) })
 	}
 }
 
 func (j *job) startRank(id int, program string, env []string) error {
-	var p plumbing
-	defer func() { closeAll(p.theirs...) }()
-	r := &rank{id: id, replies: make(chan reply, 1), answers: make(chan hang.Report, 1)}
+	var p rankFiles
+	defer func() { closeAll(p.child...) }()
+	r := &rank{id: id, replies: make(chan reply, 1), reports: make(chan hang.Report, 1)}
 	stdout, stderr := p.pipe(1), p.pipe(2)
-	pmiFD, reportFD := j.socketFDs()
-	r.pmi, r.reports = p.socket(pmiFD), p.socket(reportFD)
+	pmiFD, monitorFD := j.socketFDs()
+	r.pmi, r.monitor = p.socket(pmiFD), p.socket(monitorFD)
 	p.give(0, func() (*os.File, error) { return j.input(id) })
 	if p.err == nil {
 		p.err = j.spawn(r, program, env, p.table(j.Inherited))
 	}
 	if p.err != nil {
-		closeAll(stdout, stderr, r.pmi, r.reports)
+		closeAll(stdout, stderr, r.pmi, r.monitor)
 		return p.err
 	}
 	j.ranks = append(j.ranks, r)
@@ -100,39 +100,39 @@ func (j *job) spawn(r *rank, program string, env []string, files []uintptr) (err
 		r.release()
 		return err
 	}
-	j.keeper.adopt(r.pid)
+	j.cleaner.addGroup(r.pid)
 	return nil
 }
 
-// plumbing gathers the descriptors of a rank about to start. After an error its
+// rankFiles gathers the descriptors of a rank about to start. After an error its
 // methods do nothing.
-type plumbing struct {
-	theirs  []*os.File
+type rankFiles struct {
+	child   []*os.File
 	numbers []int
 	err     error
 }
 
-func (p *plumbing) give(number int, open func() (*os.File, error)) {
+func (p *rankFiles) give(number int, open func() (*os.File, error)) {
 	if p.err != nil {
 		return
 	}
 	var f *os.File
 	if f, p.err = open(); p.err == nil {
-		p.theirs, p.numbers = append(p.theirs, f), append(p.numbers, number)
+		p.child, p.numbers = append(p.child, f), append(p.numbers, number)
 	}
 }
 
 // pipe gives the rank the writing end of a pipe, and returns the other.
-func (p *plumbing) pipe(number int) (ours *os.File) {
-	p.give(number, func() (theirs *os.File, err error) {
-		ours, theirs, err = os.Pipe()
-		return theirs, err
+func (p *rankFiles) pipe(number int) (parent *os.File) {
+	p.give(number, func() (child *os.File, err error) {
+		parent, child, err = os.Pipe()
+		return child, err
 	})
-	return ours
+	return parent
 }
 
 // socket gives the rank one end of a connection, and returns the other.
-func (p *plumbing) socket(number int) (ours *os.File) {
+func (p *rankFiles) socket(number int) (parent *os.File) {
 	p.give(number, func() (*os.File, error) {
 		fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 		if err != nil {
@@ -141,22 +141,22 @@ func (p *plumbing) socket(number int) (ours *os.File) {
 		if err := unix.SetNonblock(fds[0], true); err != nil {
 			return nil, errors.Join(err, unix.Close(fds[0]), unix.Close(fds[1]))
 		}
-		ours = os.NewFile(uintptr(fds[0]), "socket")
+		parent = os.NewFile(uintptr(fds[0]), "socket")
 		return os.NewFile(uintptr(fds[1]), "socket"), nil
 	})
-	return ours
+	return parent
 }
 
 // table returns the rank's descriptor table, as ForkExec takes it. ForkExec closes
 // the gaps in it and uses the numbers above it as scratch, so an inherited descriptor
 // is safe only if it is listed.
-func (p *plumbing) table(inherited []int) []uintptr {
+func (p *rankFiles) table(inherited []int) []uintptr {
 	const closed = ^uintptr(0)
 	table := slices.Repeat([]uintptr{closed}, slices.Max(slices.Concat(p.numbers, inherited))+1)
 	for _, fd := range inherited {
 		table[fd] = uintptr(fd)
 	}
-	for i, f := range p.theirs {
+	for i, f := range p.child {
 		table[p.numbers[i]] = f.Fd()
 	}
 	return table
@@ -169,10 +169,10 @@ func (j *job) environment() map[string]string {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
-	pmiFD, reportFD := j.socketFDs()
+	pmiFD, monitorFD := j.socketFDs()
 	env[pmi.EnvSize] = strconv.Itoa(j.Ranks)
 	env[pmi.EnvFD] = strconv.Itoa(pmiFD)
-	env[monitor.EnvFD] = strconv.Itoa(reportFD)
+	env[monitor.EnvFD] = strconv.Itoa(monitorFD)
 	if j.Transport != "" {
 		env["WEFT_TRANSPORT"] = j.Transport
 	}

@@ -23,36 +23,36 @@ const (
 
 // A stream is one rank's standard output or error.
 type stream struct {
-	pipe *os.File
-	sink *sink
-	tag  string
-	held []byte // the start of a line
-	cut  atomic.Bool
+	pipe     *os.File
+	sink     *sink
+	tag      string
+	pending  []byte // the start of a line
+	stopping atomic.Bool
 }
 
 func (s *stream) relay() {
 	defer s.pipe.Close()
-	s.held = make([]byte, 0, 4<<10)
+	s.pending = make([]byte, 0, 4<<10)
 	for {
 		s.setDeadline()
-		if s.cut.Load() {
+		if s.stopping.Load() {
 			s.drain()
 			break
 		}
-		err := s.pass(s.pipe)
-		if errors.Is(err, os.ErrDeadlineExceeded) && !s.cut.Load() {
-			s.flush(len(s.held))
+		err := s.copyOnce(s.pipe)
+		if errors.Is(err, os.ErrDeadlineExceeded) && !s.stopping.Load() {
+			s.flush(len(s.pending))
 		} else if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
 	}
-	s.flush(len(s.held))
+	s.flush(len(s.pending))
 }
 
 // setDeadline bounds the wait for the rest of a line that may be a prompt.
 func (s *stream) setDeadline() {
 	var deadline time.Time
-	if s.sink.prompt && len(s.held) > 0 {
+	if s.sink.prompt && len(s.pending) > 0 {
 		deadline = time.Now().Add(promptDelay)
 	}
 	_ = s.pipe.SetReadDeadline(deadline)
@@ -63,7 +63,7 @@ func (s *stream) drain() {
 	fd := int(s.pipe.Fd())
 	left, _ := unix.IoctlGetUint32(fd, unix.TIOCINQ)
 	rest := io.LimitReader(rawReader(fd), int64(left))
-	for s.pass(rest) == nil {
+	for s.copyOnce(rest) == nil {
 		continue
 	}
 }
@@ -76,17 +76,17 @@ func (fd rawReader) Read(p []byte) (int, error) {
 	return max(n, 0), err
 }
 
-// pass reads once, and writes the lines that this completes.
-func (s *stream) pass(from io.Reader) error {
-	old := len(s.held)
-	n, err := from.Read(s.held[old:min(cap(s.held), maxLine)])
-	s.held = s.held[:old+n]
-	if len(s.held) == cap(s.held) && len(s.held) < maxLine {
-		s.held = slices.Grow(s.held, len(s.held))
+// copyOnce reads once, and writes the lines that this completes.
+func (s *stream) copyOnce(from io.Reader) error {
+	old := len(s.pending)
+	n, err := from.Read(s.pending[old:min(cap(s.pending), maxLine)])
+	s.pending = s.pending[:old+n]
+	if len(s.pending) == cap(s.pending) && len(s.pending) < maxLine {
+		s.pending = slices.Grow(s.pending, len(s.pending))
 	}
-	if end := bytes.LastIndexByte(s.held[old:], '\n'); end >= 0 {
+	if end := bytes.LastIndexByte(s.pending[old:], '\n'); end >= 0 {
 		s.flush(old + end + 1)
-	} else if len(s.held) == maxLine {
+	} else if len(s.pending) == maxLine {
 		s.flush(maxLine)
 	}
 	return err
@@ -94,7 +94,7 @@ func (s *stream) pass(from io.Reader) error {
 
 func (s *stream) flush(n int) {
 	if n > 0 {
-		s.sink.write(s, s.held[:n])
-		s.held = s.held[:copy(s.held, s.held[n:])]
+		s.sink.write(s, s.pending[:n])
+		s.pending = s.pending[:copy(s.pending, s.pending[n:])]
 	}
 }

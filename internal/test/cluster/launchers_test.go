@@ -24,7 +24,7 @@ import (
 const hangTimeout = 2 * time.Minute
 
 func TestMain(m *testing.M) {
-	scenario.Play()
+	scenario.RunIfSelected()
 	os.Exit(m.Run())
 }
 

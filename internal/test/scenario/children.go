@@ -50,7 +50,7 @@ func children() {
 func transferUntil(ctx context.Context, world *mpi.Comm, done *atomic.Bool) error {
 	const size = 8 << 20
 	pattern := func(rank, round int) []byte { return bytes.Repeat([]byte{byte(rank), byte(round)}, size/2) }
-	left, _ := neighbours(world)
+	left, _ := neighbors(world)
 	in := make([]byte, size)
 	for round, busy := 0, 1; busy > 0; round++ {
 		err := shift(ctx, world, pattern(world.Rank(), round), in)

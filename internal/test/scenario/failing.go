@@ -55,7 +55,7 @@ func traffic(ctx context.Context, world *mpi.Comm) error {
 
 // hangInCycle has every rank receive before it sends.
 func hangInCycle(ctx context.Context, world *mpi.Comm) error {
-	left, right := neighbours(world)
+	left, right := neighbors(world)
 	halo := make([]float64, 512)
 	if _, err := world.Recv(ctx, mpi.Slice(halo), left, 0); err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-const marker = "scenario"
+const selectArg = "scenario"
 
 // A body is a rank's work between Init and Close.
 type body = func(ctx context.Context, world *mpi.Comm) error
@@ -47,13 +47,13 @@ func Argv(name string) []string {
 	if err != nil {
 		panic(err)
 	}
-	return []string{self, marker, name}
+	return []string{self, selectArg, name}
 }
 
-// Play runs a scenario and exits, if this process was started with [Argv].
+// RunIfSelected runs a scenario and exits, if this process was started with [Argv].
 // TestMain calls it first.
-func Play() {
-	if len(os.Args) == 3 && os.Args[1] == marker {
+func RunIfSelected() {
+	if len(os.Args) == 3 && os.Args[1] == selectArg {
 		scenarios[os.Args[2]]()
 		os.Exit(0)
 	}
@@ -61,13 +61,13 @@ func Play() {
 
 func inMain(b body) func() { return func() { mpi.Main(b) } }
 
-func neighbours(world *mpi.Comm) (left, right int) {
+func neighbors(world *mpi.Comm) (left, right int) {
 	return (world.Rank() + world.Size() - 1) % world.Size(), (world.Rank() + 1) % world.Size()
 }
 
 // shift passes out to the right, and takes in from the left.
 func shift(ctx context.Context, world *mpi.Comm, out, in []byte) error {
-	left, right := neighbours(world)
+	left, right := neighbors(world)
 	_, err := world.Sendrecv(ctx, mpi.Slice(out), right, 0, mpi.Slice(in), left, 0)
 	return err
 }

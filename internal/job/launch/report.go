@@ -10,24 +10,24 @@ import (
 	"github.com/weft-hpc/weft/internal/job/monitor"
 )
 
-// answerTime is how long the ranks have to say what they wait for.
-const answerTime = 2 * time.Second
+// reportTimeout is how long the ranks have to say what they wait for.
+const reportTimeout = 2 * time.Second
 
-// diagnose asks every rank what it waits for. The explanation comes back on
-// j.diagnoses.
-func (j *job) diagnose() {
-	if j.diagnosing {
+// startHangReport asks every rank what it waits for. The explanation comes back on
+// j.hangReports.
+func (j *job) startHangReport() {
+	if j.reporting {
 		return
 	}
-	j.diagnosing = true
+	j.reporting = true
 	reports := make([]hang.Report, len(j.ranks))
 	for id, r := range j.ranks {
-		if reports[id] = (hang.Report{Rank: id, Absent: r.absence()}); reports[id].Absent == "" {
-			r.ask()
+		if reports[id] = (hang.Report{Rank: id, Absent: r.whyNoReport()}); reports[id].Absent == "" {
+			r.requestReport()
 		}
 	}
-	j.helpers.Go(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), answerTime)
+	j.goroutines.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
 		defer cancel()
 		for id, r := range j.ranks {
 			if reports[id].Absent == "" {
@@ -36,26 +36,26 @@ func (j *job) diagnose() {
 		}
 		text := bytes.NewBufferString("weft: what each rank is waiting for:\n")
 		_ = hang.Explain(text, reports) // a Buffer takes everything
-		j.diagnoses <- text.Bytes()
+		j.hangReports <- text.Bytes()
 	})
 }
 
-func (j *job) diagnosed(text []byte) {
-	j.diagnosing = false
+func (j *job) printHangReport(text []byte) {
+	j.reporting = false
 	if j.timedOut {
 		j.terminate()
 	} else if j.running > 0 {
 		text = append(text, "weft: the job is still running; Ctrl-C ends it\n"...)
 	}
-	j.output.say(text)
+	j.output.print(text)
 }
 
-// absence says why a rank cannot be asked, if it cannot.
-func (r *rank) absence() string {
+// whyNoReport says why a rank cannot be asked, if it cannot.
+func (r *rank) whyNoReport() string {
 	switch {
 	case r.exited:
 		return fmt.Sprintf("has exited with status %d", r.status)
-	case inspect(r.pid).stopped:
+	case readProcessState(r.pid).stopped:
 		return "does not answer: it is stopped by a signal or a debugger"
 	case r.phase == beforeInit:
 		return "has not called Init"
@@ -69,26 +69,26 @@ func (r *rank) absence() string {
 	return ""
 }
 
-// ask puts the question to a rank, dropping an answer that came too late for the
-// last diagnosis.
-func (r *rank) ask() {
-	if len(r.answers) > 0 {
-		<-r.answers
+// requestReport asks a rank for its report, and drops one that came too late for the
+// previous request.
+func (r *rank) requestReport() {
+	if len(r.reports) > 0 {
+		<-r.reports
 	}
-	// The socket is full only if the rank has ignored hundreds of questions.
-	_ = r.reports.SetWriteDeadline(time.Now().Add(answerTime))
-	_ = monitor.Ask(r.reports)
+	// The socket is full only if the rank has ignored hundreds of requests.
+	_ = r.monitor.SetWriteDeadline(time.Now().Add(reportTimeout))
+	_ = monitor.Ask(r.monitor)
 }
 
-// takeReports reads what a rank says of itself, until it is hung up on.
-func (j *job) takeReports(r *rank) {
+// listenToMonitor reads what a rank says of itself, until it is disconnected.
+func (j *job) listenToMonitor(r *rank) {
 	answered := func(report hang.Report) {
 		select {
-		case r.answers <- report:
+		case r.reports <- report:
 		default:
 		}
 	}
-	monitor.Listen(r.reports, answered, func(peer int) {
+	monitor.Listen(r.monitor, answered, func(peer int) {
 		if 0 <= peer && peer < len(j.ranks) {
 			r.lost = j.ranks[peer]
 		}
@@ -98,10 +98,10 @@ func (j *job) takeReports(r *rank) {
 func (r *rank) awaitReport(ctx context.Context) hang.Report {
 	report := hang.Report{Absent: "does not answer"}
 	select {
-	case report = <-r.answers:
+	case report = <-r.reports:
 	case <-ctx.Done():
-		if len(r.answers) > 0 { // both were ready
-			report = <-r.answers
+		if len(r.reports) > 0 { // both were ready
+			report = <-r.reports
 		}
 	}
 	report.Rank = r.id

@@ -21,24 +21,24 @@ const (
 	afterClose
 )
 
-// server is the state of the PMI-1 service: a key-value space and a barrier.
-type server struct {
-	values  map[string]string
-	staged  map[string]string // put since the last barrier, and not yet visible
-	waiting []*rank           // in the barrier
-	missing *rank             // the first that exited, after which no barrier can end
+// pmiServer is the state of the PMI-1 service: a key-value space and a barrier.
+type pmiServer struct {
+	values      map[string]string
+	staged      map[string]string // put since the last barrier, and not yet visible
+	waiting     []*rank           // the ranks in the barrier
+	firstExited *rank             // the first that exited, after which no barrier can end
 }
 
-func newServer(size int) server {
-	return server{
+func newPMIServer(size int) pmiServer {
+	return pmiServer{
 		values: map[string]string{pmi.MappingKey: fmt.Sprintf("(vector,(0,1,%d))", size)},
 		staged: map[string]string{},
 	}
 }
 
-func (s *server) gone(r *rank) {
-	if s.missing == nil {
-		s.missing = r
+func (s *pmiServer) noteExit(r *rank) {
+	if s.firstExited == nil {
+		s.firstExited = r
 	}
 }
 
@@ -57,8 +57,8 @@ type reply struct {
 // reply never blocks, because a rank has one request at a time.
 func (r *rank) reply(cmd string, fields ...string) { r.replies <- reply{cmd, fields} }
 
-// listen carries a rank's requests to the job's goroutine, and the replies back.
-func (j *job) listen(r *rank) {
+// listenToPMI carries a rank's requests to the job's goroutine, and the replies back.
+func (j *job) listenToPMI(r *rank) {
 	conn := pmi.NewConn(r.pmi)
 	for {
 		line, err := conn.Read()
@@ -82,7 +82,7 @@ func (j *job) listen(r *rank) {
 func (j *job) serve(req request) {
 	r, s := req.from, &j.server
 	if req.err != nil {
-		j.dismiss(r, StatusFailure, "wrote to its %s: %v", pmi.EnvFD, req.err)
+		j.failAndDisconnect(r, StatusFailure, "wrote to its %s: %v", pmi.EnvFD, req.err)
 		return
 	}
 	switch cmd := req.line["cmd"]; cmd {
@@ -112,15 +112,16 @@ func (j *job) serve(req request) {
 	case "abort":
 		code, _ := strconv.Atoi(req.line["exitcode"])
 		status := boot.FailureStatus(code)
-		j.dismiss(r, status, "aborted the job with status %d", status)
+		j.failAndDisconnect(r, status, "aborted the job with status %d", status)
 	default:
-		j.dismiss(r, StatusFailure, "sent the PMI command %.40q, which weft programs do not use: start other MPI programs with their own launcher", cmd)
+		j.failAndDisconnect(r, StatusFailure, "sent the PMI command %.40q, which weft programs do not use: start other MPI programs with their own launcher", cmd)
 	}
 }
 
-// dismiss fails a rank and hangs up on it. One that aborted waits for that, so
+// failAndDisconnect records a rank's failure and closes its PMI socket.
+// One that aborted waits for that, so
 // its abort is on record before its exit.
-func (j *job) dismiss(r *rank, status int, format string, args ...any) {
+func (j *job) failAndDisconnect(r *rank, status int, format string, args ...any) {
 	j.rankFailed(failed(r, status, format, args...))
 	r.pmi.Close()
 }
@@ -133,15 +134,15 @@ func (j *job) checkBarrier() {
 		maps.Copy(s.values, s.staged)
 		clear(s.staged)
 		s.release("rc=0")
-	case len(s.waiting) > 0 && s.missing != nil:
-		j.rankFailed(failed(s.missing, StatusFailure, "exited without calling Init, and the other ranks wait for it there"))
+	case len(s.waiting) > 0 && s.firstExited != nil:
+		j.rankFailed(failed(s.firstExited, StatusFailure, "exited without calling Init, and the other ranks wait for it there"))
 		if j.KeepGoing {
-			s.release("rc=-1", fmt.Sprintf("msg=rank %d has exited", s.missing.id))
+			s.release("rc=-1", fmt.Sprintf("msg=rank %d has exited", s.firstExited.id))
 		}
 	}
 }
 
-func (s *server) release(fields ...string) {
+func (s *pmiServer) release(fields ...string) {
 	for _, r := range s.waiting {
 		r.phase = afterInit
 		r.reply("barrier_out", fields...)

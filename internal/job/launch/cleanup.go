@@ -1,0 +1,76 @@
+package launch
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// cleanupScript reads lines that list process groups until its input ends, which
+// it does when we die. Then it kills those groups and removes the directory $1.
+const cleanupScript = `
+trap '' HUP INT TERM
+while read -r verb group; do
+	case $verb in add) groups="$groups -$group" ;; *) groups= ;; esac
+done
+kill -s KILL -- $groups
+[ -z "$1" ] || rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }
+`
+
+// A cleaner cleans up after a job. In case we are killed first, a shell process waits
+// to do the same: the kernel's parent-death signal reaches only the ranks
+// themselves, not their children or files.
+type cleaner struct {
+	dir        string // holds the built program, if any, and is set before start
+	groups     []int
+	shell      *exec.Cmd
+	shellInput io.WriteCloser
+}
+
+// start starts the shell, if it is not running.
+func (c *cleaner) start() (err error) {
+	if c.shell != nil {
+		return nil
+	}
+	shell := exec.Command("/bin/sh", "-c", cleanupScript, "weft-cleanup", c.dir)
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A signal to our group must not reach it.
+	if c.shellInput, err = shell.StdinPipe(); err == nil {
+		err = shell.Start()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot start the shell that cleans up after a killed job: %w", err)
+	}
+	c.shell = shell
+	return nil
+}
+
+// addGroup marks a process group for killing.
+func (c *cleaner) addGroup(group int) {
+	c.groups = append(c.groups, group)
+	fmt.Fprintln(c.shellInput, "add", group)
+}
+
+// forgetGroups drops all groups, whose ids may now be reused.
+func (c *cleaner) forgetGroups() {
+	c.groups = nil
+	fmt.Fprintln(c.shellInput, "reset")
+}
+
+// clean kills the groups, removes the directory and ends the shell. A second call does nothing.
+func (c *cleaner) clean() {
+	for _, group := range c.groups {
+		_ = unix.Kill(-group, unix.SIGKILL)
+	}
+	if c.dir != "" {
+		os.RemoveAll(c.dir)
+	}
+	if c.shell != nil {
+		_ = c.shell.Process.Kill()
+		_ = c.shell.Wait()
+	}
+	*c = cleaner{}
+}
