@@ -63,20 +63,20 @@ func (n *rankCount) Set(text string) error {
 	return nil
 }
 
-// timeout is a time, spelled as in the settings.
-type timeout time.Duration
+// duration is a length of time, spelled as in the settings.
+type duration time.Duration
 
-func (t *timeout) Type() string { return "time" }
+func (t *duration) Type() string { return "time" }
 
-func (t *timeout) String() string {
+func (t *duration) String() string {
 	if *t == 0 {
 		return ""
 	}
 	return time.Duration(*t).String()
 }
 
-func (t *timeout) Set(text string) error {
+func (t *duration) Set(text string) error {
 	d, err := settings.ParseDuration(text)
-	*t = timeout(d)
+	*t = duration(d)
 	return err
 }

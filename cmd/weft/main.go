@@ -7,22 +7,34 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weft-hpc/weft/internal/job/launch"
 )
 
+// lastLineTime is how long a job that must end may take to print why.
+const lastLineTime = 2 * time.Second
+
 func main() {
 	err := execute(rootCommand(), os.Args[1:])
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "weft:", err)
+	status := launch.StatusFailure
 	if exit, ok := errors.AsType[*exitError](err); ok {
-		os.Exit(exit.status)
+		status = exit.status
 	}
-	os.Exit(launch.StatusFailure)
+	if status == launch.StatusTimeout || errors.Is(err, launch.ErrOutputDropped) {
+		// The job must end even if the reader of standard error has stalled too.
+		time.AfterFunc(lastLineTime, func() { os.Exit(status) })
+	}
+	fmt.Fprintln(os.Stderr, "weft:", err)
+	if errors.Is(err, launch.ErrInterrupted) {
+		launch.RaiseInterrupt()
+	}
+	os.Exit(status)
 }
 
 // execute runs a command line. Whatever is refused before a command starts is a
@@ -81,6 +93,8 @@ type exitError struct {
 	status int
 	error
 }
+
+func (e *exitError) Unwrap() error { return e.error }
 
 // usageError is for a command line that cannot be followed.
 func usageError(cmd *cobra.Command, err error) error {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -46,6 +47,7 @@ func weft(t testing.TB, args ...string) *process {
 	require.NoError(t, err)
 	p := &process{Cmd: exec.CommandContext(ctx, self, args...)}
 	p.Stdout, p.Stderr = &p.stdout, &p.stderr
+	p.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // It must not share a developer's terminal.
 	return p
 }
 

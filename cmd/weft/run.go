@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,8 +28,12 @@ const runExamples = `  weft run -n 4 ./solver input.dat
   weft run -n 8 --timeout 30s --tag-output main.go
   weft run -n 2 --transport fabric:tcp weft bench latency`
 
+// joinWarningTime is longer than most programs take to reach Init.
+const joinWarningTime = 30 * time.Second
+
 func runCommand() *cobra.Command {
-	var o launch.Options
+	o := launch.Options{JoinWarning: joinWarningTime}
+	var grace time.Duration
 	cmd := &cobra.Command{
 		Use:                   "run -n N [flags] PROGRAM [ARGS...]",
 		Short:                 "Start the ranks of a job on this host",
@@ -41,6 +47,9 @@ func runCommand() *cobra.Command {
 			if !cmd.Flags().Changed("np") {
 				return usageError(cmd, errors.New("how many ranks? Put -n N before the program"))
 			}
+			if cmd.Flags().Changed("grace") {
+				o.Grace = &grace
+			}
 			return runJob(cmd, o)
 		},
 	}
@@ -49,11 +58,13 @@ func runCommand() *cobra.Command {
 	flags.VarP((*rankCount)(&o.Ranks), "np", "n", fmt.Sprintf("number of ranks, from 1 to %d; -np works too", launch.MaxRanks))
 	addTransportFlag(cmd, &o.Transport)
 	flags.StringVar(&o.Bind, "bind", "auto", "auto shares out the cores if each rank can have one, core gives each rank one, none binds nothing")
-	flags.Var((*timeout)(&o.Timeout), "timeout", "after this long, as 90 or 5m, print what each rank waits for and end the job")
+	flags.Var((*duration)(&o.Timeout), "timeout", "after this long, as 90 or 5m, print what each rank waits for and end the job")
+	flags.Var((*duration)(&grace), "grace", "how long ranks have between a signal that ends the job and SIGKILL (default 2s after a failure or timeout, and no limit after a signal to weft)")
 	flags.BoolVar(&o.TagOutput, "tag-output", false, "start each line of output with its rank")
 	setCompletions(cmd, "bind", "auto", "core", "none")
 	setCompletions(cmd, "np")
 	setCompletions(cmd, "timeout")
+	setCompletions(cmd, "grace")
 	return cmd
 }
 
@@ -66,6 +77,8 @@ func runJob(cmd *cobra.Command, o launch.Options) error {
 		}
 		o.Argv[0] = self
 	}
+	// A thread that starts a rank keeps its P, and the launcher needs a second one meanwhile.
+	runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0)))
 	o.Inherited = inherit.Inheritable()
 	signals, stop := launch.NotifySignals()
 	defer stop()

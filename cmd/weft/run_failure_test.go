@@ -115,8 +115,9 @@ func TestAKilledLauncherLeavesNoBuiltProgram(t *testing.T) {
 }
 
 // startIdleRanks starts two ranks that run a script and then idle.
-func startIdleRanks(t *testing.T, script string) (*process, *bufio.Scanner, []int) {
-	p := weft(t, "run", "-n", "2", "sh", "-c", script+`; echo "rank $PMI_RANK is process $$"; while :; do sleep 0.05; done`)
+func startIdleRanks(t *testing.T, script string, flags ...string) (*process, *bufio.Scanner, []int) {
+	script += `; echo "rank $PMI_RANK is process $$"; while :; do sleep 0.05; done`
+	p := weft(t, slices.Concat([]string{"run", "-n", "2"}, flags, []string{"sh", "-c", script})...)
 	lines := p.startReading(t)
 	return p, lines, readPids(t, lines, 2)
 }

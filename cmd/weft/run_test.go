@@ -32,6 +32,7 @@ func TestABadCommandLineNamesTheCause(t *testing.T) {
 		{"-n 2 --bind socket true", 2, "auto, core or none"},
 		{"-n 2 --transport pigeon true", 2, "shm"},
 		{"-n 2 --timeout soon true", 2, "such as 30s"},
+		{"-n 2 --grace -1 true", 2, "such as 30s"},
 		{"-n 2 --hosts a true", 2, "--hosts"},
 		{"-n 2 no-such-program", 127, `"no-such-program"`},
 		{"-n 2 ./no/such/program", 127, "no such file"},

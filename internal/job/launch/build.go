@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,7 +56,11 @@ func build(ctx context.Context, o *Options, sources []string, c *cleaner) (strin
 	bin := filepath.Join(dir, "bin")
 	cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", "-o", bin + "/", "--"}, sources)...)
 	cmd.Env = slices.Concat(os.Environ(), o.Env, []string{"GOTMPDIR=" + dir})
-	cmd.Stderr = o.Stderr
+	if o.Stderr != nil {
+		// Hiding the file makes us copy the text. The build is in the background, where
+		// "stty tostop" would stop it for writing to the terminal.
+		cmd.Stderr = struct{ io.Writer }{o.Stderr}
+	}
 	sig, err := runGroup(cmd, o.Signals, c)
 	if sig != 0 {
 		return "", &failure{status: signalStatus(sig), err: interruption(sig)}
@@ -71,11 +76,11 @@ func build(ctx context.Context, o *Options, sources []string, c *cleaner) (strin
 }
 
 // runGroup runs cmd in a process group of its own. If a signal asks for the end,
-// it kills the group and returns that signal.
+// it kills the group and returns that signal. Ctrl-Z stops the group with us.
 func runGroup(cmd *exec.Cmd, signals <-chan os.Signal, c *cleaner) (unix.Signal, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
 	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
-	if err := cmd.Start(); err != nil {
+	if err := startCommand(cmd); err != nil {
 		return 0, err
 	}
 	c.addGroup(cmd.Process.Pid)
@@ -91,6 +96,10 @@ func runGroup(cmd *exec.Cmd, signals <-chan os.Signal, c *cleaner) (unix.Signal,
 			if endsJob(sig) {
 				interrupted = sig.(unix.Signal)
 				_ = cmd.Cancel()
+			} else if sig == unix.SIGTSTP {
+				_ = unix.Kill(-cmd.Process.Pid, unix.SIGTSTP)
+				raise(unix.SIGTSTP, thisProcess)
+				_ = unix.Kill(-cmd.Process.Pid, unix.SIGCONT)
 			}
 		}
 	}

@@ -39,7 +39,7 @@ func (c *cleaner) start() (err error) {
 	shell := exec.Command("/bin/sh", "-c", cleanupScript, "weft-cleanup", c.dir)
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A signal to our group must not reach it.
 	if c.shellInput, err = shell.StdinPipe(); err == nil {
-		err = shell.Start()
+		err = startCommand(shell)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot start the shell that cleans up after a killed job: %w", err)

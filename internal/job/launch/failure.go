@@ -73,6 +73,9 @@ func (j *job) rootCause(f *failure) *failure {
 func signalStatus(sig unix.Signal) int { return 128 + int(sig) }
 
 func interruption(sig unix.Signal) error {
+	if sig == unix.SIGINT {
+		return ErrInterrupted
+	}
 	return fmt.Errorf("the job was ended by %s", signalName(sig))
 }
 

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,23 +17,27 @@ const (
 	// termDelay passes between a failure and SIGTERM. When all ranks reject
 	// their input, it gives the one that explains why the time to print.
 	termDelay = 200 * time.Millisecond
-	// defaultGrace passes between SIGTERM and SIGKILL.
+	// defaultGrace passes between our SIGTERM and SIGKILL, unless [Options.Grace] is set.
 	defaultGrace = 2 * time.Second
 	// childOutputTime lets the ranks' children, such as a filter on their output,
 	// finish writing after the last rank has exited.
 	childOutputTime = 500 * time.Millisecond
+	// readerTime is how long a job that must end waits for the reader of its output.
+	readerTime = 2 * time.Second
 )
 
 // A job belongs to the goroutine that calls [Run]. Its other goroutines only move
 // bytes, and communicate with it through its channels.
 type job struct {
 	Options
-	cleaner *cleaner
-	ranks   []*rank
-	running int // ranks that have not exited
-	server  pmiServer
-	output  *output
-	exits   *exitWatcher
+	cleaner   *cleaner
+	ranks     []*rank
+	rankByPid map[int]*rank
+	terminal  *terminal // is nil if we have none, or do not control the job's signals
+	running   int       // ranks that have not exited
+	server    pmiServer
+	output    *output
+	exits     *exitWatcher
 
 	requests    chan request
 	hangReports chan []byte
@@ -43,10 +48,13 @@ type job struct {
 	interrupted unix.Signal // the last signal passed on that asks for the end
 	reporting   bool
 	timedOut    bool
-	term, kill  <-chan time.Time
+	killed      bool // The ranks have been sent SIGKILL.
+
+	// Each of these is nil until its time has been set.
+	timeout, term, kill, joinWarning <-chan time.Time
 }
 
-func newJob(o Options, c *cleaner) (*job, error) {
+func newJob(o Options, c *cleaner, t *terminal) (*job, error) {
 	if err := c.start(); err != nil {
 		return nil, err
 	}
@@ -58,7 +66,9 @@ func newJob(o Options, c *cleaner) (*job, error) {
 		Options:     o,
 		cleaner:     c,
 		server:      newPMIServer(o.Ranks),
-		output:      newOutput(o),
+		output:      newOutput(o, t != nil),
+		terminal:    t,
+		rankByPid:   map[int]*rank{},
 		exits:       exits,
 		requests:    make(chan request),
 		hangReports: make(chan []byte, 1),
@@ -68,12 +78,15 @@ func newJob(o Options, c *cleaner) (*job, error) {
 
 // supervise handles events until every rank has exited.
 func (j *job) supervise(ctx context.Context) {
-	var timeout <-chan time.Time
 	if j.Timeout > 0 {
-		timeout = time.After(j.Timeout)
+		j.timeout = time.After(j.Timeout)
+	}
+	if j.JoinWarning > 0 {
+		j.joinWarning = time.After(j.JoinWarning)
 	}
 	canceled := ctx.Done()
 	for j.running > 0 || j.reporting {
+		childChanges, checkForeground, orphaned := j.terminal.events()
 		select {
 		case req := <-j.requests:
 			j.serve(req)
@@ -86,20 +99,35 @@ func (j *job) supervise(ctx context.Context) {
 		case <-canceled:
 			canceled = nil
 			j.stop(StatusFailure, context.Cause(ctx))
-		case <-timeout:
+		case <-j.timeout:
 			j.timeOut()
+			j.startHangReport()
+		case <-j.joinWarning:
+			if warning := j.takeJoinWarning(); warning != nil {
+				j.output.print(warning)
+			}
 		case text := <-j.hangReports:
 			j.printHangReport(text)
 		case <-j.term:
 			j.terminate()
 		case <-j.kill:
-			j.signalAll(unix.SIGKILL)
+			j.killAll()
+		case <-childChanges:
+			j.childChanged()
+		case <-checkForeground:
+			j.checkForeground()
+		case <-orphaned:
+			j.reportOrphaned()
 		}
 	}
 }
 
 func (j *job) exited(r *rank) {
 	r.readStatus()
+	if t := j.terminal; t != nil && t.owner == r {
+		j.takeForeground() // This comes first, in case Ctrl-C was what ended the rank.
+		j.giveForeground()
+	}
 	j.running--
 	if j.OnExit != nil {
 		j.OnExit(r.id, r.status)
@@ -117,9 +145,10 @@ func (j *job) stop(status int, err error) {
 	j.terminate()
 }
 
+// terminate sends SIGTERM and sets the time for SIGKILL, unless that has been set.
 func (j *job) terminate() {
 	if j.kill == nil {
-		j.kill = time.After(defaultGrace)
+		j.kill = time.After(*cmp.Or(j.Grace, new(defaultGrace)))
 		for _, r := range j.ranks {
 			r.terminated = !r.exited && !readProcessState(r.pid).dying
 		}
@@ -131,58 +160,19 @@ func (j *job) terminate() {
 func (j *job) timeOut() {
 	j.timedOut = true
 	j.record(StatusTimeout, fmt.Errorf("the job ran past its timeout of %v", j.Timeout))
-	j.startHangReport()
 }
 
-// finish removes what the ranks left running, and delivers the rest of their output.
-func (j *job) finish() {
-	close(j.done)
-	drained := j.output.drained()
-	select {
-	case <-drained:
-	case <-time.After(childOutputTime):
+// takeJoinWarning returns the warning that no rank has joined the job, if that is so and
+// it has not been given. A program that does not use weft looks the same from here, so
+// this is one line and no failure.
+func (j *job) takeJoinWarning() []byte {
+	given := j.joinWarning == nil
+	j.joinWarning = nil
+	if given || j.Ranks == 1 || j.server.contacted {
+		return nil
 	}
-	j.cleaner.clean()
-	j.output.stopReading()
-	for _, r := range j.ranks {
-		r.disconnect()
-	}
-	j.goroutines.Wait()
-	for _, r := range j.ranks {
-		r.release()
-	}
-	j.exits.close()
-	j.failure = j.rootCause(j.failure)
-	if j.awaitOutput(drained) && j.failure != nil {
-		j.output.endLine()
-	}
-	select {
-	case err := <-j.output.failed:
-		j.record(StatusFailure, err)
-	default:
-	}
-}
-
-// awaitOutput waits for a slow reader of the output as long as it takes, unless
-// the user has asked for the end.
-func (j *job) awaitOutput(drained <-chan struct{}) bool {
-	var giveUp <-chan time.Time
-	for {
-		if j.interrupted != 0 && giveUp == nil {
-			giveUp = time.After(defaultGrace)
-		}
-		select {
-		case <-drained:
-			return true
-		case sig := <-j.Signals:
-			if endsJob(sig) {
-				j.interrupted = sig.(unix.Signal)
-			}
-		case <-giveUp:
-			j.record(signalStatus(j.interrupted), interruption(j.interrupted))
-			return false
-		}
-	}
+	return []byte("weft: no rank has joined the job. If this is a weft program, a wrapper such as sudo or env -i " +
+		"may have dropped PMI_FD and left each rank alone: put the wrapper before \"weft run\"\n")
 }
 
 func closeAll(files ...*os.File) {

@@ -4,7 +4,8 @@
 // One goroutine owns a job's state and never blocks on a rank or on the output,
 // so a failure, a signal or a timeout is always acted on. Each rank leads a process
 // group of its own, and no member of those groups outlives [Run], even if the
-// calling process is killed.
+// calling process is killed. At a terminal the job behaves as one program that the
+// shell ran: terminal.go says how.
 package launch
 
 import (
@@ -30,6 +31,14 @@ const (
 	StatusTimeout   = 124
 	StatusCannotRun = 126
 	StatusNotFound  = 127
+)
+
+// The error from [Run] may wrap these.
+var (
+	// ErrInterrupted means that SIGINT, as from Ctrl-C, ended the job. See [RaiseInterrupt].
+	ErrInterrupted = errors.New("the job was ended by SIGINT")
+	// ErrOutputDropped means that the job had to end while the reader of its output was stalled.
+	ErrOutputDropped = errors.New("the rest of its output was not being read, and is lost")
 )
 
 // Options describes a job. Ranks and Argv are required.
@@ -59,8 +68,15 @@ type Options struct {
 	// Timeout, if positive, ends a job that runs longer, after printing what each
 	// rank waits for. Building is not counted.
 	Timeout time.Duration
+	// Grace, if set, is the time between a signal that ends the job and SIGKILL. If it is
+	// nil, ranks have 2 s after our own SIGTERM, and no limit after one that we pass on.
+	Grace *time.Duration
+	// JoinWarning, if positive, asks for a line on Stderr if no rank of several has
+	// joined the job by that time, or by its end.
+	JoinWarning time.Duration
 	// Signals are passed on to the ranks, except that SIGQUIT prints what each
-	// waits for, and a second SIGINT kills them. See [NotifySignals].
+	// waits for, and a second SIGINT kills them. See [NotifySignals]. If Signals
+	// is set, the job also shares the controlling terminal among its ranks.
 	Signals <-chan os.Signal
 	// KeepGoing leaves the other ranks alone when one fails or aborts.
 	KeepGoing bool
@@ -101,13 +117,18 @@ func run(ctx context.Context, o Options) *failure {
 	if f != nil {
 		return f
 	}
-	j, err := newJob(o, c)
+	var t *terminal
+	if o.Signals != nil {
+		t = openTerminal()
+		defer t.close()
+	}
+	j, err := newJob(o, c, t)
 	if err != nil {
 		return &failure{status: StatusFailure, err: err}
 	}
 	j.start(program, binding)
 	j.supervise(ctx)
-	j.finish()
+	j.finish(ctx)
 	return j.failure
 }
 

@@ -158,7 +158,7 @@ type writerFunc func([]byte) (int, error)
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestOutputWithNoNewlinesPassesUnchangedInBoundedPieces(t *testing.T) {
-	const size = 5*maxLine + 1
+	const size = 5*maxPending + 1
 	o := scriptJob(2, fmt.Sprintf(`[ $PMI_RANK = 0 ] || head -c %d /dev/zero`, size))
 	total, largest := 0, 0
 	o.Stdout = writerFunc(func(p []byte) (int, error) {
@@ -167,7 +167,33 @@ func TestOutputWithNoNewlinesPassesUnchangedInBoundedPieces(t *testing.T) {
 	})
 	require.NoError(t, runJob(t, o).err)
 	require.Equal(t, size, total)
-	require.Equal(t, maxLine, largest)
+	require.Equal(t, maxPending, largest)
+}
+
+func TestOutputAndErrorsToOnePlaceKeepTheirOrder(t *testing.T) {
+	o := scriptJob(2, `[ $PMI_RANK = 0 ] || for i in {1..500}; do printf a; echo b >&2; echo c; done`)
+	require.Equal(t, strings.Repeat("ab\nc\n", 500), runJob(t, o).output)
+}
+
+func TestALineOfOneMiBStaysWhole(t *testing.T) {
+	o := scriptJob(2, `head -c 1048576 /dev/zero | tr '\0' $PMI_RANK; pmi barrier_in; echo; pmi finalize`)
+	want := []string{strings.Repeat("0", 1<<20), strings.Repeat("1", 1<<20)}
+	require.True(t, slices.Equal(want, runJob(t, o).sortedLines()))
+}
+
+func TestALongJobThatNoRankJoinsIsReportedOnceWhileItRuns(t *testing.T) {
+	o := scriptJob(2, "cat")
+	stdin, input := io.Pipe()
+	var written []string
+	o.Stdin, o.JoinWarning = stdin, time.Millisecond
+	o.Stderr = writerFunc(func(p []byte) (int, error) {
+		written = append(written, string(p))
+		return len(p), input.Close() // Only this lets rank 0 end.
+	})
+	o.Stdout = io.Discard
+	require.NoError(t, runJob(t, o).err)
+	require.Len(t, written, 1)
+	require.Contains(t, written[0], "no rank has joined")
 }
 
 func TestAPromptIsShownBeforeItsAnswer(t *testing.T) {

@@ -1,38 +1,38 @@
 package launch
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/sys/pty"
 )
+
+// maxTerminalRanks is how many ranks write to pseudo-terminals when our output is a
+// terminal. The others write to pipes, because Linux has 4096 of them for all users.
+const maxTerminalRanks = 256
 
 // output merges the ranks' standard output and error into ours.
 type output struct {
-	stdout, stderr *sink
+	stdout, stderr *sink // are the same sink if they have the same destination
 	tagged         bool
-	streams        []*stream
+	oneRank        bool
+	streams        [][]*stream // by rank
 	writers        sync.WaitGroup
 	failed         chan error // holds the first error from a write
 }
 
-func newOutput(o Options) *output {
-	out := &output{tagged: o.TagOutput, failed: make(chan error, 1)}
-	newSink := func(w io.Writer) *sink {
-		if w == nil {
-			w = io.Discard
-		}
-		return &sink{w: w, failed: out.failed, prompt: o.Ranks == 1 || isTerminal(w)}
-	}
-	out.stdout = newSink(o.Stdout)
+func newOutput(o Options, atTerminal bool) *output {
+	out := &output{tagged: o.TagOutput, oneRank: o.Ranks == 1, failed: make(chan error, 1)}
+	out.stdout = newSink(o.Stdout, atTerminal, out.failed)
 	out.stderr = out.stdout
 	if !sameDestination(o.Stdout, o.Stderr) {
-		out.stderr = newSink(o.Stderr)
+		out.stderr = newSink(o.Stderr, atTerminal, out.failed)
 	}
 	return out
 }
@@ -48,88 +48,104 @@ func sameDestination(a, b io.Writer) bool {
 	return reflect.ValueOf(a).Comparable() && a == b
 }
 
-func isTerminal(w io.Writer) bool {
-	f, isFile := w.(*os.File)
-	if !isFile {
-		return false
-	}
-	_, err := unix.IoctlGetTermios(int(f.Fd()), unix.TCGETS)
-	return err == nil
-}
-
-// forward takes over the pipes from a rank.
-func (o *output) forward(rank int, stdout, stderr *os.File) {
-	for _, s := range []*stream{{pipe: stdout, sink: o.stdout}, {pipe: stderr, sink: o.stderr}} {
+// connect gives a rank its standard output and error, and returns the streams that read
+// them. If both have one destination they are one stream, which keeps their order.
+func (o *output) connect(rank int, files *rankFiles) (streams []*stream) {
+	open := func(k *sink) (child *os.File, err error) {
+		if k.terminal != nil && o.oneRank && !o.tagged {
+			return duplicate(k.terminal) // There is nothing to merge.
+		}
+		s := &stream{sink: k, unbuffered: o.oneRank}
 		if o.tagged {
 			s.tag = fmt.Sprintf("[%d] ", rank)
 		}
-		o.streams = append(o.streams, s)
+		if s.source, child, err = openChannel(rank, k); err == nil {
+			streams = append(streams, s)
+		}
+		return child, err
+	}
+	stdout := files.give(1, func() (*os.File, error) { return open(o.stdout) })
+	files.give(2, func() (*os.File, error) {
+		if o.stderr == o.stdout {
+			return duplicate(stdout)
+		}
+		return open(o.stderr)
+	})
+	return streams
+}
+
+// openChannel opens what carries a rank's output to a sink. For a terminal that is a
+// pseudo-terminal, if one is to be had, so that the rank buffers, colors and draws its
+// output as it would there. Otherwise it is a pipe.
+func openChannel(rank int, k *sink) (parent, child *os.File, err error) {
+	if k.terminal == nil || rank >= maxTerminalRanks {
+		return os.Pipe()
+	}
+	if parent, child, err = pty.Open(); err != nil {
+		return os.Pipe()
+	}
+	fd := int(child.Fd())
+	if modes, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
+		modes.Oflag &^= unix.OPOST // Only the real terminal may translate newlines.
+		_ = unix.IoctlSetTermios(fd, unix.TCSETS, modes)
+	}
+	_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &k.size)
+	return parent, child, nil
+}
+
+// forward starts to copy the streams of the next rank.
+func (o *output) forward(streams []*stream) {
+	o.streams = append(o.streams, streams)
+	for _, s := range streams {
 		o.writers.Go(s.relay)
+	}
+}
+
+// resize gives the ranks' pseudo-terminals the size of ours, and reports whether that has changed.
+func (o *output) resize() bool {
+	stdoutChanged, stderrChanged := o.stdout.updateSize(), o.stderr.updateSize()
+	if !stdoutChanged && !stderrChanged {
+		return false
+	}
+	for _, s := range slices.Concat(o.streams...) {
+		s.control(func(fd int) { _ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &s.sink.size) }) // A pipe refuses this.
+	}
+	return true
+}
+
+// showPrompt writes out the unfinished lines of a rank that is reading the terminal.
+func (o *output) showPrompt(rank int) {
+	for _, s := range o.streams[rank] {
+		s.request(&s.prompting)
 	}
 }
 
 // print prints our own lines, without waiting for the reader.
 func (o *output) print(text []byte) {
-	o.writers.Go(func() { o.stderr.write(new(stream), text) })
+	o.writers.Go(func() { o.printNow(text) })
 }
 
-// drained returns a channel that is closed once all output is delivered.
-func (o *output) drained() <-chan struct{} {
-	c := make(chan struct{})
-	go func() {
-		o.writers.Wait()
-		close(c)
-	}()
-	return c
-}
+// printNow prints our own lines. With no text, it only ends an unfinished line.
+func (o *output) printNow(text []byte) { o.stderr.write(new(stream), text) }
 
-// stopReading makes each stream end with what its pipe now holds. A daemon that a rank
-// started may keep the pipe open for ever.
+// drained returns a channel that is closed once all output is delivered. After it is
+// called, print must not be.
+func (o *output) drained() <-chan struct{} { return inBackground(o.writers.Wait) }
+
+// stopReading makes each stream end with what its source holds at present. A daemon that
+// a rank started may keep the source open for ever.
 func (o *output) stopReading() {
-	for _, s := range o.streams {
-		s.stopping.Store(true)
-		_ = s.pipe.SetReadDeadline(time.Now())
+	for _, s := range slices.Concat(o.streams...) {
+		s.request(&s.stopping)
 	}
 }
 
-// endLine ends an unfinished line on standard error, so that a message can follow.
-func (o *output) endLine() { o.stderr.write(new(stream), nil) }
-
-// A sink is one destination. No line in it mixes two streams.
-type sink struct {
-	prompt bool // someone may be waiting to see an unfinished line
-	failed chan<- error
-
-	mu      sync.Mutex
-	w       io.Writer
-	midLine *stream // wrote last, and did not end its line
-	scratch []byte
-}
-
-func (k *sink) write(from *stream, text []byte) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	out := k.scratch[:0]
-	if k.midLine != nil && k.midLine != from {
-		out, k.midLine = append(out, '\n'), nil
-	}
-	for line := range bytes.Lines(text) {
-		if k.midLine == nil {
-			out = append(out, from.tag...)
-		}
-		out, k.midLine = append(out, line...), from
-		if line[len(line)-1] == '\n' {
-			k.midLine = nil
-		}
-	}
-	if k.scratch = out; len(out) == 0 {
-		return
-	}
-	if _, err := k.w.Write(out); err != nil {
-		k.w = io.Discard
-		select {
-		case k.failed <- fmt.Errorf("cannot deliver the job's output: %w", err):
-		default:
-		}
-	}
+// inBackground calls f on another goroutine, and returns a channel that is closed afterwards.
+func inBackground(f func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		f()
+	}()
+	return done
 }

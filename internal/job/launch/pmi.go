@@ -23,6 +23,7 @@ const (
 
 // pmiServer is the state of the PMI-1 service: a key-value space and a barrier.
 type pmiServer struct {
+	contacted   bool // Some rank has sent a request.
 	values      map[string]string
 	staged      map[string]string // put since the last barrier, and not yet visible
 	waiting     []*rank           // the ranks in the barrier
@@ -81,6 +82,7 @@ func (j *job) listenToPMI(r *rank) {
 
 func (j *job) serve(req request) {
 	r, s := req.from, &j.server
+	s.contacted = true
 	if req.err != nil {
 		j.failAndDisconnect(r, StatusFailure, "wrote to its %s: %v", pmi.EnvFD, req.err)
 		return
@@ -135,7 +137,7 @@ func (j *job) checkBarrier() {
 		clear(s.staged)
 		s.release("rc=0")
 	case len(s.waiting) > 0 && s.firstExited != nil:
-		j.rankFailed(failed(s.firstExited, StatusFailure, "exited without calling Init, and the other ranks wait for it there"))
+		j.rankFailed(failed(s.firstExited, StatusFailure, "exited without calling Init, and the other ranks wait for it there; if it did call Init, a wrapper has dropped its PMI_FD"))
 		if j.KeepGoing {
 			s.release("rc=-1", fmt.Sprintf("msg=rank %d has exited", s.firstExited.id))
 		}

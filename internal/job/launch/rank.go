@@ -1,13 +1,7 @@
 package launch
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
 	"os"
-	"strconv"
-	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +20,8 @@ type rank struct {
 	reports chan hang.Report // from the goroutine that reads monitor
 	lost    *rank            // the first peer that it lost; only that goroutine may use it until it ends
 
+	stopSignal unix.Signal // SIGTTIN or SIGTTOU, while it waits for the terminal
+
 	exited     bool
 	status     int
 	signal     unix.Signal // the signal that killed it, if any
@@ -33,26 +29,15 @@ type rank struct {
 	failure    *failure
 }
 
-// childInfo is the kernel's siginfo_t for SIGCHLD, whose fields x/sys hides.
-type childInfo struct {
-	_      [3]int32
-	_      [0]uintptr // the union is aligned as a pointer is
-	_, _   int32      // pid and uid
-	status int32
-}
-
 // readStatus reads the status of a rank that has exited. It leaves the zombie, which
 // keeps the id of the rank's process group from being given to another process.
 func (r *rank) readStatus() {
-	const cldExited = 1
-	var info unix.Siginfo
-	err := ignoringEINTR(func() error { return unix.Waitid(unix.P_PID, r.pid, &info, unix.WEXITED|unix.WNOWAIT, nil) })
-	r.exited, r.status = true, int((*childInfo)(unsafe.Pointer(&info)).status)
+	status, err := waitChild(unix.P_PID, r.pid, unix.WEXITED|unix.WNOWAIT)
+	r.exited, r.status, r.signal = true, status.exitCode, status.signal
 	switch {
 	case err != nil:
 		r.status = StatusFailure
-	case info.Code != cldExited:
-		r.signal = unix.Signal(r.status)
+	case r.signal != 0:
 		r.status = signalStatus(r.signal)
 	}
 }
@@ -70,28 +55,8 @@ func (r *rank) disconnect() {
 func (r *rank) release() {
 	closeAll(r.pmi, r.monitor)
 	unix.Close(r.pidfd)
-	_ = ignoringEINTR(func() error { return unix.Waitid(unix.P_PID, r.pid, nil, unix.WEXITED, nil) })
+	_, _ = waitChild(unix.P_PID, r.pid, unix.WEXITED)
 }
 
-func ignoringEINTR(call func() error) error {
-	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
-
-// processState is what the kernel says of a process that has not been waited for.
-type processState struct{ dying, stopped bool }
-
-// readProcessState reads a process's state and flags, as proc(5) describes them.
-func readProcessState(pid int) processState {
-	const state, flags, pfExiting = 0, 6, 0x4
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= flags {
-		return processState{}
-	}
-	bits, _ := strconv.ParseUint(fields[flags], 10, 64)
-	return processState{dying: bits&pfExiting != 0, stopped: strings.EqualFold(fields[state], "T")}
-}
+// signalGroup sends a signal to the rank and its children.
+func (r *rank) signalGroup(sig unix.Signal) { _ = unix.Kill(-r.pid, sig) }

@@ -20,7 +20,7 @@ import (
 const (
 	// firstSocketFD lies above the descriptors that wrapper scripts redirect.
 	firstSocketFD = 10
-	// filesPerRank counts what we hold: two sockets, two pipes and a pidfd.
+	// filesPerRank counts what we hold: two sockets, two streams and a pidfd.
 	filesPerRank = 5
 )
 
@@ -38,6 +38,7 @@ func (j *job) socketFDs() (pmiFD, monitorFD int) {
 
 // start starts every rank, or stops the job.
 func (j *job) start(program string, b binding) {
+	defer guardForks()()
 	defer b.restore()
 	defer j.startListeners()
 	env := j.environment()
@@ -50,6 +51,9 @@ func (j *job) start(program string, b binding) {
 			j.stop(StatusCannotRun, fmt.Errorf("cannot start rank %d: %w", id, err))
 			return
 		}
+	}
+	if err := j.watchRankZero(); err != nil {
+		j.stop(StatusFailure, err)
 	}
 }
 
@@ -66,7 +70,7 @@ func (j *job) startRank(id int, program string, env []string) error {
 	var p rankFiles
 	defer func() { closeAll(p.child...) }()
 	r := &rank{id: id, replies: make(chan reply, 1), reports: make(chan hang.Report, 1)}
-	stdout, stderr := p.pipe(1), p.pipe(2)
+	streams := j.output.connect(id, &p)
 	pmiFD, monitorFD := j.socketFDs()
 	r.pmi, r.monitor = p.socket(pmiFD), p.socket(monitorFD)
 	p.give(0, func() (*os.File, error) { return j.input(id) })
@@ -74,12 +78,16 @@ func (j *job) startRank(id int, program string, env []string) error {
 		p.err = j.spawn(r, program, env, p.table(j.Inherited))
 	}
 	if p.err != nil {
-		closeAll(stdout, stderr, r.pmi, r.monitor)
+		closeAll(r.pmi, r.monitor)
+		for _, s := range streams {
+			s.source.Close()
+		}
 		return p.err
 	}
 	j.ranks = append(j.ranks, r)
 	j.running++
-	j.output.forward(id, stdout, stderr)
+	j.rankByPid[r.pid] = r
+	j.output.forward(streams)
 	if j.OnStart != nil {
 		j.OnStart(id, r.pid)
 	}
@@ -96,7 +104,7 @@ func (j *job) spawn(r *rank, program string, env []string, files []uintptr) (err
 		return execError(program, err)
 	}
 	if err := j.exits.add(r); err != nil {
-		_ = unix.Kill(-r.pid, unix.SIGKILL)
+		r.signalGroup(unix.SIGKILL)
 		r.release()
 		return err
 	}
@@ -112,23 +120,15 @@ type rankFiles struct {
 	err     error
 }
 
-func (p *rankFiles) give(number int, open func() (*os.File, error)) {
+// give opens a file that the rank gets under a number, and returns it.
+func (p *rankFiles) give(number int, open func() (*os.File, error)) (f *os.File) {
 	if p.err != nil {
-		return
+		return nil
 	}
-	var f *os.File
 	if f, p.err = open(); p.err == nil {
 		p.child, p.numbers = append(p.child, f), append(p.numbers, number)
 	}
-}
-
-// pipe gives the rank the writing end of a pipe, and returns the other.
-func (p *rankFiles) pipe(number int) (parent *os.File) {
-	p.give(number, func() (child *os.File, err error) {
-		parent, child, err = os.Pipe()
-		return child, err
-	})
-	return parent
+	return f
 }
 
 // socket gives the rank one end of a connection, and returns the other.

@@ -24,6 +24,7 @@ var scenarios = map[string]func(){
 	"read-slowly": inMain(readSlowly),
 	"print":       inMain(printLines),
 	"traffic":     inMain(traffic),
+	"checkpoint":  inMain(checkpoint),
 	"children":    children,
 
 	"exit":           inMain(rankOne(func(*mpi.Comm) error { os.Exit(3); return nil })),

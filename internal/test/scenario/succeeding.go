@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/weft-hpc/weft/mpi"
@@ -75,6 +77,23 @@ func readSlowly(_ context.Context, world *mpi.Comm) error {
 			return err
 		}
 		time.Sleep(time.Millisecond)
+	}
+}
+
+// checkpoint is the manual's recipe for a checkpoint on SIGTERM. It prints "rank R is
+// process P" once it catches the signal, and writes its last step to "checkpoint.R".
+func checkpoint(ctx context.Context, world *mpi.Comm) error {
+	term := make(chan os.Signal, 1)
+	signal.Notify(term, syscall.SIGTERM)
+	fmt.Printf("rank %d is process %d\n", world.Rank(), os.Getpid())
+	for step := 0; ; step++ {
+		signaled, err := mpi.AllreduceValue(ctx, world, len(term), mpi.Max)
+		if err != nil {
+			return err
+		}
+		if signaled > 0 {
+			return os.WriteFile(fmt.Sprint("checkpoint.", world.Rank()), fmt.Append(nil, step), 0o600)
+		}
 	}
 }
 
