@@ -11,7 +11,7 @@ import (
 
 // describe fills in this rank's info from its settings and the links that it has opened.
 func (o *opener) describe() {
-	o.info.credit, o.info.maxPending = settings.FormatSize(o.Settings.Credit), strconv.FormatInt(int64(o.Settings.MaxPending), 10)
+	o.info.credit, o.info.maxPending = settings.FormatSize(o.Settings.Credit), strconv.FormatInt(o.Settings.MaxPending, 10)
 	if o.local != nil {
 		o.info.transport, o.info.local = o.local.Name(), string(o.local.Address())
 	}

@@ -35,7 +35,7 @@ func (id mailboxID) address() *net.UnixAddr {
 }
 
 // message returns the datagram that says whether the host has several namespaces.
-func (id mailboxID) message(several bool) string { return fmt.Sprint(id[8:], several) }
+func (id mailboxID) message(several bool) string { return fmt.Sprintf("%x %t", id[8:], several) }
 
 // mailbox is a Unix datagram socket that has no name in the file system.
 type mailbox struct {
