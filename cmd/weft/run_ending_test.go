@@ -99,7 +99,9 @@ func TestGraceGivesTimeForASlowCheckpoint(t *testing.T) {
 			t.Parallel()
 			p := weft(t, "run", "-n", "2", "--grace", "1h", "sh", "-c", script)
 			lines := p.startReading(t)
-			require.True(t, lines.Scan() && lines.Scan(), "both ranks are ready")
+			for range 2 {
+				require.True(t, lines.Scan(), "a rank is not ready")
+			}
 			p.signal(t, unix.SIGTERM)
 			require.True(t, lines.Scan())
 			require.Equal(t, "saved", lines.Text())
