@@ -1,4 +1,5 @@
-// Package shm is the link between ranks on one host, in pure Go.
+// Package shm is the link between ranks on one host, in pure Go. It is not offered to
+// programs, and may change in any release.
 //
 // Each direction of a pair in use has a ring in a shared segment, with one writer
 // and one reader. The writer makes it and hands it over a Unix socket, which then

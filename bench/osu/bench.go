@@ -1,4 +1,5 @@
 // Package osu implements the OSU micro-benchmarks on the public API of mpi.
+// It is not offered to programs, and may change in any release.
 //
 // It keeps the names, defaults and output of OSU 7.4, because sites' scripts
 // parse them: no column appears unless an option asks for it, and whatever weft
