@@ -71,7 +71,7 @@ func (b *Benchmark) memory(ranks int) float64 {
 }
 
 // Run is collective. Rank 0 writes the results to w, a row as each size ends.
-// A size that fails validation is the last; every rank then gets [ErrValidation].
+// If a size fails validation, no more are run, and every rank gets [ErrValidation].
 func (b *Benchmark) Run(ctx context.Context, world *mpi.Comm, w io.Writer) error {
 	host, err := world.SplitShared(ctx)
 	if err != nil {
@@ -101,6 +101,6 @@ func (b *Benchmark) Run(ctx context.Context, world *mpi.Comm, w io.Writer) error
 			break
 		}
 	}
-	// A rank that fails ends the job, so all wait until the report is out.
+	// A rank that fails ends the job, so all ranks wait until the report is written.
 	return errors.Join(failure, out.end(), world.Barrier(ctx))
 }

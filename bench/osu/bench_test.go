@@ -18,7 +18,7 @@ import (
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
 
-func brief(t *testing.T, name string, o Options) *Benchmark {
+func newShortBenchmark(t *testing.T, name string, o Options) *Benchmark {
 	t.Helper()
 	o.Iterations, o.Warmup = "4", "1"
 	b, err := New(name, o)
@@ -99,7 +99,7 @@ func TestOutputHasOSUsShape(t *testing.T) {
 		covered[c.name] = true
 		t.Run(c.name, func(t *testing.T) {
 			want := "# OSU MPI " + c.title + " Test v7.4\n# This is weft's implementation, on transport T\n" + c.rest + "\n"
-			assert.Equal(t, want, shape(output(t, brief(t, "osu_"+c.name, c.options), 2)))
+			assert.Equal(t, want, shape(output(t, newShortBenchmark(t, "osu_"+c.name, c.options), 2)))
 		})
 	}
 	assert.Len(t, covered, len(Names()))
@@ -121,19 +121,19 @@ func withData() map[*kind]int {
 func TestEveryBenchmarkValidates(t *testing.T) {
 	for k, ranks := range withData() {
 		t.Run(k.name, func(t *testing.T) {
-			b := brief(t, k.name, Options{Sizes: "0:64k", Window: "3", Threads: "3:2", Validate: true})
+			b := newShortBenchmark(t, k.name, Options{Sizes: "0:64k", Window: "3", Threads: "3:2", Validate: true})
 			assert.Equal(t, 18, strings.Count(output(t, b, ranks), "Pass\n"))
 		})
 	}
 }
 
-// tampered damages what arrives in the last iteration of the size 32.
-func tampered(b *Benchmark, damage func(now, before []byte)) {
+// corruptLastMessage damages what arrives in the last iteration of the size 32.
+func corruptLastMessage(b *Benchmark, damage func(now, before []byte)) {
 	k := *b.kind
-	honest := k.players
-	k.players = func(s setup) []*player {
-		players := honest(s)
-		for _, p := range players {
+	honest := k.workers
+	k.workers = func(s setup) []*worker {
+		workers := honest(s)
+		for _, p := range workers {
 			if step := p.step; len(p.receives) > 0 && s.size == 32 {
 				data, before := p.receives[len(p.receives)-1].data, make([]byte, s.size)
 				p.step = func(ctx context.Context, iteration int) error {
@@ -146,7 +146,7 @@ func tampered(b *Benchmark, damage func(now, before []byte)) {
 				}
 			}
 		}
-		return players
+		return workers
 	}
 	b.kind = &k
 }
@@ -159,8 +159,8 @@ func TestValidationCatchesWrongData(t *testing.T) {
 	} {
 		for k, ranks := range withData() {
 			t.Run(name+"/"+k.name, func(t *testing.T) {
-				b := brief(t, k.name, Options{Sizes: "16:64", Window: "3", Validate: true})
-				tampered(b, damage)
+				b := newShortBenchmark(t, k.name, Options{Sizes: "16:64", Window: "3", Validate: true})
+				corruptLastMessage(b, damage)
 				text, errs := run(t, b, ranks)
 				assert.Regexp(t, `\n16 .*Pass\n32 .*Fail\n$`, text)
 				for _, err := range errs {
@@ -172,20 +172,20 @@ func TestValidationCatchesWrongData(t *testing.T) {
 }
 
 func TestAMessageThatNeverCameFailsEvenAtOneByte(t *testing.T) {
-	p := holding(make([]byte, 1), message{0, 1, 0})
+	p := newPayload(make([]byte, 1), message{0, 1, 0})
 	for iteration := range 2000 {
 		p.write(iteration)
-		require.True(t, p.intact(iteration))
-		p.spoil(iteration + 1)
-		require.False(t, p.intact(iteration+1))
+		require.True(t, p.isCorrect(iteration))
+		p.invalidate(iteration + 1)
+		require.False(t, p.isCorrect(iteration+1))
 	}
 }
 
 func TestEachMessageHasItsOwnContent(t *testing.T) {
 	data := make([]byte, 19)
-	holding(data, message{0, 1, 0}).write(0)
+	newPayload(data, message{0, 1, 0}).write(0)
 	for _, other := range []message{{1, 0, 0}, {2, 1, 0}, {0, 2, 0}, {0, 1, 1}} {
-		assert.False(t, holding(data, other).intact(0), other)
+		assert.False(t, newPayload(data, other).isCorrect(0), other)
 	}
 }
 
@@ -201,7 +201,7 @@ func TestJSONHoldsTheTablesFigures(t *testing.T) {
 			P99              float64 `json:"p99_mb_per_s"`
 		}
 	}
-	b := brief(t, "mbw_mr", Options{Sizes: "1k:2k", Window: "5", Validate: true, Tails: true, JSON: true})
+	b := newShortBenchmark(t, "mbw_mr", Options{Sizes: "1k:2k", Window: "5", Validate: true, Tails: true, JSON: true})
 	require.NoError(t, json.Unmarshal([]byte(output(t, b, 4)), &doc))
 	assert.Equal(t, []any{"mbw_mr", 4, 5}, []any{doc.Benchmark, doc.Ranks, doc.Window})
 	assert.NotEmpty(t, doc.Transport)
@@ -226,21 +226,21 @@ func TestFiguresFollowOSUsFormulas(t *testing.T) {
 		{"mbw_mr", []float64{64, 64, 99, 99}, 2000, 2000, 2000},
 		{"bcast", []float64{1, 2, 6}, 3, 1, 6},
 	} {
-		var scores []score
+		var results []rankResult
 		for _, us := range c.micros {
-			scores = append(scores, score{seconds: us / 1e6})
+			results = append(results, rankResult{seconds: us / 1e6})
 		}
-		r := brief(t, c.name, Options{}).combine(scores, 1000)
+		r := newShortBenchmark(t, c.name, Options{}).combine(results, 1000)
 		assert.InEpsilonSlice(t, []float64{c.mean, c.min, c.max}, []float64{r.mean, r.min, r.max}, 1e-9, c.name)
 	}
 }
 
 func TestTailsAreNearestRankPercentiles(t *testing.T) {
-	p := new(player)
+	p := new(worker)
 	for us := 200.0; us > 0; us-- {
 		p.samples = append(p.samples, us/1e6)
 	}
-	tails := brief(t, "bcast", Options{}).score([]*player{p}, 8, 2).tails
+	tails := newShortBenchmark(t, "bcast", Options{}).rankResult([]*worker{p}, 8, 2).tails
 	assert.InEpsilonSlice(t, []float64{100, 180, 198}, tails[:], 1e-9)
 }
 
@@ -254,7 +254,7 @@ func TestTheWrongNumberOfRanksIsAnErrorOnEveryRank(t *testing.T) {
 		{"mbw_mr", 3, "mbw_mr needs an even number of ranks, and this job has 3"},
 		{"barrier", 1, "barrier needs at least 2 ranks, and this job has 1"},
 	} {
-		text, errs := run(t, brief(t, c.name, Options{}), c.ranks)
+		text, errs := run(t, newShortBenchmark(t, c.name, Options{}), c.ranks)
 		assert.Empty(t, text)
 		for _, err := range errs {
 			assert.EqualError(t, err, c.want)
@@ -264,16 +264,16 @@ func TestTheWrongNumberOfRanksIsAnErrorOnEveryRank(t *testing.T) {
 
 func TestSizesBeyondMemoryAreRefusedBeforeAnyRuns(t *testing.T) {
 	for _, name := range slices.DeleteFunc(Names(), func(name string) bool { return name == "barrier" }) {
-		text, errs := run(t, brief(t, name, Options{Sizes: "32T"}), 2)
+		text, errs := run(t, newShortBenchmark(t, name, Options{Sizes: "32T"}), 2)
 		assert.Empty(t, text)
 		assert.ErrorContains(t, errs[0], "too large for memory")
 	}
-	assert.NoError(t, brief(t, "alltoall", Options{}).Check(2, 2))
-	assert.ErrorContains(t, brief(t, "alltoall", Options{}).Check(1<<16, 4096), "too large for memory")
+	assert.NoError(t, newShortBenchmark(t, "alltoall", Options{}).Check(2, 2))
+	assert.ErrorContains(t, newShortBenchmark(t, "alltoall", Options{}).Check(1<<16, 4096), "too large for memory")
 }
 
 func TestAFailedWriteIsAnError(t *testing.T) {
-	b := brief(t, "barrier", Options{JSON: true})
+	b := newShortBenchmark(t, "barrier", Options{JSON: true})
 	closed, w := io.Pipe()
 	closed.Close()
 	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) error {

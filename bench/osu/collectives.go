@@ -8,14 +8,14 @@ import (
 
 const root = 0
 
-// collective returns the one player of a collective call. A barrier separates
+// collective returns the one worker of a collective call. A barrier separates
 // the calls, or a rank that finishes early would overlap one with the next.
-func (s setup) collective(sends, receives []payload, call func(context.Context) error) []*player {
-	return []*player{{
-		step:     func(ctx context.Context, _ int) error { return call(ctx) },
-		align:    func(ctx context.Context, _ int) error { return s.world.Barrier(ctx) },
-		sends:    sends,
-		receives: receives,
+func (s setup) collective(sends, receives []payload, call func(context.Context) error) []*worker {
+	return []*worker{{
+		step:        func(ctx context.Context, _ int) error { return call(ctx) },
+		synchronize: func(ctx context.Context, _ int) error { return s.world.Barrier(ctx) },
+		sends:       sends,
+		receives:    receives,
 	}}
 }
 
@@ -28,18 +28,18 @@ func (s setup) contribution() ([]byte, []payload) {
 
 // total is the sum of all contributions.
 func (s setup) total() ([]byte, []payload) {
-	sum := holding(newBuffer(s.size))
+	sum := newPayload(newBuffer(s.size))
 	for rank := range s.world.Size() {
 		sum.messages = append(sum.messages, toAll(rank))
 	}
 	return sum.data, []payload{sum}
 }
 
-func barrier(s setup) []*player {
-	return []*player{{step: func(ctx context.Context, _ int) error { return s.world.Barrier(ctx) }}}
+func barrier(s setup) []*worker {
+	return []*worker{{step: func(ctx context.Context, _ int) error { return s.world.Barrier(ctx) }}}
 }
 
-func bcast(s setup) []*player {
+func bcast(s setup) []*worker {
 	data, payloads := split(1, s.size, func(int) message { return toAll(root) })
 	call := func(ctx context.Context) error { return s.world.Bcast(ctx, mpi.Slice(data), root) }
 	if s.world.Rank() == root {
@@ -48,7 +48,7 @@ func bcast(s setup) []*player {
 	return s.collective(nil, payloads, call)
 }
 
-func reduce(s setup) []*player {
+func reduce(s setup) []*worker {
 	src, sends := s.contribution()
 	dst, receives := s.total()
 	if s.world.Rank() != root {
@@ -59,7 +59,7 @@ func reduce(s setup) []*player {
 	})
 }
 
-func allreduce(s setup) []*player {
+func allreduce(s setup) []*worker {
 	src, sends := s.contribution()
 	dst, receives := s.total()
 	return s.collective(sends, receives, func(ctx context.Context) error {
@@ -67,7 +67,7 @@ func allreduce(s setup) []*player {
 	})
 }
 
-func allgather(s setup) []*player {
+func allgather(s setup) []*worker {
 	src, sends := s.contribution()
 	dst, receives := split(s.world.Size(), s.size, toAll)
 	return s.collective(sends, receives, func(ctx context.Context) error {
@@ -75,7 +75,7 @@ func allgather(s setup) []*player {
 	})
 }
 
-func alltoall(s setup) []*player {
+func alltoall(s setup) []*worker {
 	rank, ranks := s.world.Rank(), s.world.Size()
 	src, sends := split(ranks, s.size, func(to int) message { return message{from: rank, to: to} })
 	dst, receives := split(ranks, s.size, func(from int) message { return message{from: from, to: rank} })

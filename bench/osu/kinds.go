@@ -10,11 +10,11 @@ type kind struct {
 	name, title string
 	*family
 	ranks rankRule
-	// legs is how many messages' worth one iteration counts as: a round trip is
-	// two latencies, and traffic both ways is twice the bandwidth.
-	legs int
-	// players sets up one rank for one message size.
-	players func(s setup) []*player
+	// transfers is how many one-way transfers an iteration counts as. It is 2 for a
+	// round trip, and for traffic in both directions.
+	transfers int
+	// workers sets up one rank for one message size.
+	workers func(s setup) []*worker
 	// buffers is the most message-sized buffers that a rank holds.
 	buffers func(p *plan, ranks int) int
 }

@@ -10,26 +10,26 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// A player is one goroutine's part in a benchmark. A rank's players take the
+// A worker is one goroutine's part in a benchmark. A rank's workers take the
 // iterations in turn.
-type player struct {
+type worker struct {
 	// step is the work that is timed.
 	step func(ctx context.Context, iteration int) error
-	// align, if any, waits for the other side to be ready for a step.
-	align           func(ctx context.Context, iteration int) error
+	// synchronize waits for the other side to be ready for a step. It may be nil.
+	synchronize     func(ctx context.Context, iteration int) error
 	sends, receives []payload
-	tally
+	timings
 }
 
-// A tally is what a player has seen since the warm-up.
-type tally struct {
+// timings holds what a worker has measured since the warm-up.
+type timings struct {
 	busy    time.Duration
 	samples []float64 // seconds per step, if tails are wanted
 	wrong   int64     // buffers that failed validation, in the warm-up too
 }
 
-// A score is one rank's result for one size.
-type score struct {
+// A rankResult is one rank's result for one size.
+type rankResult struct {
 	seconds float64 // per iteration
 	tails   [len(percentiles)]float64
 	wrong   int64
@@ -47,36 +47,36 @@ type row struct {
 }
 
 func (b *Benchmark) measure(ctx context.Context, world *mpi.Comm, size int) (row, error) {
-	runtime.GC() // so that the previous size's buffers make room for these
-	players := b.players(setup{world, &b.plan, size})
-	runtime.GC() // so that no collection is under way while timing
+	runtime.GC() // The previous size's buffers must make room for these.
+	workers := b.workers(setup{world, &b.plan, size})
+	runtime.GC() // No collection may be under way during the timing.
 	c := b.countsFor(size)
 	for _, phase := range [][2]int{{0, c.warmup}, {c.warmup, c.warmup + c.timed}} {
 		if err := world.Barrier(ctx); err != nil {
 			return row{}, err
 		}
-		if err := b.playAll(ctx, players, phase[0], phase[1]); err != nil {
+		if err := b.runWorkers(ctx, workers, phase[0], phase[1]); err != nil {
 			return row{}, err
 		}
 	}
-	scores := make([]score, world.Size())
-	if err := mpi.Allgather(ctx, world, scores, []score{b.score(players, size, world.Size())}); err != nil {
+	results := make([]rankResult, world.Size())
+	if err := mpi.Allgather(ctx, world, results, []rankResult{b.rankResult(workers, size, world.Size())}); err != nil {
 		return row{}, err
 	}
-	return b.combine(scores, size), nil
+	return b.combine(results, size), nil
 }
 
-// playAll runs the iterations from first up to end. The first error stops all players.
-func (b *Benchmark) playAll(ctx context.Context, players []*player, first, end int) error {
-	if len(players) == 1 {
-		return b.play(ctx, players[0], first, end, 1)
+// runWorkers runs the iterations from first up to end. The first error stops all workers.
+func (b *Benchmark) runWorkers(ctx context.Context, workers []*worker, first, end int) error {
+	if len(workers) == 1 {
+		return b.runWorker(ctx, workers[0], first, end, 1)
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var all sync.WaitGroup
-	for i, p := range players {
+	for i, p := range workers {
 		all.Go(func() {
-			if err := b.play(ctx, p, first+i, end, len(players)); err != nil {
+			if err := b.runWorker(ctx, p, first+i, end, len(workers)); err != nil {
 				stop(err)
 			}
 		})
@@ -85,16 +85,16 @@ func (b *Benchmark) playAll(ctx context.Context, players []*player, first, end i
 	return context.Cause(ctx)
 }
 
-func (b *Benchmark) play(ctx context.Context, p *player, first, end, stride int) error {
-	p.tally = tally{wrong: p.wrong}
+func (b *Benchmark) runWorker(ctx context.Context, p *worker, first, end, stride int) error {
+	p.timings = timings{wrong: p.wrong}
 	if b.tails {
 		p.samples = make([]float64, 0, (end-first)/stride+1)
 	}
 	// Reading the clock costs a good part of a small message's latency, so
-	// steps are timed one by one only where something lies between them.
+	// steps are timed one by one only if there is untimed work between them.
 	if b.validate || b.tails || b.family == collectives {
 		for i := first; i < end; i += stride {
-			if err := b.playOne(ctx, p, i); err != nil {
+			if err := b.runIteration(ctx, p, i); err != nil {
 				return err
 			}
 		}
@@ -110,12 +110,12 @@ func (b *Benchmark) play(ctx context.Context, p *player, first, end, stride int)
 	return nil
 }
 
-func (b *Benchmark) playOne(ctx context.Context, p *player, iteration int) error {
+func (b *Benchmark) runIteration(ctx context.Context, p *worker, iteration int) error {
 	if b.validate {
 		p.prepare(iteration)
 	}
-	if p.align != nil && (b.validate || b.family == collectives) {
-		if err := p.align(ctx, iteration); err != nil {
+	if p.synchronize != nil && (b.validate || b.family == collectives) {
+		if err := p.synchronize(ctx, iteration); err != nil {
 			return err
 		}
 	}
@@ -130,7 +130,7 @@ func (b *Benchmark) playOne(ctx context.Context, p *player, iteration int) error
 	}
 	if b.validate {
 		// A peer may still need this core to finish its own step.
-		if err := p.align(ctx, iteration); err != nil {
+		if err := p.synchronize(ctx, iteration); err != nil {
 			return err
 		}
 		p.check(iteration)
@@ -138,26 +138,26 @@ func (b *Benchmark) playOne(ctx context.Context, p *player, iteration int) error
 	return nil
 }
 
-func (p *player) prepare(iteration int) {
+func (p *worker) prepare(iteration int) {
 	for _, out := range p.sends {
 		out.write(iteration)
 	}
 	for _, in := range p.receives {
-		in.spoil(iteration)
+		in.invalidate(iteration)
 	}
 }
 
-func (p *player) check(iteration int) {
+func (p *worker) check(iteration int) {
 	for _, in := range p.receives {
-		if !in.intact(iteration) {
+		if !in.isCorrect(iteration) {
 			p.wrong++
 		}
 	}
 }
 
-// messagesPerSecond is the job's rate, were every window to take so long.
+// messagesPerSecond is the job's message rate if each window takes that many seconds.
 func (b *Benchmark) messagesPerSecond(seconds float64, ranks int) float64 {
-	return float64(b.legs*b.window*(ranks/2)) / seconds
+	return float64(b.transfers*b.window*(ranks/2)) / seconds
 }
 
 // figure converts the time of an iteration to MB/s or microseconds.
@@ -165,13 +165,13 @@ func (b *Benchmark) figure(seconds float64, size, ranks int) float64 {
 	if b.family == bandwidths {
 		return b.messagesPerSecond(seconds, ranks) * float64(size) / 1e6
 	}
-	return seconds * 1e6 / float64(b.legs)
+	return seconds * 1e6 / float64(b.transfers)
 }
 
-func (b *Benchmark) score(players []*player, size, ranks int) score {
-	var s score
+func (b *Benchmark) rankResult(workers []*worker, size, ranks int) rankResult {
+	var s rankResult
 	var figures []float64
-	for _, p := range players {
+	for _, p := range workers {
 		s.seconds += p.busy.Seconds() / float64(b.countsFor(size).timed)
 		s.wrong += p.wrong
 		for _, seconds := range p.samples {
@@ -187,23 +187,23 @@ func (b *Benchmark) score(players []*player, size, ranks int) score {
 	return s
 }
 
-// combine averages over the ranks that see whole iterations: all of a
-// collective's, and the first of each pair.
-func (b *Benchmark) combine(scores []score, size int) row {
-	r, ranks := row{size: size, iterations: b.countsFor(size).timed}, len(scores)
-	for _, s := range scores {
+// combine averages over the ranks that time whole iterations. Those are all ranks in
+// a collective, and otherwise the first of each pair.
+func (b *Benchmark) combine(results []rankResult, size int) row {
+	r, ranks := row{size: size, iterations: b.countsFor(size).timed}, len(results)
+	for _, s := range results {
 		r.wrong += s.wrong
 	}
 	if b.family != collectives {
-		scores = scores[:ranks/2]
+		results = results[:ranks/2]
 	}
 	var seconds float64
 	var figures []float64
-	for _, s := range scores {
-		seconds += s.seconds / float64(len(scores))
+	for _, s := range results {
+		seconds += s.seconds / float64(len(results))
 		figures = append(figures, b.figure(s.seconds, size, ranks))
 		for i, tail := range s.tails {
-			r.tails[i] += tail / float64(len(scores))
+			r.tails[i] += tail / float64(len(results))
 		}
 	}
 	r.mean, r.min, r.max = b.figure(seconds, size, ranks), slices.Min(figures), slices.Max(figures)

@@ -26,17 +26,17 @@ type Options struct {
 }
 
 const (
-	maxIterations = 1_000_000_000 // iterations number the tags, warm-up included
+	maxIterations = 1_000_000_000 // An iteration's number is its tag, so it must fit with the warm-up added.
 	maxWindow     = 1 << 16
 	maxThreads    = 1 << 10
-	maxSize       = 1 << 46 // beyond any memory, and safe to double
+	maxSize       = 1 << 46 // This is beyond any memory, and safe to double.
 	unset         = -1
 )
 
 // A plan is Options after checking.
 type plan struct {
 	sizes              []int
-	chosen             counts // unset where the default holds
+	requested          counts // unset where the default holds
 	window             int
 	slots              int // distinct buffers in a window
 	senders, receivers int
@@ -50,8 +50,8 @@ func (o Options) resolve(k *kind) (plan, error) {
 	var multiple bool
 	var errs [7]error
 	p.sizes, errs[0] = parseSizes(o.Sizes, k.maxSize)
-	p.chosen.timed, errs[1] = parseCount("-i", o.Iterations, unset, 1, maxIterations)
-	p.chosen.warmup, errs[2] = parseCount("-x", o.Warmup, unset, 0, maxIterations)
+	p.requested.timed, errs[1] = parseCount("-i", o.Iterations, unset, 1, maxIterations)
+	p.requested.warmup, errs[2] = parseCount("-x", o.Warmup, unset, 0, maxIterations)
 	p.window, errs[3] = parseCount("-W", o.Window, 64, 1, maxWindow)
 	p.senders, p.receivers, errs[4] = parseThreads(o.Threads)
 	multiple, errs[5] = parseBuffers(o.Buffers)
@@ -90,11 +90,11 @@ func (b *Benchmark) countsFor(size int) counts {
 	if size > largeSize {
 		c = b.large
 	}
-	if b.chosen.timed != unset {
-		c.timed = b.chosen.timed
+	if b.requested.timed != unset {
+		c.timed = b.requested.timed
 	}
-	if b.chosen.warmup != unset {
-		c.warmup = b.chosen.warmup
+	if b.requested.warmup != unset {
+		c.warmup = b.requested.warmup
 	}
 	return c
 }

@@ -6,26 +6,26 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// A setup is what a rank needs to make its players for one message size.
+// A setup is what a rank needs to make its workers for one message size.
 type setup struct {
 	world *mpi.Comm
 	*plan
 	size int
 }
 
-// partner pairs each rank of the job's first half, which leads, with one of the
-// second: under a launcher's block placement, a rank on another host.
-func (s setup) partner() (peer int, leads bool) {
+// partner pairs each rank of the job's first half, which initiates, with one of the
+// second. If the launcher fills one host after another, the two are on different hosts.
+func (s setup) partner() (peer int, initiates bool) {
 	rank, half := s.world.Rank(), s.world.Size()/2
 	return (rank + half) % (2 * half), rank < half
 }
 
-// pairPlayer returns a player, as yet without a step, that has its share of
-// buffers for each direction in use. Messages carry the iteration as their tag.
-func (s setup) pairPlayer(sending, receiving bool) *player {
+// pairWorker returns a worker that has buffers for each direction in use. The
+// caller sets its step. Messages carry the iteration as their tag.
+func (s setup) pairWorker(sending, receiving bool) *worker {
 	rank := s.world.Rank()
 	peer, _ := s.partner()
-	p := &player{align: func(ctx context.Context, tag int) error {
+	p := &worker{synchronize: func(ctx context.Context, tag int) error {
 		_, err := s.world.Sendrecv(ctx, empty, peer, tag, empty, peer, tag)
 		return err
 	}}
@@ -40,64 +40,64 @@ func (s setup) pairPlayer(sending, receiving bool) *player {
 
 var empty = mpi.Slice([]byte(nil))
 
-func pingPong(s setup) []*player {
-	peer, leads := s.partner()
-	p := s.pairPlayer(true, true)
+func pingPong(s setup) []*worker {
+	peer, initiates := s.partner()
+	p := s.pairWorker(true, true)
 	out, in := mpi.Slice(p.sends[0].data), mpi.Slice(p.receives[0].data)
 	p.step = func(ctx context.Context, tag int) error {
-		if leads {
+		if initiates {
 			if err := s.world.Send(ctx, out, peer, tag); err != nil {
 				return err
 			}
 		}
-		if _, err := s.world.Recv(ctx, in, peer, tag); err != nil || leads {
+		if _, err := s.world.Recv(ctx, in, peer, tag); err != nil || initiates {
 			return err
 		}
 		return s.world.Send(ctx, out, peer, tag)
 	}
-	return []*player{p}
+	return []*worker{p}
 }
 
-// threadedPingPong cannot deadlock with unequal numbers of players: each takes
+// threadedPingPong cannot deadlock with unequal numbers of workers: each takes
 // its iterations in order, so the earliest unfinished one is current on both ranks.
-func threadedPingPong(s setup) []*player {
+func threadedPingPong(s setup) []*worker {
 	n := s.receivers
-	if _, leads := s.partner(); leads {
+	if _, initiates := s.partner(); initiates {
 		n = s.senders
 	}
-	var players []*player
+	var workers []*worker
 	for range n {
-		players = append(players, pingPong(s)...)
+		workers = append(workers, pingPong(s)...)
 	}
-	return players
+	return workers
 }
 
-func oneWay(s setup) []*player {
-	peer, leads := s.partner()
-	p := s.pairPlayer(leads, !leads)
+func oneWay(s setup) []*worker {
+	peer, initiates := s.partner()
+	p := s.pairWorker(initiates, !initiates)
 	transfer := s.windowOf(p)
 	p.step = func(ctx context.Context, tag int) error {
 		if err := transfer(ctx, tag); err != nil {
 			return err
 		}
-		if !leads {
+		if !initiates {
 			return s.world.Send(ctx, empty, peer, tag)
 		}
 		_, err := s.world.Recv(ctx, empty, peer, tag)
 		return err
 	}
-	return []*player{p}
+	return []*worker{p}
 }
 
-func bothWays(s setup) []*player {
-	p := s.pairPlayer(true, true)
+func bothWays(s setup) []*worker {
+	p := s.pairWorker(true, true)
 	p.step = s.windowOf(p)
-	return []*player{p}
+	return []*worker{p}
 }
 
 // windowOf returns a function that starts a window of messages in each
 // direction for which p has buffers, and waits for them all.
-func (s setup) windowOf(p *player) func(ctx context.Context, tag int) error {
+func (s setup) windowOf(p *worker) func(ctx context.Context, tag int) error {
 	peer, _ := s.partner()
 	outs, ins := s.windowBuffers(p.sends), s.windowBuffers(p.receives)
 	requests := make([]mpi.Request, len(ins)+len(outs))

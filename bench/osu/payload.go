@@ -14,13 +14,13 @@ type payload struct {
 	messages []message
 }
 
-// A message's content depends on all of these, on the iteration and on the
-// offset, so data that is stale, shifted or meant for another does not pass.
+// A message's content depends on its fields, on the iteration and on the
+// offset, so data that is stale, shifted or meant for another rank does not pass.
 type message struct{ from, to, slot int }
 
 const everyone = -1 // as a message's destination
 
-func holding(data []byte, messages ...message) payload { return payload{data, messages} }
+func newPayload(data []byte, messages ...message) payload { return payload{data, messages} }
 
 // content generates a payload's bytes, eight at a time, from a seed per message.
 type content []uint64
@@ -35,11 +35,11 @@ func (p payload) content(iteration int) content {
 }
 
 func (c content) word(offset int) (sum uint64) {
-	const tops = 0x8080808080808080 // added apart, so that no carry crosses a byte
+	const highBits = 0x8080808080808080 // They are added separately, so that no carry crosses a byte.
 	for _, seed := range c {
 		x := (seed + uint64(offset)) * 0x9e3779b97f4a7c15
 		x ^= x >> 29
-		sum = (sum&^tops + x&^tops) ^ (sum^x)&tops
+		sum = (sum&^highBits + x&^highBits) ^ (sum^x)&highBits
 	}
 	return sum
 }
@@ -57,17 +57,17 @@ func (p payload) write(iteration int) {
 	}
 }
 
-// spoil makes a receive buffer wrong at both ends, where a short message could
+// invalidate makes a receive buffer wrong at both ends, where a short message could
 // otherwise match the previous one by chance.
-func (p payload) spoil(iteration int) {
+func (p payload) invalidate(iteration int) {
 	if last := len(p.data) - 1; last >= 0 {
 		c := p.content(iteration)
 		p.data[0], p.data[last] = ^c.byteAt(0), ^c.byteAt(last)
 	}
 }
 
-// intact checks every byte of a receive buffer.
-func (p payload) intact(iteration int) bool {
+// isCorrect checks every byte of a receive buffer.
+func (p payload) isCorrect(iteration int) bool {
 	c, i := p.content(iteration), 0
 	for ; i+8 <= len(p.data); i += 8 {
 		if binary.LittleEndian.Uint64(p.data[i:]) != c.word(i) {
@@ -98,7 +98,7 @@ func newBuffer(n int) []byte {
 func split(n, size int, messageAt func(i int) message) ([]byte, []payload) {
 	whole, parts := newBuffer(n*size), make([]payload, n)
 	for i := range parts {
-		parts[i] = holding(whole[i*size:(i+1)*size], messageAt(i))
+		parts[i] = newPayload(whole[i*size:(i+1)*size], messageAt(i))
 	}
 	return whole, parts
 }

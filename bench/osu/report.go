@@ -30,7 +30,7 @@ type cell struct {
 	value        any // float64, int or string
 }
 
-// cells lays a row out in OSU's order, the size aside.
+// cells lays a row out in OSU's order, without the size.
 func (b *Benchmark) cells(r row) []cell {
 	cells := []cell{{"Avg Latency(us)", "latency_us", r.mean}}
 	tailHeading, tailKey := "P%d Tail Lat(us)", "p%d_us"
@@ -46,11 +46,11 @@ func (b *Benchmark) cells(r row) []cell {
 			cell{"Iterations", "iterations", r.iterations})
 	}
 	if b.validate {
-		verdict := "Pass"
+		outcome := "Pass"
 		if r.wrong > 0 {
-			verdict = "Fail"
+			outcome = "Fail"
 		}
-		cells = append(cells, cell{"Validation", "validation", verdict})
+		cells = append(cells, cell{"Validation", "validation", outcome})
 	}
 	if b.tails {
 		for i, percent := range percentiles {

@@ -26,7 +26,7 @@ static void laplacian(double *dst, const double *padded)
 	}
 }
 
-static void trade_rows(double *padded)
+static void exchange_rows(double *padded)
 {
 	double start = MPI_Wtime();
 	MPI_Sendrecv(padded + n, n, MPI_DOUBLE, above, 0, padded + (rows + 1) * n, n, MPI_DOUBLE, below, 0, MPI_COMM_WORLD,
@@ -62,7 +62,7 @@ static int solve(double *u, int limit)
 	double rr = dot(r, r), goal = tolerance * tolerance * rr;
 	int iterations = 0;
 	for (; rr > goal && iterations < limit; iterations++) {
-		trade_rows(padded);
+		exchange_rows(padded);
 		laplacian(q, padded);
 		double alpha = rr / dot(p, q), previous = rr;
 		for (size_t i = 0; i < size; i++) {

@@ -28,7 +28,7 @@ type tile struct {
 	area
 	world         *mpi.Comm
 	sides         [4]side
-	now, next     []float64
+	current, next []float64
 	communication time.Duration
 }
 
@@ -57,10 +57,10 @@ func newTile(world *mpi.Comm, n int) (*tile, error) {
 		{left, t.index(1, 1), t.index(1, 0), column},
 		{right, t.index(1, t.cols), t.index(1, t.cols+1), column},
 	}
-	t.now, t.next = make([]float64, t.index(t.rows+2, 0)), make([]float64, t.index(t.rows+2, 0))
+	t.current, t.next = make([]float64, t.index(t.rows+2, 0)), make([]float64, t.index(t.rows+2, 0))
 	if above == mpi.ProcNull {
 		for i := range t.cols + 2 {
-			t.now[i], t.next[i] = 1, 1
+			t.current[i], t.next[i] = 1, 1
 		}
 	}
 	return t, nil
@@ -72,8 +72,8 @@ func (t *tile) step(ctx context.Context) error {
 	start := time.Now()
 	var pending [8]mpi.Request
 	for i, s := range t.sides {
-		pending[2*i] = t.world.Irecv(mpi.ViewAt(t.now, s.halo, s.shape, 1), s.peer, 0)
-		pending[2*i+1] = t.world.Isend(mpi.ViewAt(t.now, s.edge, s.shape, 1), s.peer, 0)
+		pending[2*i] = t.world.Irecv(mpi.ViewAt(t.current, s.halo, s.shape, 1), s.peer, 0)
+		pending[2*i+1] = t.world.Isend(mpi.ViewAt(t.current, s.edge, s.shape, 1), s.peer, 0)
 	}
 	t.communication += time.Since(start)
 
@@ -89,7 +89,7 @@ func (t *tile) step(ctx context.Context) error {
 	t.relax(t.rows, t.rows, 1, t.cols)
 	t.relax(2, t.rows-1, 1, 1)
 	t.relax(2, t.rows-1, t.cols, t.cols)
-	t.now, t.next = t.next, t.now
+	t.current, t.next = t.next, t.current
 	return nil
 }
 
@@ -97,7 +97,7 @@ func (t *tile) step(ctx context.Context) error {
 func (t *tile) relax(top, bottom, left, right int) {
 	for row := top; row <= bottom && left <= right; row++ {
 		out := t.next[t.index(row, left):t.index(row, right+1)]
-		from := func(row, col int) []float64 { return t.now[t.index(row, col):][:len(out)] }
+		from := func(row, col int) []float64 { return t.current[t.index(row, col):][:len(out)] }
 		north, south, west, east := from(row-1, left), from(row+1, left), from(row, left-1), from(row, left+1)
 		for i := range out {
 			out[i] = 0.25 * (north[i] + south[i] + west[i] + east[i])
@@ -114,7 +114,7 @@ func (t *tile) collect(ctx context.Context, n int) ([]float64, error) {
 		return nil, err
 	}
 	inner := datatype.Subarray([]int{t.rows + 2, t.cols + 2}, []int{t.rows, t.cols}, []int{1, 1}, cell)
-	pending := []mpi.Request{t.world.Isend(mpi.View(t.now, inner, 1), 0, tag)}
+	pending := []mpi.Request{t.world.Isend(mpi.View(t.current, inner, 1), 0, tag)}
 	var plate []float64
 	if t.world.Rank() == 0 {
 		plate = make([]float64, n*n)
