@@ -48,7 +48,8 @@ func (c config) allRows(h host) []row {
 		}
 		rows = append(rows, s.cells(sizes)...)
 	}
-	return append(rows, allSingleRows(h, c.quick)...)
+	// Jobs of 32 ranks are slow to start, and run no workload that those of 8 do not.
+	return filter(append(rows, allSingleRows(h, c.quick)...), func(r row) bool { return !c.quick || r.weft.ranks < 32 })
 }
 
 // adjust applies the flags that change a lineup.

@@ -16,7 +16,7 @@ type machine struct {
 	Cores    int      `json:"cores"`
 	Kernel   string   `json:"kernel"`
 	Software []string `json:"software"`
-	Settings []string `json:"settings,omitempty"` // from the environment; the race is meant to have none
+	Settings []string `json:"settings,omitempty"` // These come from the environment. A fair race has none.
 }
 
 func describeMachine(c config) machine {

@@ -85,7 +85,7 @@ func shmRows(h host) []row {
 		shm.ratio("shm stream 8 B", "bw:8"),
 		shm.ratio("shm stream 1 MiB", "bw:1048576"),
 		shm.ratio("shm column 8,192", "column:8192"),
-		h.shm("shm rows", 1).ratio("shm deep 10,000", "deep:10000"),
+		h.shm("shm rows", fewRounds).ratio("shm deep 10,000", "deep:10000"),
 		h.shm("threads", someRounds).cold().ratio("shm threads 16", "threads:16"),
 		h.shm("shm rows", someRounds).ratio("writing a source of 1000 B, with no message", "write:1000:written"),
 		h.shm("shm rows", someRounds).ratio("writing a source of 1 MiB, with no message", "write:1048576:written"),

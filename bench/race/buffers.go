@@ -80,13 +80,16 @@ func (r *racer) rewrite(words []uint64) {
 // fill stores a word at a time, as the C twin does. Go's memmove and C's would not
 // do the same work: they begin to bypass the cache at different lengths.
 func fill(words []uint64, pattern uint64) {
-	i := 0
-	for ; i+8 <= len(words); i += 8 {
-		w := (*[8]uint64)(words[i : i+8])
+	var lines [][8]uint64 // Ranging over whole cache lines leaves no bounds check in the loop.
+	if len(words) >= 8 {
+		lines = unsafe.Slice((*[8]uint64)(words), len(words)/8)
+	}
+	for i := range lines {
+		w := &lines[i]
 		w[0], w[1], w[2], w[3] = pattern, pattern, pattern, pattern
 		w[4], w[5], w[6], w[7] = pattern, pattern, pattern, pattern
 	}
-	for ; i < len(words); i++ {
+	for i := 8 * len(lines); i < len(words); i++ {
 		words[i] = pattern
 	}
 }
