@@ -48,7 +48,7 @@ func writeHeatMap(scores []score, path, format string) error {
 	}
 	m := heatMap{draw.New(canvas)}
 	m.SetColor(color.White)
-	m.Fill(m.Rectangle.Path())
+	m.Fill(m.Path())
 	m.drawHeader()
 	for line, s := range scores {
 		m.drawScore(float64(line), s)
