@@ -8,30 +8,22 @@ import (
 
 // Allgather joins every rank's src in every rank's dst.
 func Allgather[T any](ctx context.Context, g *Group, dst, src []T) error {
-	return g.run(ctx, allgather, func() error {
-		if err := checkType[T](); err != nil {
-			return err
-		}
-		if err := checkEven(g, gatherArgs, dst, src); err != nil {
-			return err
-		}
-		g.allgather(raw.Bytes(dst), raw.Bytes(src), blocks{each: len(src) * raw.SizeOf[T]()})
-		return nil
-	})
+	return g.call(ctx, allgather, nil, func(c *call) error { return checkAllgather(g, c, dst, src, nil) })
 }
 
 // AllgathervInto is [Allgather] with blocks of counts[rank].
 func AllgathervInto[T any](ctx context.Context, g *Group, dst, mine []T, counts []int) error {
-	return g.run(ctx, allgathervInto, func() error {
-		if err := checkType[T](); err != nil {
-			return err
-		}
-		if err := checkCounted(g, gathervArgs, dst, mine, counts); err != nil {
-			return err
-		}
-		g.allgather(raw.Bytes(dst), raw.Bytes(mine), g.dstOffsets.blocks(counts, raw.SizeOf[T]()))
-		return nil
-	})
+	return g.call(ctx, allgathervInto, nil, func(c *call) error { return checkAllgather(g, c, dst, mine, counts) })
+}
+
+func checkAllgather[T any](g *Group, c *call, dst, src []T, counts []int) error {
+	if err := checkType[T](); err != nil {
+		return err
+	}
+	if c.dst, c.src = raw.Bytes(dst), raw.Bytes(src); c.kind == allgathervInto {
+		return checkCounted(g, gathervArgs, dst, src, counts, &c.dstOffsets)
+	}
+	return checkEven(g, gatherArgs, dst, src)
 }
 
 func (g *Group) allgather(all, own []byte, b blocks) {

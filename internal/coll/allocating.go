@@ -168,7 +168,8 @@ func (a *received[T]) allocate(g *Group, sizes []int) bool {
 	} else {
 		a.bytes = make([]byte, total)
 	}
-	a.blocks = g.dstOffsets.blocks(sizes, 1)
+	g.blocking.dstOffsets.set(sizes, 1)
+	a.blocks = g.blocking.dstOffsets.blocks()
 	return true
 }
 

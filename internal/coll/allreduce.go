@@ -4,25 +4,15 @@ import (
 	"context"
 	"math/bits"
 	"unsafe"
-
-	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Allreduce combines every rank's src into every rank's dst.
 func Allreduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
-	// This is run without its closure, whose cost shows in the shortest reductions.
+	// This is Group.call without its closure, whose cost shows in the shortest reductions.
 	if err := g.begin(ctx, allreduce); err != nil {
 		return err
 	}
-	defer g.release()
-	refusal := beginReduction(g, op)
-	if refusal == nil && !sameOrDisjoint(dst, src) {
-		refusal = checkSameOrDisjoint(dst, src)
-	}
-	if refusal == nil {
-		g.allreduce(erase(op), raw.Bytes(dst), raw.Bytes(src), len(src))
-	}
-	return g.end(allreduce, refusal)
+	return g.finish(erase(op), checkVectors(g, &g.blocking, dst, src, op))
 }
 
 // AllreduceValue is [Allreduce] of one element.
@@ -31,8 +21,9 @@ func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in [
 		return result, err
 	}
 	defer g.release()
-	refusal := beginReduction(g, op)
+	refusal := checkOp(g, &g.blocking, op)
 	if refusal == nil {
+		g.agreeOnReduction(g.blocking.reduction)
 		// The element goes through scratch memory, because v itself would escape to the heap.
 		room := g.borrow(outer, g.reduction.width)
 		one, element := room[:unsafe.Sizeof(v)], (*T)(unsafe.Pointer(&room[0]))

@@ -13,19 +13,21 @@ const maxDirectAlltoall = 7
 
 // Alltoall sends block r of src to rank r, and fills block r of dst from it.
 func Alltoall[T any](ctx context.Context, g *Group, dst, src []T) error {
-	return g.run(ctx, alltoall, func() error {
-		if err := checkType[T](); err != nil {
-			return err
-		}
-		if err := checkSameOrDisjoint(dst, src); err != nil {
-			return err
-		}
-		if len(src)%g.size != 0 {
-			return errs.Invalid("src has %d elements, which %d ranks cannot share equally", len(src), g.size)
-		}
-		g.alltoall(raw.Bytes(dst), raw.Bytes(src))
-		return nil
-	})
+	return g.call(ctx, alltoall, nil, func(c *call) error { return checkAlltoall(g, c, dst, src) })
+}
+
+func checkAlltoall[T any](g *Group, c *call, dst, src []T) error {
+	if err := checkType[T](); err != nil {
+		return err
+	}
+	if err := checkSameOrDisjoint(dst, src); err != nil {
+		return err
+	}
+	if len(src)%g.size != 0 {
+		return errs.Invalid("src has %d elements, which %d ranks cannot share equally", len(src), g.size)
+	}
+	c.dst, c.src = raw.Bytes(dst), raw.Bytes(src)
+	return nil
 }
 
 func (g *Group) alltoall(dst, src []byte) {
@@ -90,14 +92,7 @@ func (g *Group) alltoallBruck(dst, src []byte, b blocks) {
 
 // AlltoallvInto is [Alltoall] with blocks of srcCounts[rank] and dstCounts[rank].
 func AlltoallvInto[T any](ctx context.Context, g *Group, dst []T, dstCounts []int, src []T, srcCounts []int) error {
-	return g.run(ctx, alltoallvInto, func() error {
-		if err := checkAlltoallv(g, dst, dstCounts, src, srcCounts); err != nil {
-			return err
-		}
-		width := raw.SizeOf[T]()
-		g.alltoallv(raw.Bytes(dst), g.dstOffsets.blocks(dstCounts, width), raw.Bytes(src), g.srcOffsets.blocks(srcCounts, width))
-		return nil
-	})
+	return g.call(ctx, alltoallvInto, nil, func(c *call) error { return checkAlltoallv(g, c, dst, dstCounts, src, srcCounts) })
 }
 
 func (g *Group) alltoallv(dst []byte, in blocks, src []byte, out blocks) {
@@ -109,7 +104,7 @@ func (g *Group) alltoallv(dst []byte, in blocks, src []byte, out blocks) {
 	}
 }
 
-func checkAlltoallv[T any](g *Group, dst []T, dstCounts []int, src []T, srcCounts []int) error {
+func checkAlltoallv[T any](g *Group, c *call, dst []T, dstCounts []int, src []T, srcCounts []int) error {
 	if err := checkType[T](); err != nil {
 		return err
 	}
@@ -125,5 +120,8 @@ func checkAlltoallv[T any](g *Group, dst []T, dstCounts []int, src []T, srcCount
 	if raw.Overlap(dst, src) {
 		return errs.Invalid("dst and src overlap; they must share nothing")
 	}
+	c.dst, c.src = raw.Bytes(dst), raw.Bytes(src)
+	c.dstOffsets.set(dstCounts, raw.SizeOf[T]())
+	c.srcOffsets.set(srcCounts, raw.SizeOf[T]())
 	return nil
 }

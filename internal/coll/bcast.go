@@ -10,11 +10,10 @@ import (
 
 // Barrier returns once every rank has called it.
 func Barrier(ctx context.Context, g *Group) error {
-	return g.run(ctx, barrier, func() error {
-		g.barrier()
-		return nil
-	})
+	return g.call(ctx, barrier, nil, noArguments)
 }
+
+func noArguments(*call) error { return nil }
 
 // barrier also tells every rank whether any has failed.
 func (g *Group) barrier() {
@@ -40,16 +39,18 @@ func (g *Group) disseminate(t *team) {
 
 // Bcast copies root's buf to every rank's.
 func Bcast(ctx context.Context, g *Group, buf datatype.Buffer, root int) error {
-	return g.run(ctx, bcast, func() error {
-		if err := checkRooted[byte](g, root); err != nil {
-			return err
-		}
-		if err := buf.Err(); err != nil {
-			return fmt.Errorf("buf: %w", err)
-		}
-		g.bcast(buf, root)
-		return nil
-	})
+	return g.call(ctx, bcast, nil, func(c *call) error { return g.checkBcast(c, buf, root) })
+}
+
+func (g *Group) checkBcast(c *call, buf datatype.Buffer, root int) error {
+	if err := checkRooted[byte](g, root); err != nil {
+		return err
+	}
+	if err := buf.Err(); err != nil {
+		return fmt.Errorf("buf: %w", err)
+	}
+	c.buf, c.root = buf, root
+	return nil
 }
 
 func (g *Group) bcast(buf datatype.Buffer, root int) {

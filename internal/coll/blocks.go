@@ -29,18 +29,19 @@ func (b blocks) span(s []byte, lo, hi int) []byte { return s[b.start(lo):b.start
 // of returns the block of one rank.
 func (b blocks) of(s []byte, rank int) []byte { return b.span(s, rank, rank+1) }
 
-// offsets is the memory behind the blocks of a call with counts.
+// offsets is where each block of a call with counts starts, and where the last one ends.
 type offsets []int
 
-// blocks returns blocks of counts[rank]*width bytes, which are valid until it is next called.
-func (o *offsets) blocks(counts []int, width int) blocks {
+// set makes blocks of counts[rank]*width bytes.
+func (o *offsets) set(counts []int, width int) {
 	starts := append(slices.Grow((*o)[:0], len(counts)+1), 0)
 	for rank, n := range counts {
 		starts = append(starts, starts[rank]+n*width)
 	}
 	*o = starts
-	return blocks{starts: starts}
 }
+
+func (o *offsets) blocks() blocks { return blocks{starts: *o} }
 
 // agreeOnBlocks adds every block's size to what the ranks must agree on.
 func (g *Group) agreeOnBlocks(b blocks) {
@@ -62,16 +63,16 @@ func clip(s []byte, lo, hi int) []byte { return s[min(lo, len(s)):min(hi, len(s)
 // pieceCursor steps through the pieces of a buffer, and stops early if the call fails. It
 // is no iterator function, because those allocate wherever they are not inlined.
 type pieceCursor struct {
-	call        *call
+	execution   *execution
 	total, size int
 	lo, hi      int // the bounds of the current piece
 }
 
-func (c *call) pieces(total, size int) pieceCursor {
-	return pieceCursor{call: c, total: total, size: size}
+func (e *execution) pieces(total, size int) pieceCursor {
+	return pieceCursor{execution: e, total: total, size: size}
 }
 
 func (p *pieceCursor) next() bool {
 	p.lo, p.hi = p.hi, min(p.hi+p.size, p.total)
-	return p.lo < p.total && p.call.ok()
+	return p.lo < p.total && p.execution.ok()
 }

@@ -57,14 +57,15 @@ func checkEven[T any](g *Group, n argNames, all, own []T) error {
 	return checkAlias(n, all, own, g.rank*len(own))
 }
 
-// checkCounted accepts a buffer that holds a block of counts[rank] for each rank.
-func checkCounted[T any](g *Group, n argNames, all, own []T, counts []int) error {
+// checkCounted accepts a buffer that holds a block of counts[rank] for each rank, and sets o to those blocks.
+func checkCounted[T any](g *Group, n argNames, all, own []T, counts []int, o *offsets) error {
 	if err := g.checkCounts("counts", counts, n.all, len(all)); err != nil {
 		return err
 	}
 	if len(own) != counts[g.rank] {
 		return errs.Invalid("%s has %d elements, but counts[%d] is %d", n.own, len(own), g.rank, counts[g.rank])
 	}
+	o.set(counts, raw.SizeOf[T]())
 	start := 0
 	for _, count := range counts[:g.rank] {
 		start += count

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // operator is an operation with its element type erased. The lengths of its slices count
@@ -15,9 +16,8 @@ type operator func(acc, in []byte)
 // every reduction a further call, or an allocation.
 func erase[T any](op func(acc, in []T)) operator { return *(*operator)(unsafe.Pointer(&op)) }
 
-// beginReduction checks an operation and its element type, and adds them to what the
-// ranks must agree on.
-func beginReduction[T any](g *Group, op func(acc, in []T)) error {
+// checkOp accepts an operation and its element type.
+func checkOp[T any](g *Group, c *call, op func(acc, in []T)) error {
 	if op == nil {
 		return errs.Invalid("op is nil")
 	}
@@ -29,9 +29,24 @@ func beginReduction[T any](g *Group, op func(acc, in []T)) error {
 		}
 		r = g.cfg.Builtins.describe(reductionKey{code, (*T)(nil)})
 	}
-	g.reduction, g.signature, g.op = r, r.signature, r.op
+	c.reduction = r
 	return nil
 }
+
+// checkVectors accepts the arguments of a reduction whose dst is as long as its src.
+func checkVectors[T any](g *Group, c *call, dst, src []T, op func(acc, in []T)) error {
+	if err := checkOp(g, c, op); err != nil {
+		return err
+	}
+	if !sameOrDisjoint(dst, src) {
+		return checkSameOrDisjoint(dst, src)
+	}
+	c.dst, c.src, c.length = raw.Bytes(dst), raw.Bytes(src), len(src)
+	return nil
+}
+
+// agreeOnReduction adds an operation and its element type to what the ranks must agree on.
+func (g *Group) agreeOnReduction(r *reduction) { g.reduction, g.signature, g.op = r, r.signature, r.op }
 
 func is[T any](v any) bool {
 	_, ok := v.(T)

@@ -9,60 +9,44 @@ import (
 
 // Gather joins every rank's src in root's dst.
 func Gather[T any](ctx context.Context, g *Group, dst, src []T, root int) error {
-	return g.run(ctx, gather, func() error {
-		err := checkRooted[T](g, root)
-		if err == nil && g.rank == root {
-			err = checkEven(g, gatherArgs, dst, src)
-		}
-		if err == nil {
-			g.gather(raw.Bytes(dst), raw.Bytes(src), root)
-		}
-		return err
-	})
-}
-
-// Scatter copies a block of root's src into each rank's dst.
-func Scatter[T any](ctx context.Context, g *Group, dst, src []T, root int) error {
-	return g.run(ctx, scatter, func() error {
-		err := checkRooted[T](g, root)
-		if err == nil && g.rank == root {
-			err = checkEven(g, scatterArgs, src, dst)
-		}
-		if err == nil {
-			g.scatter(raw.Bytes(dst), raw.Bytes(src), root)
-		}
-		return err
-	})
+	return g.call(ctx, gather, nil, func(c *call) error { return checkGather(g, c, dst, src, nil, root) })
 }
 
 // GathervInto is [Gather] with blocks of counts[rank].
 func GathervInto[T any](ctx context.Context, g *Group, dst, mine []T, counts []int, root int) error {
-	return g.run(ctx, gathervInto, func() error {
-		err := checkRooted[T](g, root)
-		if err == nil && g.rank == root {
-			err = checkCounted(g, gathervArgs, dst, mine, counts)
-		}
-		if err == nil {
-			g.agreeOn(root)
-			g.gatherDirect(raw.Bytes(dst), raw.Bytes(mine), g.dstOffsets.blocks(counts, raw.SizeOf[T]()), root)
-		}
-		return err
-	})
+	return g.call(ctx, gathervInto, nil, func(c *call) error { return checkGather(g, c, dst, mine, counts, root) })
+}
+
+// Scatter copies a block of root's src into each rank's dst.
+func Scatter[T any](ctx context.Context, g *Group, dst, src []T, root int) error {
+	return g.call(ctx, scatter, nil, func(c *call) error { return checkScatter(g, c, dst, src, nil, root) })
 }
 
 // ScattervInto is [Scatter] with blocks of counts[rank].
 func ScattervInto[T any](ctx context.Context, g *Group, dst, src []T, counts []int, root int) error {
-	return g.run(ctx, scattervInto, func() error {
-		err := checkRooted[T](g, root)
-		if err == nil && g.rank == root {
-			err = checkCounted(g, scatterArgs, src, dst, counts)
-		}
-		if err == nil {
-			g.agreeOn(root)
-			g.scatterDirect(raw.Bytes(dst), raw.Bytes(src), g.srcOffsets.blocks(counts, raw.SizeOf[T]()), root)
-		}
+	return g.call(ctx, scattervInto, nil, func(c *call) error { return checkScatter(g, c, dst, src, counts, root) })
+}
+
+func checkGather[T any](g *Group, c *call, dst, src []T, counts []int, root int) error {
+	c.dst, c.src, c.root = raw.Bytes(dst), raw.Bytes(src), root
+	switch err := checkRooted[T](g, root); {
+	case err != nil || g.rank != root:
 		return err
-	})
+	case c.kind == gathervInto:
+		return checkCounted(g, gathervArgs, dst, src, counts, &c.dstOffsets)
+	}
+	return checkEven(g, gatherArgs, dst, src)
+}
+
+func checkScatter[T any](g *Group, c *call, dst, src []T, counts []int, root int) error {
+	c.dst, c.src, c.root = raw.Bytes(dst), raw.Bytes(src), root
+	switch err := checkRooted[T](g, root); {
+	case err != nil || g.rank != root:
+		return err
+	case c.kind == scattervInto:
+		return checkCounted(g, scatterArgs, src, dst, counts, &c.srcOffsets)
+	}
+	return checkEven(g, scatterArgs, src, dst)
 }
 
 // planRelay chooses how blocks of each bytes travel to or from root. It returns the

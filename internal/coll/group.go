@@ -60,7 +60,8 @@ type Group struct {
 	derived  int        // how many communicators were made from this one and its ancestors
 	unusable bool       // a collective has begun, and has not ended well
 	broken   error      // the error of that collective, if it returned
-	call
+	blocking call       // the record of the blocking call
+	execution
 	scratch
 }
 
@@ -114,6 +115,7 @@ func (g *Group) begin(ctx context.Context, k kind) error {
 		}
 	}
 	g.ctx, g.unusable, g.terms = ctx, true, terms{} // It stays unusable if end is never reached.
+	g.blocking.kind = k
 	g.agreeOn(number*len(kindNames) + int(k))
 	return nil
 }
@@ -164,5 +166,6 @@ func (g *Group) admit() (number int, admitted bool) {
 
 func (g *Group) release() {
 	g.ctx = nil
+	g.blocking.forget()
 	g.state.And(^uint64(busy))
 }

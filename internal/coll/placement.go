@@ -1,9 +1,6 @@
 package coll
 
-import (
-	"math/bits"
-	"sort"
-)
+import "sort"
 
 // team is an ascending list of ranks. Launchers place ranks at even strides, and
 // such a list takes no memory.
@@ -66,14 +63,14 @@ type butterfly struct {
 }
 
 func newButterfly(t *team) butterfly {
-	size := 1 << (bits.Len(uint(t.size)) - 1)
-	pairs := t.size - size
-	b, me := butterfly{paired: t.me < 2*pairs}, max(t.me/2, t.me-pairs)
+	shape := newBracket(t.size)
+	me := shape.leaf(t.me)
+	b := butterfly{paired: me < shape.pairs}
 	if b.paired {
 		b.other = t.rank(t.me ^ 1)
 	}
-	for bit := 1; bit < size; bit *= 2 {
-		b.partners = append(b.partners, t.rank(me^bit+min(me^bit, pairs)))
+	for bit := 1; bit < shape.leaves; bit *= 2 {
+		b.partners = append(b.partners, t.rank(shape.first(me^bit)))
 	}
 	return b
 }

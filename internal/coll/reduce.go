@@ -1,29 +1,20 @@
 package coll
 
-import (
-	"context"
-
-	"github.com/weft-hpc/weft/internal/sys/raw"
-)
+import "context"
 
 // Reduce combines every rank's src into root's dst.
 func Reduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T), root int) error {
-	return g.run(ctx, reduce, func() error {
-		if err := checkRooted[T](g, root); err != nil {
-			return err
-		}
-		if err := beginReduction(g, op); err != nil {
-			return err
-		}
-		if g.rank != root {
-			dst = src // It passes the check, and is never written.
-		}
-		if err := checkSameOrDisjoint(dst, src); err != nil {
-			return err
-		}
-		g.reduce(erase(op), raw.Bytes(dst), raw.Bytes(src), len(src), root)
-		return nil
-	})
+	return g.call(ctx, reduce, erase(op), func(c *call) error { return checkReduce(g, c, dst, src, op, root) })
+}
+
+func checkReduce[T any](g *Group, c *call, dst, src []T, op func(acc, in []T), root int) error {
+	if err := checkRooted[T](g, root); err != nil {
+		return err
+	}
+	if c.root = root; g.rank != root {
+		dst = src // It passes the check, and is never written.
+	}
+	return checkVectors(g, c, dst, src, op)
 }
 
 func (g *Group) reduce(op operator, dst, src []byte, length, root int) {

@@ -1,32 +1,15 @@
 package coll
 
-import (
-	"context"
-
-	"github.com/weft-hpc/weft/internal/sys/raw"
-)
+import "context"
 
 // Scan combines into dst the src of every rank up to this one.
 func Scan[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
-	return prefix(ctx, g, scan, dst, src, op)
+	return g.call(ctx, scan, erase(op), func(c *call) error { return checkVectors(g, c, dst, src, op) })
 }
 
 // Exscan combines into dst the src of every rank before this one.
 func Exscan[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
-	return prefix(ctx, g, exscan, dst, src, op)
-}
-
-func prefix[T any](ctx context.Context, g *Group, k kind, dst, src []T, op func(acc, in []T)) error {
-	return g.run(ctx, k, func() error {
-		if err := beginReduction(g, op); err != nil {
-			return err
-		}
-		if err := checkSameOrDisjoint(dst, src); err != nil {
-			return err
-		}
-		g.scan(erase(op), k, raw.Bytes(dst), raw.Bytes(src), len(src))
-		return nil
-	})
+	return g.call(ctx, exscan, erase(op), func(c *call) error { return checkVectors(g, c, dst, src, op) })
 }
 
 func (g *Group) scan(op operator, k kind, dst, src []byte, length int) {

@@ -18,9 +18,8 @@ const (
 
 // scratch is the memory that a group reuses from call to call.
 type scratch struct {
-	buffers                [slots][]byte
-	dstOffsets, srcOffsets offsets
-	branches               []branch // the children in the tree of a call with a root
+	buffers  [slots][]byte
+	branches []branch // the children in the tree of a call with a root
 }
 
 // borrow returns size bytes of a slot, with any contents, aligned for any element.
@@ -31,9 +30,12 @@ func (g *Group) borrow(s slot, size int) []byte {
 	return g.grow(s, size)
 }
 
+// mostScratch is the most that a slot keeps. A large group needs a useful piece for each rank.
+func (g *Group) mostScratch() int { return max(g.cfg.Limits.scratch(), g.size*g.cfg.Limits.Block) }
+
 // grow allocates size bytes, and keeps them for later calls unless they are past the limit.
 func (g *Group) grow(s slot, size int) []byte {
-	limit := g.cfg.Limits.scratch()
+	limit := g.mostScratch()
 	words := make([]uint64, (max(size, min(2*len(g.buffers[s]), limit))+7)/8)
 	if size <= limit {
 		g.buffers[s] = raw.Bytes(words)

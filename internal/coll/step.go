@@ -13,9 +13,9 @@ import (
 // nobody is the rank to give for the missing half of a step.
 const nobody = -1
 
-// call is the state of the collective in progress. It keeps its first error, so an
+// execution is the state of the collective in progress. It keeps its first error, so an
 // algorithm reads as a plain list of steps.
-type call struct {
+type execution struct {
 	ctx context.Context
 	terms
 	reduction *reduction // valid only while the call is a reduction
@@ -25,11 +25,11 @@ type call struct {
 	halted bool       // pml has failed, so steps do nothing
 }
 
-func (c *call) ok() bool { return c.err == nil }
+func (e *execution) ok() bool { return e.err == nil }
 
-func (c *call) fail(err error, report difference) {
-	if c.err == nil {
-		c.err, c.report = err, report
+func (e *execution) fail(err error, report difference) {
+	if e.err == nil {
+		e.err, e.report = err, report
 	}
 }
 

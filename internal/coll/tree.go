@@ -31,31 +31,47 @@ func (r rooted) member(i int) int {
 	return r.rank(i)
 }
 
-// holder returns the member that collects for the width members from base on.
-func (r rooted) holder(base, width int) int {
-	if base <= r.root && r.root < base+width {
+// holder returns the member that collects for the members lo to hi-1.
+func (r rooted) holder(lo, hi int) int {
+	if lo <= r.root && r.root < hi {
 		return r.root
 	}
-	return base
+	return lo
 }
 
-// binomial extends t over a team. Instead of renumbering ranks from the root, it
-// merges aligned runs, so that any root gets its data in rank order.
+// binomial extends t over a team. Instead of renumbering ranks from the root, it merges
+// the runs that a [bracket] does, so that any root gets its data in that order.
 func (t *tree) binomial(r rooted) {
-	for width := 1; width < r.size; width *= 2 {
-		mine := r.me &^ (width - 1)
-		other := mine ^ width
-		if other >= r.size {
-			continue
-		}
-		peer := branch{r.member(r.holder(other, width)), r.start(other), r.start(other + width)}
-		if r.holder(min(mine, other), 2*width) != r.me {
-			t.parent = peer.rank
+	b := newBracket(r.size)
+	leaf := b.leaf(r.me)
+	if leaf < b.pairs && !t.merge(r, 2*leaf, 2*leaf+1, 2*leaf+2) {
+		return
+	}
+	for width := 1; width < b.leaves; width *= 2 {
+		base := leaf &^ (2*width - 1)
+		if !t.merge(r, b.first(base), b.first(base+width), b.first(base+2*width)) {
 			return
 		}
-		t.children = append(t.children, peer)
-		t.lo, t.hi = min(t.lo, peer.lo), max(t.hi, peer.hi)
 	}
+}
+
+// merge joins the members lo to mid-1 with those from mid to hi-1. This rank collects for
+// one of the two runs, and merge reports whether it does so for both.
+func (t *tree) merge(r rooted, lo, mid, hi int) bool {
+	holder := r.holder(lo, hi)
+	if r.me < mid {
+		lo = mid
+	} else {
+		hi = mid
+	}
+	peer := branch{r.member(r.holder(lo, hi)), r.start(lo), r.start(hi)}
+	if holder != r.me {
+		t.parent = peer.rank
+		return false
+	}
+	t.children = append(t.children, peer)
+	t.lo, t.hi = min(t.lo, peer.lo), max(t.hi, peer.hi)
+	return true
 }
 
 // longestChain is the largest team that a pipeline runs through as a chain. A

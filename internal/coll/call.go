@@ -1,0 +1,86 @@
+package coll
+
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/datatype"
+)
+
+// call is the checked arguments of one collective, without their element type. Records are
+// reused, so a field has a meaning only if the check of that kind of call sets it.
+//
+// A reduction's operator is passed beside the record. In it, the closure of a blocking call
+// would move to the heap.
+type call struct {
+	kind      kind
+	dst, src  []byte
+	buf       datatype.Buffer // of a broadcast
+	root      int
+	length    int // of a reduction's src, in elements
+	reduction *reduction
+	// The blocks of a call with counts. They are copies, so the program may reuse its slices.
+	dstOffsets, srcOffsets offsets
+}
+
+// forget drops the record's references to the program's memory.
+func (c *call) forget() { c.dst, c.src, c.buf = nil, nil, datatype.Buffer{} }
+
+// call runs a blocking collective, if check accepts its arguments and fills in the record.
+func (g *Group) call(ctx context.Context, k kind, op operator, check func(*call) error) error {
+	if err := g.begin(ctx, k); err != nil {
+		return err
+	}
+	return g.finish(op, check(&g.blocking))
+}
+
+// finish is the part of [Group.call] that follows the check.
+func (g *Group) finish(op operator, refusal error) error {
+	defer g.release()
+	if refusal == nil {
+		g.execute(&g.blocking, op)
+	}
+	return g.end(g.blocking.kind, refusal)
+}
+
+// execute takes the steps of a call, for its blocking and its nonblocking form alike.
+func (g *Group) execute(c *call, op operator) {
+	switch c.kind {
+	case barrier:
+		g.barrier()
+	case bcast:
+		g.bcast(c.buf, c.root)
+	case reduce:
+		g.agreeOnReduction(c.reduction)
+		g.reduce(op, c.dst, c.src, c.length, c.root)
+	case allreduce:
+		g.agreeOnReduction(c.reduction)
+		g.allreduce(op, c.dst, c.src, c.length)
+	case scan, exscan:
+		g.agreeOnReduction(c.reduction)
+		g.scan(op, c.kind, c.dst, c.src, c.length)
+	case reduceScatter:
+		g.agreeOnReduction(c.reduction)
+		g.reduceScatter(op, c.dst, c.src, c.length, blocks{each: len(c.dst)})
+	case reduceScatterv:
+		g.agreeOnReduction(c.reduction)
+		g.reduceScatter(op, c.dst, c.src, c.length, c.srcOffsets.blocks())
+	case gather:
+		g.gather(c.dst, c.src, c.root)
+	case gathervInto:
+		g.agreeOn(c.root)
+		g.gatherDirect(c.dst, c.src, c.dstOffsets.blocks(), c.root)
+	case scatter:
+		g.scatter(c.dst, c.src, c.root)
+	case scattervInto:
+		g.agreeOn(c.root)
+		g.scatterDirect(c.dst, c.src, c.srcOffsets.blocks(), c.root)
+	case allgather:
+		g.allgather(c.dst, c.src, blocks{each: len(c.src)})
+	case allgathervInto:
+		g.allgather(c.dst, c.src, c.dstOffsets.blocks())
+	case alltoall:
+		g.alltoall(c.dst, c.src)
+	case alltoallvInto:
+		g.alltoallv(c.dst, c.dstOffsets.blocks(), c.src, c.srcOffsets.blocks())
+	}
+}
