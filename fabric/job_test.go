@@ -96,7 +96,7 @@ func (p pair) sendPacket(conn mtl.Conn, to *rank) {
 	p.until(func() bool { return to.packets == want })
 }
 
-// connect returns a link's two Conns, once a packet has gone each conn.
+// connect returns a link's two Conns, once a packet has gone each way.
 func (p pair) connect() (ab, ba mtl.Conn) {
 	ab, ba = p.a.link().Connect(1), p.b.link().Connect(0)
 	p.sendPacket(ab, p.b)

@@ -208,7 +208,7 @@ func setLoopback(t *testing.T, flags uint16) {
 	require.NoError(t, unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request))
 }
 
-// The child has a network of its own, and cuts it while a read is under conn.
+// The child has a network of its own, and cuts it while a read is under way.
 func TestACutNetworkIsALossThatEndsItsReadsForGood(t *testing.T) {
 	if !inChild(t, &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET,

@@ -16,7 +16,7 @@ import (
 type matchLists struct {
 	matching.Transport
 	matching.Inspector
-	removing bool // the Missed under conn is not for the caller
+	removing bool // the Missed under way is not for the caller
 }
 
 func newMatchLists() *matchLists {

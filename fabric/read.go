@@ -102,7 +102,7 @@ func (p *port) startReads() (started int, refused bool) {
 }
 
 // complete loses the peer if the read failed, because most providers then drop the
-// connection, and with it any frames on their conn. It also discards a read from a peer that
+// connection, and with it any frames on their way. It also discards a read from a peer that
 // has given this rank up, whose program may have changed the buffer in the meantime.
 func (r *read) complete(c ofi.Completion) {
 	p, id, n := r.port, r.id, len(r.piece())

@@ -154,7 +154,7 @@ func TestAReceiveKeepsItsTurnWhenAnotherJobsMessageFillsItsSlot(t *testing.T) {
 	})
 }
 
-// Receives are posted while envelopes are on their conn, so the envelopes land in receives'
+// Receives are posted while envelopes are on their way, so the envelopes land in receives'
 // own slots, in catch-alls and in slots that are being canceled.
 func TestOrderHoldsWhereverEnvelopesLand(t *testing.T) {
 	const n, tags = 6000, 3
