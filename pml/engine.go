@@ -60,6 +60,7 @@ type Engine struct {
 	spareWaits pool.Records[wait]
 	claims     list.List[op] // messages that a matched probe has taken, and no call has received
 	unreported unreportedErrors
+	sleepers   []*op // the probes of calls that sleep on a flag
 
 	watch lossWatch
 	abandonState

@@ -40,11 +40,12 @@ const (
 	byeSeen                          // the answer to bye
 	watch                            // start to watch for losses
 	suspicion                        // offset: a world rank that is said to be lost
+	wake                             // a flag in shared memory has been set
 )
 
 func (k controlKind) String() string {
 	names := [...]string{"hello", "credit", "fragment", "clear", "data", "finish", "cancel",
-		"withdrawn", "refused", "closing", "round", "bye", "bye-seen", "watch", "suspicion"}
+		"withdrawn", "refused", "closing", "round", "bye", "bye-seen", "watch", "suspicion", "wake"}
 	if k-hello >= controlKind(len(names)) {
 		return fmt.Sprintf("kind %d", uint64(k))
 	}
@@ -132,6 +133,9 @@ func (p *peer) dispatch(c *control, payload []byte) bool {
 		return p.onAnswer(c)
 	case watch, suspicion:
 		return p.engine.onNews(c)
+	case wake:
+		p.onWake()
+		return true
 	case cancel:
 		p.onCancel(c.send)
 		return true

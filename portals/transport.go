@@ -23,6 +23,8 @@ type Link interface {
 	mtl.Registrar
 	// NameFor returns the name of the link that reaches a peer.
 	NameFor(mtl.Peer) string
+	// Sharer returns what makes memory for the ranks of this host, or nil.
+	Sharer() mtl.Sharer
 }
 
 // Bound is what one peer may leave unmatched. A peer that sends more is dropped.

@@ -23,12 +23,12 @@ func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in [
 	defer g.release()
 	refusal := checkOp(g, &g.blocking, op)
 	if refusal == nil {
-		g.agreeOnReduction(g.blocking.reduction)
 		// The element goes through scratch memory, because v itself would escape to the heap.
-		room := g.borrow(outer, g.reduction.width)
+		room := g.borrow(outer, g.blocking.reduction.width)
 		one, element := room[:unsafe.Sizeof(v)], (*T)(unsafe.Pointer(&room[0]))
 		*element = v
-		if g.allreduce(erase(op), one, one, 1); g.ok() {
+		g.blocking.dst, g.blocking.src, g.blocking.length = one, one, 1
+		if g.execute(&g.blocking, erase(op)); g.ok() {
 			result = *element
 		}
 	}

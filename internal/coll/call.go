@@ -44,6 +44,9 @@ func (g *Group) finish(op operator, refusal error) error {
 
 // execute takes the steps of a call, for its blocking and its nonblocking form alike.
 func (g *Group) execute(c *call, op operator) {
+	if g.executeShared(c, op) {
+		return
+	}
 	switch c.kind {
 	case barrier:
 		g.barrier()

@@ -121,7 +121,7 @@ func TestShortCollectivesCrossTheNetworkOncePerHost(t *testing.T) {
 func TestRepeatedCollectivesAllocateNothing(t *testing.T) {
 	const size, attempts = 9, 200
 	for _, n := range []int{1, 140} {
-		job{size: size, layout: inBlocks, limits: tinyLimits}.run(t, func(ctx context.Context, world member) (failure error) {
+		job{size: size, layout: inBlocks, limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) (failure error) {
 			c := world.Group
 			all, other, own := make([]float64, size*n), make([]float64, size*n), make([]float64, n)
 			counts := slices.Repeat([]int{n}, size)

@@ -18,11 +18,12 @@ type Limits struct {
 	Segment int // how much a pipeline moves at once
 	Block   int // the most per rank that a gather or scatter relays through other ranks
 	Bruck   int // the most per pair that an all-to-all relays
+	Sharing Sharing
 }
 
 // DefaultLimits returns the switch points that programs get.
 func DefaultLimits() Limits {
-	return Limits{Short: 32 << 10, Segment: 256 << 10, Block: 4 << 10, Bruck: 256}
+	return Limits{Short: 32 << 10, Segment: 256 << 10, Block: 4 << 10, Bruck: 256, Sharing: defaultSharing()}
 }
 
 // scratch is the most that an algorithm asks of one scratch slot, unless a single
@@ -42,6 +43,8 @@ type Config struct {
 	// MaxAlloc is the most bytes that one call may return in new slices.
 	MaxAlloc int64
 	Limits   Limits
+
+	areas *atomic.Int32 // counts the areas of shared memory that this rank holds.
 }
 
 // Group runs the collectives of one communicator on one rank. A nil *Group
@@ -63,6 +66,7 @@ type Group struct {
 	blocking call       // the record of the blocking call
 	execution
 	scratch
+	sharing
 }
 
 // These are the parts of [Group.state].
@@ -73,6 +77,9 @@ const (
 
 // New returns the group of a communicator.
 func New(cfg Config, comm *pml.Comm) *Group {
+	if cfg.areas == nil {
+		cfg.areas = new(atomic.Int32)
+	}
 	return &Group{cfg: cfg, comm: comm, library: comm.Library(), rank: comm.Rank(), size: comm.Size()}
 }
 

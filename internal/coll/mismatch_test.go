@@ -67,7 +67,7 @@ func drawPrograms(random *rand.Rand, size int) (usual, odd []plannedCall) {
 func TestRanksThatDifferInTheirCallsNeverGetAWrongResult(t *testing.T) {
 	const rounds = 150
 	for i, size := range []int{2, 3, 5, 9} {
-		job{size: size, layout: layouts[i], limits: tinyLimits}.run(t, func(ctx context.Context, world member) error {
+		job{size: size, layout: layouts[i], limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) error {
 			random := rand.New(rand.NewPCG(14, uint64(size)))
 			for round := range rounds {
 				program, odd := drawPrograms(random, size)
@@ -202,7 +202,7 @@ func TestReductionsCompareTypesAndOperations(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for i, size := range []int{2, 4, 7} {
-				job{size: size, layout: layouts[i/2], limits: tinyLimits}.run(t, func(ctx context.Context, world member) error {
+				job{size: size, layout: layouts[i/2], limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) error {
 					mine := slices.Concat([]reducer{c.first}, slices.Repeat([]reducer{c.middle}, size-2), []reducer{c.last})[world.rank]
 					for call, err := range mine(ctx, world) {
 						if c.want == "" {

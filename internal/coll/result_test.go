@@ -59,14 +59,14 @@ func TestCollectivesMatchASerialReference(t *testing.T) {
 	for size := 1; size <= 17; size++ {
 		// Every size has one host, and the other layouts take turns.
 		for _, l := range []layout{oneHost, layouts[1+size%4]} {
-			t.Run(fmt.Sprint(size, l.name), func(t *testing.T) { job{size: size, layout: l, limits: tinyLimits}.run(t, tryAll(switchPoints(size))) })
+			t.Run(fmt.Sprint(size, l.name), func(t *testing.T) { job{size: size, layout: l, limits: tinyLimits}.runOnEachPath(t, tryAll(switchPoints(size))) })
 		}
 	}
 }
 
 func TestCollectivesNeedNoBufferingOfSends(t *testing.T) {
 	for _, protocol := range []string{"stream", "read"} {
-		job{9, inBlocks, tinyLimits, rank.WithSetting("PROTOCOL", protocol)}.run(t, tryAll([]int{0, 2, 95}))
+		job{9, inBlocks, tinyLimits, rank.WithSetting("PROTOCOL", protocol)}.runOnEachPath(t, tryAll([]int{0, 2, 95}))
 	}
 }
 
@@ -84,7 +84,7 @@ func TestCollectivesAtTheirRealSwitchPoints(t *testing.T) {
 
 func TestElementsMayBeEmptyOrLargerThanASegment(t *testing.T) {
 	type large [100]affine
-	job{size: 3, layout: oneHost, limits: tinyLimits}.run(t, func(ctx context.Context, world member) error {
+	job{size: 3, layout: oneHost, limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) error {
 		v := []large{large(input(world.rank, 0, 100)), large(input(world.rank, 100, 100))}
 		err := coll.Allreduce(ctx, world.Group, v, v, func(acc, in []large) {
 			for i := range acc {
@@ -105,7 +105,10 @@ func TestBarrierHoldsEveryRankUntilTheLastArrives(t *testing.T) {
 	for _, l := range layouts {
 		for _, size := range []int{1, 2, 7, 12} {
 			var arrivals atomic.Int64
-			job{size: size, layout: l, limits: tinyLimits}.run(t, func(ctx context.Context, world member) error {
+			limits := tinyLimits
+			limits.Sharing = tinySharing
+			limits.Sharing.After = 10 // The first rounds go by messages.
+			job{size: size, layout: l, limits: limits}.run(t, func(ctx context.Context, world member) error {
 				for round := 1; round <= 20; round++ {
 					arrivals.Add(1)
 					if err := coll.Barrier(ctx, world.Group); err != nil {

@@ -19,8 +19,9 @@ var (
 
 // Network joins the links that it opens.
 type Network struct {
-	name  string
-	boxes sync.Map // mtl.Peer to *mailbox
+	name   string
+	boxes  sync.Map // mtl.Peer to *mailbox
+	shared sharedMemory
 }
 
 // NewNetwork returns a network with no ranks yet.

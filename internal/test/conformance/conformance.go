@@ -13,9 +13,9 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// TestLink checks the contracts of [mtl.Link], [mtl.Injector], [mtl.Remote] and [mtl.Registrar].
+// TestLink checks the contracts of [mtl.Link], [mtl.Injector], [mtl.Remote], [mtl.Registrar] and [mtl.Sharer].
 func TestLink(t *testing.T, open func(mtl.Config) (mtl.Link, error)) {
-	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifecycleRules, injectRules, remoteRules)
+	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifecycleRules, injectRules, remoteRules, sharerRules)
 }
 
 // TestTransport is as [TestLink], for the contract of [matching.Transport]. Control

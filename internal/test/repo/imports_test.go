@@ -17,7 +17,8 @@ examples: mpi datatype
 bench: mpi datatype
 mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank
 mpi: datatype mtl pml internal/coll internal/job/hang internal/job/monitor internal/job/rank
-internal/coll: datatype pml internal/coll/vec
+internal/coll: datatype mtl pml internal/coll/shared internal/coll/vec
+internal/coll/shared: datatype pml
 internal/coll/vec:
 
 internal/job/local: internal/job/hang internal/job/rank internal/link/mem
