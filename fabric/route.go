@@ -108,9 +108,12 @@ func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
 // Commit implements [matching.Route]. It never holds a packet back to share a frame.
 func (r *route) Commit(bool) { r.Conn.Commit(false) }
 
-// Inject implements [matching.Route].
-func (r *route) Inject(bits uint64, kind uint8, message []byte, more bool) bool {
-	return matching.InjectByReserving(r, bits, kind, message, more)
+// Copier implements [matching.Route].
+func (r *route) Copier() mtl.Copier { return nil }
+
+// Injector implements [matching.Route].
+func (r *route) Injector(kind uint8) (mtl.Injector, uint64) {
+	return matching.ReservingInjector(r, kind)
 }
 
 // Withdraw implements [matching.Route].

@@ -97,7 +97,7 @@ func TestAProviderHoldsAWindowOfUnexpectedEnvelopesAtMost(t *testing.T) {
 		route, b := p.openRoute().(*route), p.b.tagged()
 		sent := 0
 		send := func() {
-			if route.Inject(1, 0, nil, false) {
+			if injector, first := route.Injector(0); injector.Inject(first, 1, nil, false) {
 				sent++
 			}
 		}

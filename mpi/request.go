@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"context"
+	"unsafe"
 
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/pml"
@@ -37,29 +38,29 @@ func (r Request) Done() <-chan struct{} { return pml.Request(r).Done() }
 // delivered. A send by [Comm.Issend] can be withdrawn until it matches.
 func (r Request) Cancel() { pml.Request(r).Cancel() }
 
-// The waits on several requests are not inlined: in another package the compiler
-// cannot see into the generic functions below them, and would put reqs on the heap.
+// coreRequests returns reqs as the type that Request is defined by, with no copy.
+func coreRequests(reqs []Request) []pml.Request {
+	return unsafe.Slice((*pml.Request)(unsafe.SliceData(reqs)), len(reqs))
+}
 
 // WaitAll waits for all the requests and joins their errors, naming each index. If
 // ctx ends first, it collects none.
-//
-//go:noinline
-func WaitAll(ctx context.Context, reqs ...Request) error { return pml.WaitEach(ctx, reqs, nil) }
+func WaitAll(ctx context.Context, reqs ...Request) error {
+	return pml.WaitEach(ctx, coreRequests(reqs), nil)
+}
 
 // WaitAllStatus is [WaitAll], and stores the status of reqs[i] in statuses[i].
 func WaitAllStatus(ctx context.Context, statuses []Status, reqs ...Request) error {
 	if len(statuses) < len(reqs) {
 		return errs.Invalid("statuses has room for %d of the %d requests", len(statuses), len(reqs))
 	}
-	return pml.WaitEach(ctx, reqs, func(i int, s pml.Status) { statuses[i] = statusOf(s) })
+	return pml.WaitEach(ctx, coreRequests(reqs), func(i int, s pml.Status) { statuses[i] = statusOf(s) })
 }
 
 // WaitAny waits for one of the requests, collects it, and returns its index and
 // result. It skips those already collected, and returns -1 if none is left or ctx
 // ends first.
-//
-//go:noinline
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
-	i, s, err := pml.WaitAny(ctx, reqs)
+	i, s, err := pml.WaitAny(ctx, coreRequests(reqs))
 	return i, statusOf(s), err
 }

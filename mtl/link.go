@@ -12,13 +12,14 @@ type Link interface {
 	Connect(to Peer) Conn
 }
 
-// Conn is a link's way to one peer. It may also be a [Remote] and an [Injector].
+// Conn is a link's way to one peer. It may also be a [Remote], an [Injector] and a [Copier].
 type Conn interface {
 	// Limits never change, and are the same at both ends.
 	Limits() Limits
 	// Reserve returns room for a packet of n bytes, 1 <= n <= Limits.Packet, to
 	// be filled in place. It returns nil while the way is full, not yet open,
-	// or lost. Otherwise the next call on the link is this Conn's Commit.
+	// or lost. Otherwise the next call on the link is this Conn's Commit, or
+	// its [Copier.Copy].
 	Reserve(n int) []byte
 	// Commit sends the reserved packet. If more is true the packet may be held,
 	// to share a frame with later ones, until Commit(false) or Flush.
@@ -36,4 +37,11 @@ type Injector interface {
 	// effect of Reserve, a copy and Commit(more), and reports false where Reserve
 	// would return nil. It does not keep body.
 	Inject(first, second uint64, body []byte, more bool) bool
+}
+
+// Copier is implemented by a [Conn] that has a faster way than copy to fill its packets.
+type Copier interface {
+	// Copy is copy(room, src), where room is a part of what Reserve has just returned, and
+	// is as long as src. It may be called between Reserve and Commit.
+	Copy(room, src []byte)
 }

@@ -18,6 +18,9 @@ func (e *Engine) checkPool(size int) error {
 // unless the send fails at once.
 func (c *Comm) enqueueCopy(p *peer, buf datatype.Buffer, tag int) *op {
 	e := c.engine
+	if err := e.checkPool(buf.Size()); err != nil {
+		return e.notStarted(err)
+	}
 	copied := e.copyToPool(buf)
 	if e.closing {
 		e.freePool(copied)
@@ -33,13 +36,17 @@ func (c *Comm) enqueueCopy(p *peer, buf datatype.Buffer, tag int) *op {
 	return nil
 }
 
-// copyToPool releases the lock while it copies, which may take long.
+// longCopy is the length above which a copy is made with the lock released.
+const longCopy = 16 << 10
+
 func (e *Engine) copyToPool(buf datatype.Buffer) []byte {
 	e.buffered += int64(buf.Size())
 	copied := e.bytes.Get(buf.Size())
-	e.driver.Leave()
+	if len(copied) > longCopy {
+		e.driver.Leave()
+		defer e.driver.Enter()
+	}
 	buf.PackAt(copied, 0)
-	e.driver.Enter()
 	return copied
 }
 

@@ -12,8 +12,10 @@ var (
 	errNilContext = errs.Invalid("the context is nil")
 )
 
-// mayBlock returns the reason, if there is one, why a call that takes a context cannot start.
-func (c *Comm) mayBlock(ctx context.Context) error {
+// mayBlock reports whether a call that takes a context can start. If not, refusal says why.
+func (c *Comm) mayBlock(ctx context.Context) bool { return c != nil && ctx != nil && ctx.Err() == nil }
+
+func (c *Comm) refusal(ctx context.Context) error {
 	switch {
 	case c == nil:
 		return errNilComm
@@ -32,15 +34,21 @@ const (
 	incoming direction = true
 )
 
+// accepts reports whether an operation may have a tag. With AnyTag that is a receive or a probe.
+func (d direction) accepts(tag int) bool {
+	return uint(tag) <= MaxTag || d == incoming && tag == AnyTag
+}
+
 // resolve is the one check of an operation's arguments. It returns the peer that rank names,
-// which is nil for AnySource and ProcNull.
+// which is nil for AnySource and ProcNull. It also enters that peer in c.peers, so a later
+// call that finds it there knows the rank to be valid.
 func (c *Comm) resolve(d direction, buf datatype.Buffer, rank, tag int) (*peer, error) {
 	switch {
 	case c.engine.closing:
 		return nil, errClosed
 	case uint(rank) >= uint(c.size) && rank != ProcNull && (d == outgoing || rank != AnySource):
 		return nil, badRank(d, rank, c.size)
-	case uint(tag) > MaxTag && (d == outgoing || tag != AnyTag):
+	case !d.accepts(tag):
 		return nil, badTag(d, tag)
 	case buf.Err() != nil || rank < 0:
 		return nil, buf.Err()

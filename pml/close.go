@@ -40,15 +40,15 @@ func (f *peerCloseState) isClosing() bool { return !f.closingSince.IsZero() }
 // Close ends the engine together with all other ranks. If ctx ends meanwhile, it
 // ends the engine alone, and the others see this rank lost.
 func (e *Engine) Close(ctx context.Context) error {
-	if err := e.world.mayBlock(ctx); err != nil {
-		return err
+	if !e.world.mayBlock(ctx) {
+		return e.world.refusal(ctx)
 	}
 	e.driver.Enter()
 	if e.closing {
 		e.driver.Leave()
 		return errClosed
 	}
-	e.closing = true
+	e.refuseOperations()
 	e.driver.Automate()
 	err := e.closeHandshake(ctx)
 	if err == nil {
@@ -56,6 +56,13 @@ func (e *Engine) Close(ctx context.Context) error {
 	}
 	e.driver.Leave()
 	return errors.Join(err, e.Shutdown())
+}
+
+func (e *Engine) refuseOperations() {
+	e.closing = true
+	for _, p := range e.peers.All() {
+		p.setInjectLimit()
+	}
 }
 
 // closeHandshake is the closing protocol. A lost peer counts as having done each step.
@@ -165,8 +172,9 @@ func (e *Engine) sweep() {
 			return
 		}
 		o := e.newOp()
-		o.role, o.stays, o.comm, o.peer, o.status = sweeping, true, e.world, nil, noStatus
+		o.role, o.mode, o.comm, o.peer, o.status = sweeping, matching.Receive, e.world, nil, noStatus
 		e.sweeper = o
+		e.slots.reserve()
 		e.slots.assign(o, posted)
 		o.ticket = e.transport.Post(matching.Match{Ignore: ^uint64(0), Peer: matching.AnyPeer}, matching.Receive, o.id)
 	}
@@ -187,7 +195,8 @@ func (e *Engine) Shutdown() error {
 	var err error
 	e.driver.Lock()
 	if !e.closed {
-		e.closing, e.closed = true, true
+		e.refuseOperations()
+		e.closed = true
 		e.driver.Stop()
 		err = e.transport.Close()
 		for _, p := range e.peers.All() {

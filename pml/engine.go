@@ -109,6 +109,7 @@ func (u *upcalls) Retry() int                     { return (*Engine)(u).drainBac
 
 func (u *upcalls) Review(now time.Time) (again bool) {
 	e := (*Engine)(u)
+	e.slots.shrinkAfterBurst()
 	e.endAbandonedWaits(now)
 	return e.watchIfDue(now)
 }

@@ -3,6 +3,7 @@ package pml
 import (
 	"errors"
 
+	"github.com/weft-hpc/weft/internal/sys/cpu"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -47,12 +48,12 @@ func (p *peer) onFragment(c *control, payload []byte) bool {
 		return false
 	}
 	if a.recv != nil {
-		a.recv.buf.UnpackAt(payload, a.next)
+		unpack(a.recv.buf, a.next, payload)
 	} else {
 		if a.early == nil {
 			a.early = p.engine.bytes.Get(a.size)
 		}
-		copy(a.early[a.next:], payload)
+		cpu.CopyShared(a.early[a.next:], payload)
 	}
 	a.next += len(payload)
 	p.engine.driver.NotePiece()

@@ -20,7 +20,7 @@ func (p *peer) onLost(why error) {
 			o.completeWith(p.lost)
 		case o.peer == p:
 			o.withdraw(p.lost)
-		case o.peer == nil && o.role != sweeping && o.stays:
+		case o.peer == nil && o.role != sweeping && o.stays():
 			if _, member := o.comm.rankOf(p.rank); member {
 				o.comm.lossesTold = len(e.losses)
 				o.withdraw(p.lost)
@@ -31,7 +31,7 @@ func (p *peer) onLost(why error) {
 
 // failIfSenderLost withdraws a post that would wait for a lost rank.
 func (o *op) failIfSenderLost() {
-	if o.state == posted && o.stays {
+	if o.state == posted && o.stays() {
 		if err := o.comm.lostSender(o.status.Source); err != nil {
 			o.withdraw(err)
 		}

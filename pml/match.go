@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/sys/cpu"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -12,23 +13,18 @@ import (
 // that the transport has found for it, and the bytes that came in the same packet.
 func (u *upcalls) Matched(id mtl.ID, from mtl.Peer, env matching.Envelope, payload []byte) {
 	o := u.slots.all[uint32(id)].op
-	o.status.Tag, o.status.Bytes, o.status.Stored = tagOf(env.Bits), int(env.Len), int(env.Len)
-	if o.peer == nil && !o.bindSource(int(from)) {
-		return
-	}
-	switch p := o.peer; {
-	case o.role == probing && env.Len >= 0:
-		o.complete()
-	case o.role == measuring:
-		o.claimIfAllocatable(from, env)
-	case !wellFormed(env, len(payload), p.window):
-		p.reject(o, badEnvelope(env, len(payload)))
-	case o.role == receiving:
-		p.envelopesIn++
-		o.receive(env, payload)
+	o.status.Tag, o.status.Bytes = tagOf(env.Bits), int(env.Len)
+	switch {
+	case o.peer == nil:
+		if o.bindSource(int(from)) {
+			u.Matched(id, from, env, payload)
+		}
+	case o.role != receiving:
+		o.answerProbe(env, payload)
+	case isWholeEager(env, len(payload)):
+		o.receiveWhole(payload)
 	default:
-		p.envelopesIn++
-		o.claim(env, payload)
+		o.receiveInSteps(env, payload)
 	}
 }
 
@@ -42,8 +38,13 @@ func (o *op) bindSource(from int) (member bool) {
 	return member
 }
 
-func badEnvelope(env matching.Envelope, payload int) error {
-	return fmt.Errorf("it sent a bad envelope: %+v with %d bytes", env, payload)
+// rejectIfMalformed checks an envelope that came from a peer, and reports whether it failed o.
+func (o *op) rejectIfMalformed(env matching.Envelope, payload []byte) bool {
+	if wellFormed(env, len(payload), o.peer.window) {
+		return false
+	}
+	o.peer.reject(o, fmt.Errorf("it sent a bad envelope: %+v with %d bytes", env, len(payload)))
+	return true
 }
 
 // onMissed ends a post that was withdrawn, or that did not wait and found nothing.
@@ -63,35 +64,46 @@ func (p *peer) reject(o *op, why error) {
 	o.completeWith(p.engine.cfg.PeerError(p.rank, why))
 }
 
-// receive starts to move a matched message into o's buffer, and completes o if the whole
-// message came with its envelope.
-func (o *op) receive(env matching.Envelope, payload []byte) {
-	p := o.peer
-	o.status.Stored = min(o.status.Bytes, o.buf.Size())
-	if env.Kind >= kindReady {
-		p.acceptRendezvous(o, env, payload)
-		return
-	}
-	if b, contiguous := o.buf.Bytes(); contiguous {
-		copy(b, payload) // This saves a short message the call below.
+// receiveWhole completes a receive whose message came in the packet of its envelope.
+func (o *op) receiveWhole(message []byte) {
+	o.status.Stored = min(len(message), o.buf.Size())
+	if b, contiguous := o.buf.Bytes(); contiguous && len(message) < cpu.MinLoopCopy {
+		copy(b, message) // This saves a short message two calls.
 	} else {
-		o.buf.UnpackAt(payload, 0)
+		unpack(o.buf, 0, message)
 	}
-	if len(payload) < o.status.Bytes {
-		p.assemble(o, env.Send, len(payload))
+	o.peer.envelopesIn++
+	o.peer.repay(o.status.Bytes)
+	o.endRecv()
+}
+
+// receiveInSteps starts on a message for which more packets must pass, in one direction or both.
+func (o *op) receiveInSteps(env matching.Envelope, payload []byte) {
+	p := o.peer
+	if o.rejectIfMalformed(env, payload) {
 		return
 	}
 	if env.Kind == kindSync {
 		p.sendControl(control{kind: finish, send: env.Send})
+		o.receiveWhole(payload)
+		return
 	}
-	p.repay(len(payload))
-	o.endRecv()
+	p.envelopesIn++
+	if o.status.Stored = min(o.status.Bytes, o.buf.Size()); env.Kind == kindEager {
+		unpack(o.buf, 0, payload)
+		p.assemble(o, env.Send, len(payload))
+	} else {
+		p.acceptRendezvous(o, env, payload)
+	}
 }
 
 // endRecv completes a receive that has all that its buffer can hold.
 func (o *op) endRecv() {
 	o.engine.received.add(o.status.Bytes)
-	if o.complete(); o.status.Stored < o.status.Bytes {
+	if o.markComplete(); o.extension != nil {
+		o.notifyWaiters()
+	}
+	if o.status.Stored < o.status.Bytes {
 		o.fail(truncated(o))
 	}
 }

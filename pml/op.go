@@ -56,7 +56,7 @@ type op struct {
 	completions progress.Count
 	role        role
 	state       state
-	stays       bool // The post waits for its match, as all do but those of Iprobe and Improbe.
+	mode        matching.Mode // of a receive or probe
 	id          mtl.ID
 	ticket      matching.Ticket // names a posted operation to the transport
 	comm        *Comm
@@ -77,7 +77,7 @@ type extension struct {
 	unreported bool          // It failed, and Close must say so unless a wait does.
 	abandoned  bool          // No rank can match it any more, so a wait for it gets no grace.
 
-	mode         SendMode
+	sendMode     SendMode
 	style        sendStyle
 	envelope     matching.Envelope // is the one that was sent or matched.
 	copied       []byte            // is a claim's payload, or a buffered send's message.
@@ -95,6 +95,9 @@ func (o *op) extend() {
 	}
 }
 
+// stays reports whether a post waits for its match, as all do but those of Iprobe and Improbe.
+func (o *op) stays() bool { return o.mode&matching.Stay != 0 }
+
 // failure returns the error of a complete operation, or why a pending one is being withdrawn.
 func (o *op) failure() error {
 	if o.extension == nil {
@@ -109,15 +112,32 @@ type spareOps struct {
 	count int
 }
 
+func (s *spareOps) take() *op {
+	o := s.first
+	s.first = o.nextSpare
+	s.count--
+	return o
+}
+
+func (s *spareOps) put(o *op) {
+	o.nextSpare, s.first = s.first, o
+	s.count++
+}
+
+// hasSpares reports whether an operation can become pending with no allocation.
+func (e *Engine) hasSpares() bool { return e.spareOps.first != nil && !e.slots.full() }
+
+func (e *Engine) addSpares() {
+	e.spareOps.put(e.newOp())
+	e.slots.reserve()
+}
+
 // newOp returns a complete operation.
 func (e *Engine) newOp() *op {
-	o := e.spareOps.first
-	if o == nil {
+	if e.spareOps.first == nil {
 		return &op{engine: e}
 	}
-	e.spareOps.first = o.nextSpare
-	e.spareOps.count--
-	return o
+	return e.spareOps.take()
 }
 
 // completedOp returns an operation that ended as it began.
@@ -131,12 +151,15 @@ func (e *Engine) completedOp(status Status, err error) *op {
 
 // complete ends a pending operation well, and tells whoever waits for it.
 func (o *op) complete() {
+	if o.markComplete(); o.extension != nil {
+		o.notifyWaiters()
+	}
+}
+
+func (o *op) markComplete() {
 	o.engine.slots.release(o.id)
 	o.state, o.buf = complete, datatype.Buffer{}
 	o.completions++
-	if o.extension != nil {
-		o.notifyWaiters()
-	}
 }
 
 // completeWith is complete, with an error unless err is nil.
@@ -168,24 +191,36 @@ func (o *op) notifyWaiters() {
 
 // collect returns the error of a complete operation, and puts its record back for reuse.
 // Its status can be read until the next operation starts, or the lock is released.
-func (o *op) collect() (err error) {
-	if o.extension != nil {
-		err = o.dropExtension()
+func (o *op) collect() error {
+	if o.tryRecycle() {
+		return nil
 	}
-	o.gen++
-	if spare := &o.engine.spareOps; spare.count < pool.MaxRecords {
-		o.nextSpare, spare.first = spare.first, o
-		spare.count++
-	}
-	return err
+	return o.collectSlowly()
 }
 
-func (o *op) dropExtension() error {
-	x, err := o.extension, o.err
-	if x.unreported {
-		o.engine.unreported.remove(o)
+// tryRecycle puts back a record that has no extension, if there is room for it.
+func (o *op) tryRecycle() bool {
+	spare := &o.engine.spareOps
+	if o.extension != nil || spare.count >= pool.MaxRecords {
+		return false
 	}
-	*x, o.extension = extension{waits: x.waits}, nil
-	o.engine.extensions.Put(x)
+	o.gen++
+	spare.put(o)
+	return true
+}
+
+func (o *op) collectSlowly() (err error) {
+	e := o.engine
+	if x := o.extension; x != nil {
+		if err = x.err; x.unreported {
+			e.unreported.remove(o)
+		}
+		*x, o.extension = extension{waits: x.waits}, nil
+		e.extensions.Put(x)
+	}
+	if !o.tryRecycle() {
+		o.gen++
+		e.slots.shrinkAfterBurst()
+	}
 	return err
 }

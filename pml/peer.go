@@ -14,11 +14,18 @@ type peer struct {
 	engine *Engine
 	route  matching.Route
 	remote mtl.Remote     // It is nil if the peer's memory cannot be read.
+	copier mtl.Copier     // It is nil if packets are filled by a plain copy.
 	tuner  *protocolTuner // It is nil if reading always beats streaming.
 	rank   int            // in the world
 	lost   error
 	thresholds
 	account
+
+	// injector sends a whole eager message, given injectWord and the bits. It may take those
+	// of up to injectLimit bytes, which is negative while none may overtake what waits below.
+	injector    mtl.Injector
+	injectWord  uint64
+	injectLimit int
 
 	// These wait for room in the link, and leave in this order.
 	controls []control
@@ -82,13 +89,15 @@ func (e *Engine) connect(rank int) *peer {
 	route := e.transport.Connect(mtl.Peer(rank))
 	limits := route.Limits()
 	p := &peer{
-		engine: e, route: route, remote: route.Remote(), rank: rank,
+		engine: e, route: route, remote: route.Remote(), copier: route.Copier(), rank: rank,
 		thresholds: newThresholds(limits, e.cfg.Settings),
 		account:    newAccount(limits, e.cfg.Settings),
 	}
 	if limits.Rivals && e.cfg.Settings.Protocol == settings.Auto {
 		p.tuner = new(protocolTuner)
 	}
+	p.injector, p.injectWord = route.Injector(kindEager)
+	p.setInjectLimit()
 	e.peers.Add(rank, p)
 	p.sendControl(control{kind: hello})
 	if e.closing {
@@ -116,6 +125,12 @@ func (p *peer) tryControl(c *control) bool {
 	return true
 }
 
+func (p *peer) setInjectLimit() {
+	if p.injectLimit = min(p.eager, p.packet); p.backlogged() || p.engine.closing {
+		p.injectLimit = -1
+	}
+}
+
 // backlogged reports whether something waits for room.
 func (p *peer) backlogged() bool { return p.backlog.Owner != nil }
 
@@ -124,6 +139,7 @@ func (p *peer) retryLater() {
 		p.engine.backlog.Push(&p.backlog, p)
 		p.engine.driver.SetRetry(true)
 		p.engine.retries++
+		p.setInjectLimit()
 	}
 }
 
@@ -150,6 +166,7 @@ func (p *peer) push() (packets int) {
 	if p.backlogged() {
 		p.engine.backlog.Remove(&p.backlog)
 		p.engine.driver.SetRetry(!p.engine.backlog.Empty())
+		p.setInjectLimit()
 	}
 	return packets
 }

@@ -72,8 +72,11 @@ func (b *Batch) Start(p *Persistent) Request {
 		p.last = c.post(matching.Receive, receiving, p.buf, p.rank, p.tag).request()
 	default:
 		p.starting = true
-		p.last = c.isend(p.buf, p.rank, p.tag, p.mode)
-		p.starting = false
+		o := c.send(p.buf, p.rank, p.tag, p.mode, nonblocking)
+		if o == nil {
+			o = c.engine.completedOp(c.sendStatus(p.buf, p.tag), nil)
+		}
+		p.last, p.starting = o.request(), false
 	}
 	return p.last
 }

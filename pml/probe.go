@@ -45,8 +45,8 @@ func (c *Comm) Improbe(src, tag int) (Message, bool, error) {
 }
 
 func (c *Comm) blockingProbe(ctx context.Context, mode matching.Mode, r role, src, tag int) (Message, error) {
-	if err := c.mayBlock(ctx); err != nil {
-		return Message{status: noStatus}, err
+	if !c.mayBlock(ctx) {
+		return Message{status: noStatus}, c.refusal(ctx)
 	}
 	c.engine.driver.Enter()
 	defer c.engine.driver.Leave()
@@ -84,15 +84,28 @@ func (c *Comm) probe(ctx context.Context, mode matching.Mode, r role, src, tag i
 	return Message{status: o.status}, err
 }
 
+// answerProbe gives a probe of any role the envelope that it has found.
+func (o *op) answerProbe(env matching.Envelope, payload []byte) {
+	switch o.status.Stored = o.status.Bytes; {
+	case o.role == probing && env.Len >= 0:
+		o.complete()
+	case o.role == measuring:
+		o.claimIfAllocatable(env)
+	case !o.rejectIfMalformed(env, payload):
+		o.peer.envelopesIn++
+		o.claim(env, payload)
+	}
+}
+
 // claimIfAllocatable turns a probe that has found a message into a claim of it, unless it is
 // too long. As that happens at once, other probes that wait are not woken for nothing.
-func (o *op) claimIfAllocatable(from mtl.Peer, env matching.Envelope) {
+func (o *op) claimIfAllocatable(env matching.Envelope) {
 	if limit := o.engine.cfg.Settings.MaxAlloc; env.Len > limit {
 		o.completeWith(tooLongToAllocate(o.status, limit))
 		return
 	}
 	o.role = claiming
-	o.engine.transport.Post(matching.Match{Bits: env.Bits, Peer: from}, matching.Consume, o.id)
+	o.engine.transport.Post(matching.Match{Bits: env.Bits, Peer: mtl.Peer(o.peer.rank)}, matching.Consume, o.id)
 }
 
 // claim keeps a matched envelope until its receive comes. Its credit is not
@@ -117,12 +130,11 @@ func (m Message) Recv(ctx context.Context, buf datatype.Buffer) (Status, error) 
 		return noStatus, errNoMessage
 	}
 	e := m.claim.op.engine
-	if err := e.world.mayBlock(ctx); err != nil {
-		return noStatus, err
+	if !e.world.mayBlock(ctx) {
+		return noStatus, e.world.refusal(ctx)
 	}
 	e.driver.Enter()
-	defer e.driver.Leave()
-	return e.finish(ctx, m.start(buf))
+	return e.finishAndLeave(ctx, m.start(buf))
 }
 
 // Irecv starts to receive the message.
@@ -155,9 +167,11 @@ func (m Message) start(buf datatype.Buffer) *op {
 	}
 	e.claims.Remove(&o.node)
 	payload := o.copied
-	o.role, o.buf, o.stays, o.copied = receiving, buf, false, nil
+	o.role, o.buf, o.mode, o.copied = receiving, buf, 0, nil
+	e.slots.reserve()
 	e.slots.assign(o, posted)
-	o.receive(o.envelope, payload)
+	o.peer.envelopesIn-- // The claim has counted it, and the receive will.
+	(*upcalls)(e).Matched(o.id, mtl.Peer(o.peer.rank), o.envelope, payload)
 	e.bytes.Put(payload)
 	return o
 }

@@ -10,14 +10,12 @@ import (
 
 // Recv returns when a message is in buf, or the receive was withdrawn because ctx ended.
 func (c *Comm) Recv(ctx context.Context, buf datatype.Buffer, src, tag int) (Status, error) {
-	if err := c.mayBlock(ctx); err != nil {
-		return noStatus, err
+	if !c.mayBlock(ctx) {
+		return noStatus, c.refusal(ctx)
 	}
-	e := c.engine
-	e.driver.Enter()
-	status, err := e.finish(ctx, c.post(matching.Receive, receiving, buf, src, tag))
-	e.driver.Leave()
-	return status, err
+	c.engine.driver.Enter()
+	o := c.post(matching.Receive, receiving, buf, src, tag)
+	return o.engine.finishAndLeave(ctx, o)
 }
 
 // Irecv starts a receive.
@@ -34,27 +32,38 @@ func (c *Comm) Irecv(buf datatype.Buffer, src, tag int) Request {
 // post is the one entry for receives and probes. It hands one to the transport, which may
 // match it at once.
 func (c *Comm) post(mode matching.Mode, r role, buf datatype.Buffer, src, tag int) *op {
-	e := c.engine
-	p, err := c.resolve(incoming, buf, src, tag)
-	m := matching.Match{Bits: c.bits | uint64(tag), Peer: matching.AnyPeer}
-	switch {
-	case p != nil:
-		m.Peer = mtl.Peer(p.rank)
-	case err != nil || src == ProcNull:
-		return e.notStarted(err)
-	case c.size > 1:
-		e.watchLater()
+	e, p := c.engine, c.peers.Get(src)
+	if p == nil && (src != AnySource || !e.watch.requested) || !incoming.accepts(tag) || buf.Err() != nil || e.closing || !e.hasSpares() {
+		return c.resolveAndPost(mode, r, buf, src, tag)
 	}
+	o := e.spareOps.take()
+	o.role, o.mode, o.comm, o.peer, o.buf = r, mode, c, p, buf
+	o.status = Status{Source: src, Tag: tag}
+	e.slots.assign(o, posted)
+	m := matching.Match{Bits: c.bits | uint64(tag), Peer: matching.AnyPeer}
 	if tag == AnyTag {
 		m.Bits, m.Ignore = c.bits, MaxTag
 	}
-	o := e.newOp()
-	o.role, o.stays, o.comm, o.peer, o.buf = r, mode&matching.Stay != 0, c, p, buf
-	o.status = Status{Source: src, Tag: tag}
-	e.slots.assign(o, posted)
+	if p != nil {
+		m.Peer = mtl.Peer(p.rank)
+	}
 	o.ticket = e.transport.Post(m, mode, o.id)
-	if len(e.losses) > 0 {
+	if len(o.engine.losses) > 0 {
 		o.failIfSenderLost()
 	}
 	return o
+}
+
+// resolveAndPost does the rare things that a post may need first, or refuses it. They are
+// kept out of post because Go spills every value that has to survive a call.
+func (c *Comm) resolveAndPost(mode matching.Mode, r role, buf datatype.Buffer, src, tag int) *op {
+	e := c.engine
+	if _, err := c.resolve(incoming, buf, src, tag); err != nil || src == ProcNull {
+		return e.notStarted(err)
+	}
+	if src == AnySource {
+		e.requestWatch()
+	}
+	e.addSpares()
+	return c.post(mode, r, buf, src, tag)
 }

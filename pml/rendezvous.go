@@ -155,7 +155,7 @@ func (p *peer) onData(c *control, payload []byte) bool {
 	if o == nil || o.peer != p || o.state != cleared || c.offset != int64(o.moved) || len(payload) > o.total-o.moved {
 		return false
 	}
-	o.buf.UnpackAt(payload, o.moved)
+	unpack(o.buf, o.moved, payload)
 	p.engine.driver.NotePiece()
 	if o.moved += len(payload); o.moved == o.total {
 		p.endRendezvous(o)

@@ -2,24 +2,23 @@ package pml
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
-	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
-// handle lets package mpi pass slices of its own request type without copying them.
-type handle = struct {
+// Request is one use of an operation's record. Once that is collected the generations
+// differ, and every copy of the Request acts as the zero one.
+type Request struct {
 	op  *op
 	gen uint64
 }
 
-// Request is one use of an operation's record. Once that is collected the
-// generations differ, and every copy acts as the zero Request.
-type Request handle
-
 // noEngine stands in as the engine of requests that failed because they had none.
-var noEngine = &Engine{closeState: closeState{closing: true, closed: true}}
+var noEngine = func() *Engine {
+	e := &Engine{closeState: closeState{closing: true, closed: true}}
+	e.driver.Init(nil, nil, progress.Config{})
+	return e
+}()
 
 // Failed returns a request that is complete, with err as its result.
 func Failed(err error) Request {
@@ -115,85 +114,5 @@ func (r Request) Cancel() {
 	defer e.driver.Leave()
 	if r.pending() {
 		r.op.withdraw(errCanceled)
-	}
-}
-
-// engineOf returns the engine that the requests share, ignoring those that have none.
-func engineOf[R ~handle](ctx context.Context, reqs []R) (*Engine, error) {
-	if ctx == nil {
-		return nil, errNilContext
-	}
-	e := noEngine
-	for i := range reqs {
-		switch o := Request(reqs[i]).op; {
-		case o == nil || o.engine == e || o.engine == noEngine:
-		case e == noEngine:
-			e = o.engine
-		default:
-			return nil, errs.Invalid("request %d belongs to another job than those before it", i)
-		}
-	}
-	return e, nil
-}
-
-// WaitEach waits for every request and joins their errors. It gives each status to a
-// function, if that is not nil. If ctx ends, it collects nothing.
-func WaitEach[R ~handle](ctx context.Context, reqs []R, each func(int, Status)) error {
-	e, err := engineOf(ctx, reqs)
-	if err != nil {
-		return err
-	}
-	e.driver.Enter()
-	defer e.driver.Leave()
-	e.driver.Flush()
-	for i := range reqs {
-		if r := Request(reqs[i]); r.pending() {
-			if err := e.await(ctx, r.op); err != nil {
-				return err
-			}
-		}
-	}
-	var failures []error
-	for i := range reqs {
-		status, err := Request(reqs[i]).collect()
-		if err != nil {
-			failures = append(failures, fmt.Errorf("request %d: %w", i, err))
-		}
-		if each != nil {
-			each(i, status)
-		}
-	}
-	return errors.Join(failures...)
-}
-
-// WaitAny collects the first request that is complete, or returns -1 if none is left.
-func WaitAny[R ~handle](ctx context.Context, reqs []R) (int, Status, error) {
-	e, err := engineOf(ctx, reqs)
-	if err != nil {
-		return -1, noStatus, err
-	}
-	e.driver.Enter()
-	defer e.driver.Leave()
-	e.driver.Flush()
-	for {
-		for i := range reqs {
-			if r := Request(reqs[i]); r.live() && !r.pending() {
-				status, err := r.collect()
-				return i, status, err
-			}
-		}
-		w := e.spareWaits.Get()
-		for i := range reqs {
-			if r := Request(reqs[i]); r.live() {
-				w.add(r.op)
-			}
-		}
-		if len(w.ops) == 0 {
-			e.spareWaits.Put(w)
-			return -1, noStatus, nil
-		}
-		if err := e.block(ctx, w, false); err != nil {
-			return -1, noStatus, err
-		}
 	}
 }

@@ -28,17 +28,16 @@ const (
 
 // Send returns when the message is sent, or was withdrawn because ctx ended.
 func (c *Comm) Send(ctx context.Context, buf datatype.Buffer, dst, tag int, mode SendMode) error {
-	err := c.mayBlock(ctx)
-	if err != nil {
+	if !c.mayBlock(ctx) {
+		return c.refusal(ctx)
+	}
+	c.engine.driver.Enter()
+	if o := c.send(buf, dst, tag, mode, blocking); o != nil {
+		_, err := c.engine.finishAndLeave(ctx, o)
 		return err
 	}
-	e := c.engine
-	e.driver.Enter()
-	if o := c.send(buf, dst, tag, mode, blocking); o != nil {
-		_, err = e.finish(ctx, o)
-	}
-	e.driver.Leave()
-	return err
+	c.engine.driver.Leave()
+	return nil
 }
 
 // Isend starts a send.
@@ -47,18 +46,14 @@ func (c *Comm) Isend(buf datatype.Buffer, dst, tag int, mode SendMode) Request {
 		return Failed(errNilComm)
 	}
 	c.engine.driver.Enter()
-	r := c.isend(buf, dst, tag, mode)
-	c.engine.driver.Leave()
-	return r
-}
-
-func (c *Comm) isend(buf datatype.Buffer, dst, tag int, mode SendMode) Request {
 	o := c.send(buf, dst, tag, mode, nonblocking)
 	if o == nil {
 		o = c.engine.newOp()
 		o.status = c.sendStatus(buf, tag)
 	}
-	return o.request()
+	r := o.request()
+	c.engine.driver.Leave()
+	return r
 }
 
 func (c *Comm) sendStatus(buf datatype.Buffer, tag int) Status {
@@ -66,23 +61,27 @@ func (c *Comm) sendStatus(buf datatype.Buffer, tag int) Status {
 }
 
 // send is the one entry for sends. It returns nil if the send is complete and has succeeded.
-// That is so for a contiguous eager message of one packet with nothing ahead of it, which
-// is injected into the link and needs no record. Any other joins the peer's queue.
+//
+// A standard, contiguous message that the peer can take at once, in one packet, is injected
+// into the link and needs no record. An invalid buffer is never contiguous.
 func (c *Comm) send(buf datatype.Buffer, dst, tag int, mode SendMode, style sendStyle) *op {
+	if p := c.peers.Get(dst); p != nil && mode == Standard && outgoing.accepts(tag) {
+		b, contiguous := buf.Bytes()
+		if contiguous && len(b) <= p.injectLimit && p.affords(len(b)) &&
+			p.injector.Inject(p.injectWord, c.bits|uint64(tag), b, style == nonblocking) {
+			p.noteEager(buf.Size(), byEager, style == nonblocking)
+			return nil
+		}
+	}
+	return c.sendByQueue(buf, dst, tag, mode, style)
+}
+
+func (c *Comm) sendByQueue(buf datatype.Buffer, dst, tag int, mode SendMode, style sendStyle) *op {
 	p, err := c.resolve(outgoing, buf, dst, tag)
-	if p != nil && mode == Buffered {
-		err = c.engine.checkPool(buf.Size())
-	}
-	if p == nil || err != nil {
+	switch {
+	case p == nil:
 		return c.engine.notStarted(err)
-	}
-	b, contiguous := buf.Bytes()
-	if contiguous && mode != Synchronous && len(b) <= p.packet && p.isEager(len(b)) && !p.backlogged() &&
-		p.route.Inject(c.bits|uint64(tag), kindEager, b, style == nonblocking) {
-		p.noteEager(len(b), byEager, style == nonblocking)
-		return nil
-	}
-	if mode == Buffered {
+	case mode == Buffered:
 		return c.enqueueCopy(p, buf, tag)
 	}
 	o := c.enqueue(p, buf, tag, mode, style)
@@ -105,7 +104,8 @@ func (c *Comm) enqueue(p *peer, buf datatype.Buffer, tag int, mode SendMode, sty
 	o := e.newOp()
 	o.extend()
 	o.role, o.comm, o.peer, o.buf, o.status = sending, c, p, buf, c.sendStatus(buf, tag)
-	o.mode, o.style = mode, style
+	o.sendMode, o.style = mode, style
+	e.slots.reserve()
 	e.slots.assign(o, queued)
 	p.pending++
 	p.sends.Push(&o.node, o)
@@ -121,9 +121,9 @@ func (p *peer) advance(o *op) bool {
 	size := o.buf.Size()
 	env := matching.Envelope{Bits: o.comm.bits | uint64(o.status.Tag), Len: int64(size), Send: o.id, Kind: kindEager}
 	switch {
-	case !p.isEager(size) || o.mode == Synchronous && size > p.packet:
+	case !p.isEager(size) || o.sendMode == Synchronous && size > p.packet:
 		return p.startRendezvous(o, env)
-	case o.mode == Synchronous:
+	case o.sendMode == Synchronous:
 		env.Kind = kindSync
 	case size <= p.packet:
 		env.Send = 0 // Nothing more will be said about this message.
@@ -133,7 +133,7 @@ func (p *peer) advance(o *op) bool {
 		return false
 	}
 	switch {
-	case o.mode == Synchronous:
+	case o.sendMode == Synchronous:
 		p.awaitAnswer(o, env.Kind)
 	case size > p.packet:
 		o.state, o.moved, o.total = fragmenting, p.packet, size
@@ -151,7 +151,7 @@ func (p *peer) sendEager(env matching.Envelope, buf datatype.Buffer, more bool) 
 	if !ok {
 		return false
 	}
-	buf.PackAt(room, 0)
+	p.pack(room, buf, 0)
 	p.route.Commit(more)
 	if size > p.packet {
 		p.noteEager(size, byFragments, more)
@@ -180,7 +180,7 @@ func (p *peer) sendPiece(o *op, header control) bool {
 	}
 	header.offset = int64(o.moved)
 	header.encode(packet)
-	o.buf.PackAt(packet[controlSize:], o.moved)
+	p.pack(packet[controlSize:], o.buf, o.moved)
 	p.route.Commit(false)
 	p.engine.driver.NotePiece()
 	if o.moved += n; o.moved == o.total {
@@ -199,7 +199,7 @@ func (p *peer) endSend(o *op, err error) {
 	}
 	p.revoke(o)
 	p.pending--
-	if o.completeWith(err); o.mode == Buffered {
+	if o.completeWith(err); o.sendMode == Buffered {
 		p.engine.endBuffered(o)
 	}
 }

@@ -11,32 +11,27 @@ import (
 // Sendrecv sends and receives at once. If either half's arguments are bad,
 // neither starts.
 func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (Status, error) {
-	if err := c.mayBlock(ctx); err != nil {
-		return noStatus, err
-	}
-	c.engine.driver.Enter()
-	status, err := c.sendrecv(ctx, out, dst, sendTag, in, src, recvTag)
-	c.engine.driver.Leave()
-	return status, err
-}
-
-func (c *Comm) sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (Status, error) {
-	if _, err := c.resolve(incoming, in, src, recvTag); err != nil {
-		return noStatus, err
+	if !c.mayBlock(ctx) {
+		return noStatus, c.refusal(ctx)
 	}
 	e, style := c.engine, blocking
 	if dst == src {
 		style = exchanging
 	}
+	e.driver.Enter()
+	if _, err := c.resolve(incoming, in, src, recvTag); err != nil {
+		e.driver.Leave()
+		return noStatus, err
+	}
 	send := c.send(out, dst, sendTag, Standard, style)
 	if send != nil && send.state == complete && send.failure() != nil {
-		return e.finish(ctx, send)
+		return e.finishAndLeave(ctx, send)
 	}
 	recv := c.post(matching.Receive, receiving, in, src, recvTag)
 	if send == nil {
-		return e.finish(ctx, recv)
+		return e.finishAndLeave(ctx, recv)
 	}
-	return e.finishBoth(ctx, send, recv)
+	return e.finishBothAndLeave(ctx, send, recv)
 }
 
 // SendrecvReplace is Sendrecv from a copy of buf into buf.
@@ -56,14 +51,15 @@ func (c *Comm) SendrecvReplace(ctx context.Context, buf datatype.Buffer, dst, se
 	return status, err
 }
 
-// finishBoth withdraws the two halves together, so that the receive consumes
+// finishBothAndLeave withdraws the two halves together, so that the receive consumes
 // nothing more while the send's withdrawal awaits its answer.
-func (e *Engine) finishBoth(ctx context.Context, send, recv *op) (Status, error) {
+func (e *Engine) finishBothAndLeave(ctx context.Context, send, recv *op) (Status, error) {
 	if err := e.await(ctx, send); err != nil {
 		recv.withdraw(err)
+		e.withdrawAndAwait(send, err)
 	}
-	_, sendErr := e.finish(ctx, send)
-	status, err := e.finish(ctx, recv)
+	sendErr := send.collect()
+	status, err := e.finishAndLeave(ctx, recv)
 	switch {
 	case err == nil:
 		err = sendErr

@@ -23,11 +23,20 @@ type slot struct {
 	next uint32 // in the chain of free slots
 }
 
-// assign makes o pending.
-func (s *slots) assign(o *op, st state) {
-	if int(s.free) >= len(s.all) {
-		s.grow()
+func (s *slots) full() bool { return int(s.free) >= len(s.all) }
+
+// reserve sees that there is a free slot.
+func (s *slots) reserve() {
+	if !s.full() {
+		return
 	}
+	if s.all = append(s.all, slot{next: s.free + 1}); len(s.all) > pool.MaxRecords {
+		s.shrinkBelow = len(s.all) / 8
+	}
+}
+
+// assign makes o pending. It needs a free slot.
+func (s *slots) assign(o *op, st state) {
 	index := s.free
 	at := &s.all[index]
 	s.serial = (s.serial + 1) | 1
@@ -36,22 +45,17 @@ func (s *slots) assign(o *op, st state) {
 	s.used++
 }
 
-func (s *slots) grow() {
-	if s.all = append(s.all, slot{next: s.free + 1}); len(s.all) > pool.MaxRecords {
-		s.shrinkBelow = len(s.all) / 8
-	}
-}
-
 func (s *slots) release(id mtl.ID) {
 	at := &s.all[uint32(id)]
 	at.op, at.next, s.free = nil, s.free, uint32(id)
-	if s.used--; s.used < s.shrinkBelow {
-		s.shrink()
-	}
+	s.used--
 }
 
-// shrink gives back the free slots at the end, and chains the others lowest first.
-func (s *slots) shrink() {
+// shrinkAfterBurst gives back the free slots at the end, and chains the others lowest first.
+func (s *slots) shrinkAfterBurst() {
+	if s.used >= s.shrinkBelow {
+		return
+	}
 	n := len(s.all)
 	for n > 0 && s.all[n-1].op == nil {
 		n--

@@ -45,8 +45,8 @@ func (r *tracedRoute) ReserveEnvelope(env matching.Envelope, n int) ([]byte, boo
 	return room, ok
 }
 
-func (r *tracedRoute) Inject(bits uint64, kind uint8, message []byte, more bool) bool {
-	return matching.InjectByReserving(r, bits, kind, message, more)
+func (r *tracedRoute) Injector(kind uint8) (mtl.Injector, uint64) {
+	return matching.ReservingInjector(r, kind)
 }
 
 func (r *tracedRoute) ReserveControl(n int) []byte {

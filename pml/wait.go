@@ -24,13 +24,17 @@ func (w *wait) add(o *op) {
 	o.waits = append(o.waits, w)
 }
 
-// finish is the end of a blocking call: it waits for o, and collects it.
-func (e *Engine) finish(ctx context.Context, o *op) (Status, error) {
+// finishAndLeave is the end of a blocking call: it waits for o, collects it, and releases the lock.
+func (e *Engine) finishAndLeave(ctx context.Context, o *op) (status Status, err error) {
 	if err := e.await(ctx, o); err != nil {
 		e.withdrawAndAwait(o, err)
 	}
-	err := o.collect()
-	return o.status, err
+	if !o.tryRecycle() {
+		err = o.collect()
+	}
+	status = o.status
+	e.driver.Leave()
+	return status, err
 }
 
 // withdrawAndAwait returns when o has been withdrawn or, if it had matched, has run to its end.

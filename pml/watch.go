@@ -24,14 +24,15 @@ type lossWatch struct {
 	neighbors []*peer
 	suspects  []int        // are the world ranks that are said to be lost, in the order heard.
 	suspected map[int]bool // has the same ranks.
-	wantedAt  time.Time    // is watchAfter the first receive from AnySource here, or zero before it.
+	requested bool         // This rank has posted a receive from AnySource.
+	wantedAt  time.Time    // The watch is to start then.
 	wanted    bool         // That time has come, so this rank looks into every loss that it hears of.
 }
 
-// watchLater notes a receive from AnySource.
-func (e *Engine) watchLater() {
-	if e.watch.wantedAt.IsZero() {
-		e.watch.wantedAt = time.Now().Add(watchAfter)
+// requestWatch notes a receive from AnySource.
+func (e *Engine) requestWatch() {
+	if !e.watch.requested {
+		e.watch.requested, e.watch.wantedAt = true, time.Now().Add(watchAfter)
 		e.driver.RequestReview()
 	}
 }
@@ -39,7 +40,7 @@ func (e *Engine) watchLater() {
 // watchIfDue starts the watch when its time has come, and reports whether it has yet to.
 func (e *Engine) watchIfDue(now time.Time) (later bool) {
 	w := &e.watch
-	if w.wantedAt.IsZero() || w.wanted || e.closing {
+	if !w.requested || w.wanted || e.closing {
 		return false
 	}
 	if now.Before(w.wantedAt) {

@@ -98,11 +98,16 @@ func decodeKey(p []byte) (k mtl.Key) {
 	return k
 }
 
+// isWholeEager reports whether an envelope is well formed, has all of its message with it, and wants no answer.
+func isWholeEager(env matching.Envelope, payload int) bool {
+	return env.Kind == kindEager && env.Len == int64(payload)
+}
+
 // wellFormed reports whether an envelope and the bytes that came with it agree.
 func wellFormed(env matching.Envelope, payload int, window int64) bool {
 	switch n := int64(payload); env.Kind {
 	case kindEager:
-		return env.Len == n || env.Len > n && env.Len <= window && env.Send != 0
+		return isWholeEager(env, payload) || env.Len > n && env.Len <= window && env.Send != 0
 	case kindSync:
 		return env.Len == n && env.Send != 0
 	case kindReady, kindAwaited:

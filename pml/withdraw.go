@@ -17,7 +17,7 @@ func (o *op) withdraw(why error) {
 	case o.state == offered:
 		o.err = why
 		o.peer.sendControl(control{kind: cancel, send: o.id})
-	case o.state == posted && o.stays:
+	case o.state == posted && o.stays():
 		o.extend()
 		o.err = why
 		o.engine.transport.Unlink(o.ticket)

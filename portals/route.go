@@ -29,7 +29,6 @@ var le = binary.LittleEndian
 // route is the way to one peer, and an account of what the peer has left here.
 type route struct {
 	mtl.Conn
-	injector  mtl.Injector // the Conn, if it is one
 	transport *transport
 	peer      mtl.Peer
 
@@ -47,6 +46,11 @@ func (r *route) Limits() mtl.Limits {
 func (r *route) Remote() mtl.Remote {
 	remote, _ := r.Conn.(mtl.Remote)
 	return remote
+}
+
+func (r *route) Copier() mtl.Copier {
+	copier, _ := r.Conn.(mtl.Copier)
+	return copier
 }
 
 func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
@@ -67,11 +71,11 @@ func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
 	return p[header:], true
 }
 
-func (r *route) Inject(bits uint64, kind uint8, message []byte, more bool) bool {
-	if r.injector == nil {
-		return matching.InjectByReserving(r, bits, kind, message, more)
+func (r *route) Injector(kind uint8) (mtl.Injector, uint64) {
+	if injector, ok := r.Conn.(mtl.Injector); ok {
+		return injector, formShort | uint64(kind)<<8
 	}
-	return r.injector.Inject(formShort|uint64(kind)<<8, bits, message, more)
+	return matching.ReservingInjector(r, kind)
 }
 
 func (r *route) ReserveControl(n int) []byte {

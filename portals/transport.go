@@ -58,7 +58,6 @@ func (t *transport) route(to mtl.Peer) *route {
 		return r
 	}
 	r := &route{Conn: t.Link.Connect(to), transport: t, peer: to}
-	r.injector, _ = r.Conn.(mtl.Injector)
 	t.routes.Add(int(to), r)
 	return r
 }

@@ -44,8 +44,8 @@ func decodeAddress(b []byte) (a address, err error) {
 	return a, nil
 }
 
-// greeting is the one message on a new socket. A segment's descriptor comes with it.
-type greeting struct {
+// hello is the one message on a new socket. A segment's descriptor comes with it.
+type hello struct {
 	Secret [16]byte // the listener's
 	From   int32
 }

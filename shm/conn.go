@@ -7,16 +7,16 @@ import (
 )
 
 // conn is the pair of segments shared with one peer. Each rank makes the one that
-// it writes, so there is nothing to settle when both begin at once.
+// it writes, so there is nothing to agree on when both begin at once.
 type conn struct {
 	link *link
 	peer mtl.Peer
 	out  *writer // nil until it is open, and once the peer is given up
 	in   *reader
 
-	why     error // it is being given up, or has been
-	deaf    bool  // and its packets no longer count
-	retired *writer
+	why     error   // This is set once the peer is being given up.
+	dropped bool    // Its packets no longer count.
+	oldOut  *writer // This is out, from then until it is unmapped.
 
 	exposures
 	copies
@@ -33,63 +33,82 @@ func (c *conn) Reserve(n int) []byte {
 
 func (c *conn) Commit(more bool) { c.out.publish(more) }
 
-// Inject sends two words and a body as one packet.
+// Inject implements [mtl.Injector].
 func (c *conn) Inject(first, second uint64, body []byte, more bool) bool {
-	w, n := c.out, 16+len(body)
+	w, n := c.out, wordsSize+len(body)
 	if w == nil {
 		return false
 	}
-	packet := w.reserveInline(n)
-	if packet == nil {
-		if packet = w.reserve(n); packet == nil {
-			return false
-		}
+	if n > firstLine || !w.hasSlots() {
+		return w.injectLong(first, second, body, more)
 	}
-	words := (*[16]byte)(packet)
-	binary.LittleEndian.PutUint64(words[:], first)
-	binary.LittleEndian.PutUint64(words[8:], second)
-	copy(packet[16:], body)
+	packet := w.reserveInline(n)
+	putWords(packet, first, second)
+	copy(packet[wordsSize:], body)
 	w.publish(more)
 	return true
 }
 
+// injectLong writes a packet's first cache line last. If the packet is inline the reader is
+// polling that line, and would take it back between two visits.
+func (w *writer) injectLong(first, second uint64, body []byte, more bool) bool {
+	packet := w.reserve(wordsSize + len(body))
+	if packet == nil {
+		return false
+	}
+	head := min(len(packet), firstLine)
+	w.fill(packet[head:], body[head-wordsSize:])
+	putWords(packet, first, second)
+	copy(packet[wordsSize:head], body)
+	w.publish(more)
+	return true
+}
+
+const wordsSize = 16
+
+func putWords(packet []byte, first, second uint64) {
+	words := (*[wordsSize]byte)(packet)
+	binary.LittleEndian.PutUint64(words[:], first)
+	binary.LittleEndian.PutUint64(words[8:], second)
+}
+
 func (c *conn) Drop(why error) {
-	c.deaf = true
-	c.giveUp(why)
+	c.dropped = true
+	c.startEnd(why)
 	c.link.sink.Wake()
 }
 
-// giveUp starts the end. Poll finishes it, outside any upcall.
-func (c *conn) giveUp(why error) {
+// startEnd gives the peer up. Poll finishes that and reports the loss, outside any upcall.
+func (c *conn) startEnd(why error) {
 	if c.why != nil {
 		return
 	}
 	c.why = why
 	if c.out != nil {
 		c.out.writerGone.Store(1)
-		c.out.settle() // as Flush may come after it is unmapped
+		c.out.fenceAndRing() // Flush may come only after the segment is unmapped.
 	}
-	c.retired, c.out = c.out, nil
+	c.oldOut, c.out = c.out, nil
 	c.link.ending = append(c.link.ending, c)
 }
 
 // ended reports whether the peer's packets are all delivered, and it can no longer
 // be writing into a receive's buffer.
 func (c *conn) ended() bool {
-	return (c.deaf || c.in == nil || !c.in.hasPacket()) && c.abandonCopy()
+	return (c.dropped || c.in == nil || !c.in.hasPacket()) && c.abandonCopy()
 }
 
 func (c *conn) release() {
-	c.deaf = true
+	c.dropped = true
 	c.revokeAll()
 	c.forgetCopies()
-	if c.retired != nil {
-		c.retired.wire.close()
-		c.retired.unmap()
+	if c.oldOut != nil {
+		c.oldOut.doorbell.close()
+		c.oldOut.unmap()
 	}
 	if c.in != nil {
-		c.in.wire.close()
+		c.in.doorbell.close()
 		c.in.unmap()
 	}
-	c.retired, c.in = nil, nil
+	c.oldOut, c.in = nil, nil
 }

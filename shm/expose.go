@@ -16,11 +16,11 @@ var errNoCrossCopy = errors.New("the peer's memory is out of reach")
 // exposures is the buffers that a peer may read. A key is an exposure's number,
 // address and length.
 type exposures struct {
-	exposed      map[uint64]*exposure
-	spare        pool.Records[exposure]
-	lastExposure uint64
-	pushed       uint64 // pieces
-	mayNotPush   bool
+	exposed       map[uint64]*exposure
+	spare         pool.Records[exposure]
+	lastExposure  uint64
+	pushed        uint64 // pieces
+	pushForbidden bool
 }
 
 type exposure struct {
@@ -81,7 +81,7 @@ func (l *link) helpCopy() (events int) {
 }
 
 func (c *conn) canHelp() bool {
-	return c.out != nil && len(c.exposed) > 0 && !c.mayNotPush && c.out.copy.load().open()
+	return c.out != nil && len(c.exposed) > 0 && !c.pushForbidden && c.out.copy.load().open()
 }
 
 func (c *conn) pushPiece() {
@@ -95,12 +95,12 @@ func (c *conn) pushPiece() {
 	err := errNoCrossCopy
 	if e != nil && length <= uint64(len(e.buf)) && was.back() <= countPieces(int(length)) {
 		src, offset := piece(e.buf[:length], was.back()-1)
-		err = crossCopy(unix.SYS_PROCESS_VM_WRITEV, c.out.wire.pid, src, dst+offset)
-		c.mayNotPush = forbidden(err) || c.out.wire.pid == 0
+		err = crossCopy(unix.SYS_PROCESS_VM_WRITEV, c.out.doorbell.pid, src, dst+offset)
+		c.pushForbidden = forbidden(err) || c.out.doorbell.pid == 0
 	}
 	if c.pushed++; err != nil {
 		shared.lastFailed.Store(c.pushed)
 	}
 	shared.pushed.Store(c.pushed)
-	c.out.wire.ringIfAsleep(&c.out.readerAsleep)
+	c.out.doorbell.ringIfAsleep(&c.out.readerAsleep)
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// call connects to a peer's socket. The kernel completes that, not the peer, so a
+// connect connects to a peer's socket. The kernel completes that, not the peer, so a
 // rank can start to send to one that is busy or stopped.
-func (d *door) call(to mtl.Peer) (*net.UnixConn, address, error) {
-	encoded, err := d.cfg.Lookup(to)
+func (c *connector) connect(to mtl.Peer) (*net.UnixConn, address, error) {
+	encoded, err := c.cfg.Lookup(to)
 	if err != nil {
 		return nil, address{}, err
 	}
@@ -30,44 +30,44 @@ func (d *door) call(to mtl.Peer) (*net.UnixConn, address, error) {
 		switch {
 		case errors.Is(err, unix.ECONNREFUSED):
 			return nil, theirs, errHungUp
-		case !errors.Is(err, unix.EAGAIN) || d.closed():
+		case !errors.Is(err, unix.EAGAIN) || c.closed():
 			return socket, theirs, err
 		}
 		time.Sleep(time.Millisecond) // its queue of callers is full
 	}
 }
 
-// greet hands a new segment to the peer, if that is who listens: once a rank is
+// offerSegment hands a new segment to the peer, if that is who listens: once a rank is
 // dead, any process can take its socket's name.
-func (d *door) greet(socket *net.UnixConn, to mtl.Peer, theirs address) news {
-	w, uid, err := newWire(socket)
-	if err != nil || uid != os.Geteuid() || theirs.PIDNamespace == d.address.PIDNamespace && w.pid != int(theirs.PID) {
-		return news{peer: to, hangUp: errors.New("another process or user answers at its address")}
+func (c *connector) offerSegment(socket *net.UnixConn, to mtl.Peer, theirs address) connEvent {
+	w, uid, err := newDoorbell(socket)
+	if err != nil || uid != os.Geteuid() || theirs.PIDNamespace == c.address.PIDNamespace && w.pid != int(theirs.PID) {
+		return connEvent{peer: to, lost: errors.New("another process or user answers at its address")}
 	}
-	s, fd, err := createSegment(d.dataSize)
+	s, fd, err := createSegment(c.dataSize)
 	if err != nil {
-		return news{peer: to, hangUp: err}
+		return connEvent{peer: to, lost: err}
 	}
 	defer unix.Close(fd) // or it could be opened through /proc
-	message, _ := binary.Append(nil, binary.LittleEndian, greeting{theirs.Secret, int32(d.cfg.Self)})
+	message, _ := binary.Append(nil, binary.LittleEndian, hello{theirs.Secret, int32(c.cfg.Self)})
 	if _, _, err := socket.WriteMsgUnix(message, unix.UnixRights(fd), nil); err != nil {
 		s.unmap()
-		return news{peer: to, hangUp: fmt.Errorf("hand over a segment: %w", err)}
+		return connEvent{peer: to, lost: fmt.Errorf("hand over a segment: %w", err)}
 	}
-	return news{peer: to, outgoing: true, segment: s, wire: w}
+	return connEvent{peer: to, outgoing: true, segment: s, doorbell: w}
 }
 
-// admit takes a caller's segment, if the caller knows this rank's secret.
-func (d *door) admit(socket *net.UnixConn) (_ news, member bool) {
-	w, uid, err := newWire(socket)
+// acceptSegment takes a caller's segment, if the caller knows this rank's secret.
+func (c *connector) acceptSegment(socket *net.UnixConn) (_ connEvent, member bool) {
+	w, uid, err := newDoorbell(socket)
 	if err != nil || uid != os.Geteuid() {
-		return news{}, false
+		return connEvent{}, false
 	}
-	var g greeting
+	var g hello
 	message, rights := make([]byte, binary.Size(g)), make([]byte, unix.CmsgSpace(4))
 	n, nRights, _, _, err := socket.ReadMsgUnix(message, rights)
 	if err != nil {
-		return news{}, false
+		return connEvent{}, false
 	}
 	fds := parseRights(rights[:nRights])
 	for _, fd := range fds {
@@ -75,15 +75,15 @@ func (d *door) admit(socket *net.UnixConn) (_ news, member bool) {
 	}
 	_, err = binary.Decode(message[:n], binary.LittleEndian, &g)
 	from := mtl.Peer(g.From)
-	if err != nil || subtle.ConstantTimeCompare(g.Secret[:], d.address.Secret[:]) != 1 ||
-		from < 0 || int(from) >= d.cfg.Size || from == d.cfg.Self {
-		return news{}, false
+	if err != nil || subtle.ConstantTimeCompare(g.Secret[:], c.address.Secret[:]) != 1 ||
+		from < 0 || int(from) >= c.cfg.Size || from == c.cfg.Self {
+		return connEvent{}, false
 	}
 	if len(fds) != 1 {
-		return news{peer: from, hangUp: errors.New("its segment did not arrive; raise ulimit -n")}, true
+		return connEvent{peer: from, lost: errors.New("its segment did not arrive; raise ulimit -n")}, true
 	}
-	s, err := mapSegment(fds[0], d.dataSize)
-	return news{peer: from, hangUp: err, segment: s, wire: w}, true
+	s, err := mapSegment(fds[0], c.dataSize)
+	return connEvent{peer: from, lost: err, segment: s, doorbell: w}, true
 }
 
 func parseRights(oob []byte) []int {

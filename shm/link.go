@@ -1,11 +1,11 @@
 // Package shm is the link between ranks on one host, in pure Go. It is not offered to
 // programs, and may change in any release.
 //
-// Each direction of a pair in use has a ring in a shared segment, with one writer
-// and one reader. The writer makes it and hands it over a Unix socket, which then
-// serves as the doorbell and, by hanging up, tells of death. Neither has a name in
-// the file system, so nothing outlives the processes. Long messages are copied
-// straight between the two processes, by both at once.
+// Each direction of a pair in use has a shared segment, with one writer and one reader. The
+// writer makes it and hands it over a Unix socket. That socket then serves as the doorbell
+// and, when it closes, tells of the peer's death. Neither has a name in the file system, so
+// nothing outlives the processes. Long messages may be copied straight from one process to
+// the other, by both at once.
 //
 // A packet's bytes are written before its flag, with release order, and read after
 // it, with acquire order. A rank that wants to sleep sets a flag and then looks
@@ -23,43 +23,44 @@ import (
 )
 
 type link struct {
-	sink   mtl.Sink
-	door   *door
-	limits mtl.Limits
-	conns  paged.Table[conn]
+	sink      mtl.Sink
+	connector *connector
+	limits    mtl.Limits
+	conns     paged.Table[conn]
 
-	readers   []*reader
-	unsettled []*writer // published to without a fence
-	exposing  []*conn   // whose peer may want help with a copy
-	copying   []*conn
-	ending    []*conn
-	ahead     ahead
-	armed     bool
+	readers       []*reader
+	unfenced      []*writer // that have published a packet with no fence after it
+	exposing      []*conn   // whose peer may want help with a copy
+	copying       []*conn   // whose peer's memory this rank is reading
+	ending        []*conn   // that have failed or been dropped, and are not yet reported lost
+	prefetch      prefetcher
+	sentSincePoll int
+	armed         bool
 }
 
 // Open returns a rank's link to the others on its host.
 func Open(cfg mtl.Config) (mtl.Link, error) {
 	size := dataSize(cfg.Neighbors)
-	d, err := openDoor(cfg, size)
+	d, err := newConnector(cfg, size)
 	if err != nil {
 		return nil, err
 	}
-	packet := min(size/4-line, 16<<10+2*line)
-	return &link{door: d, limits: mtl.Limits{Packet: packet, Eager: min(size/4, 64<<10), Read: 32 << 10, Rivals: true}}, nil
+	packet := min(size/4-cacheLine, 16<<10+2*cacheLine)
+	return &link{connector: d, limits: mtl.Limits{Packet: packet, Eager: min(size/4, 64<<10), Read: 32 << 10, Rivals: true}}, nil
 }
 
 func (l *link) Name() string    { return "shm" }
-func (l *link) Address() []byte { return l.door.address.encode() }
+func (l *link) Address() []byte { return l.connector.address.encode() }
 
 func (l *link) Start(sink mtl.Sink) {
 	l.sink = sink
-	l.door.start(sink)
+	l.connector.start(sink)
 }
 
 func (l *link) Connect(to mtl.Peer) mtl.Conn {
 	c := l.conn(to)
 	if c.why == nil {
-		l.door.dial(to)
+		l.connector.dial(to)
 	}
 	return c
 }
@@ -74,37 +75,38 @@ func (l *link) conn(peer mtl.Peer) *conn {
 }
 
 func (l *link) Poll() (events int) {
+	l.sentSincePoll = 0
 	if l.armed {
 		l.disarm()
 	}
 	for _, r := range l.readers {
-		if r.hasPacket() {
-			events += r.deliver(l.sink)
+		if r.hasPacket() && !r.conn.dropped {
+			events += r.deliver()
 		}
 	}
-	if len(l.exposing)+len(l.copying)+len(l.ending) > 0 || l.door.news.Due() {
-		events += l.takeNews() + l.helpCopy() + l.advanceCopies() + l.reportLosses()
+	if len(l.exposing)+len(l.copying)+len(l.ending) > 0 || l.connector.events.Due() {
+		events += l.takeEvents() + l.helpCopy() + l.advanceCopies() + l.reportLosses()
 	}
-	if len(l.ahead) > 0 && events == 0 {
-		l.ahead.fetchSome()
+	if len(l.prefetch) > 0 && events == 0 {
+		l.prefetch.step()
 	}
 	return events
 }
 
-func (l *link) takeNews() int {
-	all := l.door.news.Take()
+func (l *link) takeEvents() int {
+	all := l.connector.events.Take()
 	for _, n := range all {
 		c := l.conn(n.peer)
 		switch {
-		case n.hangUp != nil:
+		case n.lost != nil:
 			c.hungUp = true
-			c.giveUp(n.hangUp)
-		case c.deaf || n.outgoing && c.why != nil || !n.outgoing && c.in != nil:
+			c.startEnd(n.lost)
+		case c.dropped || n.outgoing && c.why != nil || !n.outgoing && c.in != nil:
 			n.discard()
 		case n.outgoing:
-			c.out = &writer{segment: *n.segment, wire: n.wire, link: l}
+			c.out = &writer{segment: *n.segment, doorbell: n.doorbell, link: l}
 		default:
-			c.in = &reader{segment: *n.segment, wire: n.wire, conn: c}
+			c.in = &reader{segment: *n.segment, doorbell: n.doorbell, conn: c, sink: l.sink, peer: c.peer}
 			l.readers = append(l.readers, c.in)
 		}
 	}
@@ -127,25 +129,25 @@ func (l *link) reportLosses() (events int) {
 }
 
 func (l *link) Flush() {
-	for _, w := range l.unsettled {
-		if w.unsettled {
-			w.settle()
+	for _, w := range l.unfenced {
+		if w.unfenced {
+			w.fenceAndRing()
 		}
 	}
-	l.unsettled = l.unsettled[:0]
+	l.unfenced = l.unfenced[:0]
 }
 
 func (l *link) Arm() mtl.Rest {
 	l.armed = true
-	busy := l.door.news.Due()
+	busy := l.connector.events.Due()
 	for _, c := range l.conns.All() {
 		if c.in != nil {
 			c.in.readerAsleep.Store(1)
-			busy = busy || !c.deaf && c.in.hasPacket() || c.copyCanAdvance()
+			busy = busy || !c.dropped && c.in.hasPacket() || c.copyCanAdvance()
 		}
 		if w := c.out; w != nil && (w.refused > 0 || len(c.exposed) > 0) {
 			w.writerAsleep.Store(1)
-			busy = busy || w.roomCame() || c.canHelp()
+			busy = busy || w.refusedNowFits() || c.canHelp()
 		}
 	}
 	if busy || slices.ContainsFunc(l.ending, (*conn).ended) {
@@ -167,15 +169,22 @@ func (l *link) disarm() {
 	}
 }
 
+// closeWait is how long Close waits for a peer that is writing into this rank's memory. One
+// that is running finishes its piece in microseconds.
+const closeWait = time.Second
+
 func (l *link) Close() error {
-	// A peer that is helping with a copy finishes its piece in microseconds.
-	deadline := time.Now().Add(time.Second)
+	deadline := time.Now().Add(closeWait)
 	for _, c := range l.conns.All() {
-		c.giveUp(errors.New("closed"))
+		c.startEnd(errors.New("closed"))
 		for !c.abandonCopy() && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)
+			l.takeEvents() // The peer may have died.
+		}
+		if !c.abandonCopy() {
+			c.strandCopies()
 		}
 		c.release()
 	}
-	return l.door.close()
+	return l.connector.close()
 }

@@ -27,8 +27,8 @@ func (r *recorder) Lost(_ mtl.Peer, why error) { r.lost = append(r.lost, why) }
 func (r *recorder) Done(mtl.ID, error)         {}
 func (r *recorder) Wake()                      {}
 
-// lone starts rank 0 of two, and gives it this address for the other.
-func lone(t *testing.T, other address) (*link, *recorder) {
+// startAlone starts rank 0 of two, and gives it this address for the other.
+func startAlone(t *testing.T, other address) (*link, *recorder) {
 	l, err := Open(mtl.Config{Size: 2, Neighbors: 2, Log: slog.Default(),
 		Lookup: func(mtl.Peer) ([]byte, error) { return other.encode(), nil }})
 	require.NoError(t, err)
@@ -46,13 +46,13 @@ func pollUntil(t *testing.T, l *link, done func() bool) {
 }
 
 // offer plays the other rank, and hands over a segment whose first slot has this flag.
-func offer(t *testing.T, l *link, g greeting, size int, flag uint64) *net.UnixConn {
+func offer(t *testing.T, l *link, g hello, size int, flag uint64) *net.UnixConn {
 	s, fd, err := createSegment(size)
 	require.NoError(t, err)
 	defer unix.Close(fd)
 	defer s.unmap()
-	s.slots[0].flag = flag
-	socket, err := net.DialUnix("unix", nil, l.door.address.socket())
+	s.slot(0).flag = flag
+	socket, err := net.DialUnix("unix", nil, l.connector.address.socket())
 	require.NoError(t, err)
 	t.Cleanup(func() { socket.Close() })
 	message, _ := binary.Append(nil, binary.LittleEndian, g)
@@ -64,22 +64,22 @@ func offer(t *testing.T, l *link, g greeting, size int, flag uint64) *net.UnixCo
 const onePacket = 1<<32 | 8
 
 func TestOnlyMembersAreHeard(t *testing.T) {
-	l, got := lone(t, address{})
-	secret := l.door.address.Secret
-	for _, stranger := range []greeting{{From: 1}, {secret, 2}, {secret, -1}, {secret, 0}} {
+	l, got := startAlone(t, address{})
+	secret := l.connector.address.Secret
+	for _, stranger := range []hello{{From: 1}, {secret, 2}, {secret, -1}, {secret, 0}} {
 		_, err := offer(t, l, stranger, dataSize(2), onePacket).Read(make([]byte, 1))
 		require.ErrorIs(t, err, io.EOF)
 	}
 	require.Zero(t, l.Poll())
 
-	offer(t, l, greeting{secret, 1}, dataSize(2), onePacket)
+	offer(t, l, hello{secret, 1}, dataSize(2), onePacket)
 	pollUntil(t, l, func() bool { return got.packets == 1 })
 	require.Empty(t, got.lost)
 }
 
 func TestMappedSegmentHasNoDescriptorToOpen(t *testing.T) {
-	l, got := lone(t, address{})
-	offer(t, l, greeting{l.door.address.Secret, 1}, dataSize(2), onePacket)
+	l, got := startAlone(t, address{})
+	offer(t, l, hello{l.connector.address.Secret, 1}, dataSize(2), onePacket)
 	pollUntil(t, l, func() bool { return got.packets == 1 })
 	fds, err := filepath.Glob("/proc/self/fd/*")
 	require.NoError(t, err)
@@ -99,8 +99,8 @@ func TestBadSegmentDropsItsPeer(t *testing.T) {
 		"packet of 0 bytes":         {dataSize(2), 1 << 32},
 		"packet of 268435456 bytes": {dataSize(2), 1<<32 | 1<<28},
 	} {
-		l, got := lone(t, address{})
-		offer(t, l, greeting{l.door.address.Secret, 1}, bad.size, bad.flag)
+		l, got := startAlone(t, address{})
+		offer(t, l, hello{l.connector.address.Secret, 1}, bad.size, bad.flag)
 		pollUntil(t, l, func() bool { return len(got.lost) > 0 })
 		require.ErrorContains(t, got.lost[0], want)
 		require.Zero(t, got.packets)
@@ -113,7 +113,7 @@ func TestProcessThatTookAPeersNameGetsNoSegment(t *testing.T) {
 	listener, err := net.ListenUnix("unix", dead.socket())
 	require.NoError(t, err)
 	defer listener.Close()
-	l, got := lone(t, dead)
+	l, got := startAlone(t, dead)
 	l.Connect(1)
 	socket, err := listener.Accept()
 	require.NoError(t, err)

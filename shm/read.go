@@ -11,23 +11,24 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// worthWaking is the length from which a sleeping sender wakes in time to help.
-const worthWaking = 512 << 10
+// minLengthToWake is the shortest read for which a sleeping sender wakes in time to help.
+const minLengthToWake = 512 << 10
 
 // copies is this rank's reads of a peer's memory. One at a time is open to claims. The
 // next opens as soon as its pieces are all claimed, so that neither side waits for the
 // other between messages.
 type copies struct {
-	waiting    list.List[read] // the first is open, if open is set
-	claimed    list.List[read] // whose last pushes may be under way
-	open       bool
-	serial     uint64
-	pushesDue  uint64 // pieces that the peer claimed of all reads no longer open
-	spareReads pool.Records[read]
-	mayNotPull bool
-	hungUp     bool // so the peer is not in the midst of a push
+	waiting       list.List[read] // the first is open, if open is set
+	claimed       list.List[read] // whose last pushes may be under way
+	open          bool
+	serial        uint64
+	pushesDue     uint64 // pieces that the peer claimed of all reads no longer open
+	spareReads    pool.Records[read]
+	pullForbidden bool
+	hungUp        bool // The peer has ended, so it is not in the midst of a push.
 }
 
+// read is one call of Read. This rank pulls its pieces from the front, and the peer may push those at the back.
 type read struct {
 	node           list.Node[read]
 	dst            []byte
@@ -42,7 +43,7 @@ type read struct {
 func (c *conn) reading() bool { return !c.waiting.Empty() || !c.claimed.Empty() }
 
 func (c *conn) Read(dst []byte, k mtl.Key, id mtl.ID) error {
-	if c.why != nil || c.in == nil || c.in.wire.pid == 0 || c.mayNotPull || uint64(len(dst)) > k[2] {
+	if c.why != nil || c.in == nil || c.in.doorbell.pid == 0 || c.pullForbidden || uint64(len(dst)) > k[2] {
 		return errNoCrossCopy
 	}
 	if !slices.Contains(c.link.copying, c) {
@@ -65,8 +66,8 @@ func (c *conn) openCopy(r *read) {
 	shared.dst.Store(addressOf(r.dst))
 	shared.length.Store(uint64(len(r.dst)))
 	shared.claims.Store(uint64(newClaims(c.serial, r.pieces)))
-	if len(r.dst) >= worthWaking {
-		c.in.wire.ringIfAsleep(&c.in.writerAsleep)
+	if len(r.dst) >= minLengthToWake {
+		c.in.doorbell.ringIfAsleep(&c.in.writerAsleep)
 	}
 }
 
@@ -104,8 +105,8 @@ func (c *conn) firstIsWhole() bool {
 func (c *conn) advanceCopy() {
 	if r := c.waiting.First(); c.open && c.claimPiece(r) && r.err == nil {
 		dst, offset := piece(r.dst, r.pulled-1)
-		r.err = crossCopy(unix.SYS_PROCESS_VM_READV, c.in.wire.pid, dst, r.key[1]+offset)
-		c.mayNotPull = forbidden(r.err)
+		r.err = crossCopy(unix.SYS_PROCESS_VM_READV, c.in.doorbell.pid, dst, r.key[1]+offset)
+		c.pullForbidden = forbidden(r.err)
 	}
 	for c.why == nil && c.firstIsWhole() {
 		c.endCopy(c.claimed.First())
@@ -153,6 +154,17 @@ func (c *conn) abandonCopy() bool {
 		c.closeCopy(r)
 	}
 	return shared.pushed.Load() >= c.pushesDue
+}
+
+// stranded holds the reads whose buffers a stopped peer may still write to when it goes on.
+// They stay pinned for the life of the process, so that Go never uses that memory again.
+var stranded list.Inbox[*read]
+
+func (c *conn) strandCopies() {
+	for r := range c.claimed.All {
+		c.claimed.Remove(&r.node)
+		stranded.Post(r)
+	}
 }
 
 func (c *conn) forgetCopies() {

@@ -8,72 +8,69 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// batch is the most packets that one Poll takes from one peer.
-const batch = 32
+// packetsPerPoll is the most packets that one Poll takes from one peer.
+const packetsPerPoll = 32
 
 // prefetchBytes is about as much as a core can have on its way at once.
-const prefetchBytes = 2048 + line
+const prefetchBytes = 2048 + cacheLine
 
 // reader is the receiving end of a segment.
 type reader struct {
 	segment
-	wire wire
-	conn *conn
+	doorbell doorbell
+	conn     *conn
+	sink     mtl.Sink
+	peer     mtl.Peer
 
-	slotsUsed, bytesUsed uint64
-	bytesTold            uint64
-}
-
-// next returns the next packet's slot and flag, and whether it has been published.
-func (r *reader) next() (*slot, uint64, bool) {
-	s := &r.slots[r.slotsUsed%slotCount]
-	flag := atomic.LoadUint64(&s.flag)
-	return s, flag, uint32(flag>>32) == uint32(r.slotsUsed+1)
+	slotsUsed, bytesUsed         uint64
+	slotsReturned, bytesReturned uint64 // as the writer was last told
 }
 
 func (r *reader) hasPacket() bool {
-	_, _, published := r.next()
-	return published
+	return uint32(atomic.LoadUint64(&r.slot(r.slotsUsed).flag)>>32) == markOf(r.slotsUsed)
 }
 
-// deliver passes up at most a batch of packets, in place, and returns how many.
-func (r *reader) deliver(sink mtl.Sink) (packets int) {
-	for ; packets < batch && !r.conn.deaf; packets++ {
-		s, flag, published := r.next()
-		if !published {
-			break
-		}
-		if n := uint32(flag); n-1 < inlineSize {
-			sink.Packet(r.conn.peer, s.inline[:n:n])
+// deliver passes up packets in place, and returns how many. There must be at least one.
+func (r *reader) deliver() (packets int) {
+	for {
+		s := r.slot(r.slotsUsed)
+		if n := int(uint32(s.flag)); n > 0 && n <= maxInline {
+			if r.slotsUsed += inlineSlots(n); n > firstLine {
+				cpu.Prefetch(s.inline[firstLine:n]) // These lines then come while the header is matched.
+			}
+			r.sink.Packet(r.peer, s.inline[:n:n])
 		} else {
-			r.deliverLong(sink, int(n))
+			r.slotsUsed++
+			r.deliverLong(n)
 		}
-		if r.slotsUsed++; r.slotsUsed%(slotCount/4) == 0 {
-			r.giveBack()
+		if r.slotsUsed-r.slotsReturned >= slotCount/4 {
+			r.returnRoom()
+		}
+		if packets++; !r.hasPacket() || packets == packetsPerPoll || r.conn.dropped {
+			return packets
 		}
 	}
-	return packets
 }
 
-func (r *reader) deliverLong(sink mtl.Sink, n int) {
+func (r *reader) deliverLong(n int) {
 	if n == 0 || n > r.conn.link.limits.Packet {
 		r.conn.Drop(fmt.Errorf("it announced a packet of %d bytes", n))
 		return
 	}
 	var packet []byte
 	packet, r.bytesUsed = r.place(r.bytesUsed, n)
-	cpu.Prefetch(packet[:min(n, prefetchBytes)]) // or the body would be asked for only once its header had come
-	sink.Packet(r.conn.peer, packet)
-	if r.bytesUsed-r.bytesTold >= uint64(len(r.data))/4 {
-		r.giveBack()
+	cpu.Prefetch(packet[:min(n, prefetchBytes)]) // Otherwise the body would be asked for only once its header had come.
+	r.sink.Packet(r.peer, packet)
+	if r.bytesUsed-r.bytesReturned >= uint64(len(r.data))/4 {
+		r.returnRoom()
 	}
 }
 
-// giveBack returns room to the writer. A quarter of the ring at a time is enough:
+// returnRoom returns room to the writer. A quarter of the ring at a time is enough:
 // no packet is longer than that, so an empty ring always has room for one.
-func (r *reader) giveBack() {
-	r.bytesTold = r.bytesUsed
+func (r *reader) returnRoom() {
+	r.slotsReturned, r.bytesReturned = r.slotsUsed, r.bytesUsed
 	r.bytesRead.Store(r.bytesUsed)
 	r.slotsRead.Store(r.slotsUsed)
-	r.wire.ringIfAsleep(&r.writerAsleep)
+	r.doorbell.ringIfAsleep(&r.writerAsleep)
 }

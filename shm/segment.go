@@ -11,47 +11,79 @@ import (
 )
 
 const (
-	line       = 64
-	slotCount  = 512
-	inlineSize = line - 8
+	cacheLine = 64
+	flagSize  = 8
+	// slotCount is the number of cache lines in the ring of slots.
+	slotCount = 1024
+	// maxSlotsPerPacket bounds the packets that lie in the ring of slots itself.
+	maxSlotsPerPacket = 33
+	maxInline         = maxSlotsPerPacket*cacheLine - flagSize
+	firstLine         = cacheLine - flagSize // So much of a packet shares its flag's cache line.
 )
 
-// apart keeps words that different ranks write out of one pair of cache lines,
+// padding keeps words that different ranks write out of one pair of cache lines,
 // since processors fetch lines in pairs.
-type apart [2 * line]byte
+type padding [2 * cacheLine]byte
 
-// slot announces one packet, and holds it if it is short. Its flag is in the same
-// cache line, so a small message costs the reader one miss.
-type slot struct {
-	flag   uint64 // the packet's number from 1, modulo 2^32, <<32 | its length
-	inline [inlineSize]byte
-}
-
-// header is the start of a segment. The bytes of longer packets follow it.
+// header is the start of a segment. The data ring, for long packets, follows it.
+//
+// Each packet starts at a slot, with a flag that holds its length and the slot's position.
+// A short packet follows its flag, through as many slots as it needs, so that the reader
+// finds it in the same cache line or the next ones. A long packet takes one slot, and lies
+// in the data ring.
 type header struct {
-	slots [slotCount]slot
+	// A packet that starts near the end runs on into the extra slots, and does not wrap.
+	slots [(slotCount + maxSlotsPerPacket) * cacheLine]byte
 
-	_                    apart
-	slotsRead, bytesRead atomic.Uint64 // lag by up to a quarter of the ring
-	_                    apart
-	readerAsleep         atomic.Uint32 // cleared by whoever rings
-	_                    apart
+	_ padding
+	// The reader says how much of each ring it is done with. That lags by up to a quarter of the ring.
+	slotsRead, bytesRead atomic.Uint64
+	_                    padding
+	readerAsleep         atomic.Uint32 // Whoever rings the doorbell clears it.
+	_                    padding
 	writerAsleep         atomic.Uint32
-	writerGone           atomic.Uint32 // its exposed buffers may have been reused
-	_                    apart
+	writerGone           atomic.Uint32 // The writer has given the reader up, and its exposed buffers may have been reused.
+	_                    padding
 	copy                 sharedCopy
 }
+
+// slot is the view from one slot onwards. A position counts the slots ever used before it.
+type slot struct {
+	flag   uint64
+	inline [maxInline]byte
+}
+
+func (h *header) slot(position uint64) *slot {
+	return (*slot)(unsafe.Pointer(&h.slots[position%slotCount*cacheLine]))
+}
+
+// markOf returns the upper half of the flag at a position. It differs in each lap of the
+// ring, and is not zero in the first, when the memory is.
+func markOf(position uint64) uint32 { return uint32(position + 1) }
+
+// newFlag returns the flag of a packet of n bytes.
+func newFlag(position uint64, n int) uint64 { return uint64(markOf(position))<<32 | uint64(n) }
+
+// slotsFor returns the number of slots that a packet of n bytes takes.
+func slotsFor(n int) uint64 {
+	if n > maxInline {
+		return 1
+	}
+	return inlineSlots(n)
+}
+
+func inlineSlots(n int) uint64 { return uint64(n+flagSize+cacheLine-1) / cacheLine }
 
 const headerSize = (int(unsafe.Sizeof(header{})) + 4095) &^ 4095
 
 // segment is one direction between two ranks: shared memory with no name.
 type segment struct {
 	*header
-	data    []byte // a power of two
+	data    []byte // the data ring, whose length is a power of two
 	mapping []byte
 }
 
-// dataSize is best larger than a core's own cache: by the time the writer comes round
+// dataSize returns the length of a data ring. That is best larger than a core's own cache: by the time the writer comes round
 // again the reader's copy has then left it, which halves the time of an 8 KiB message.
 // But each pair in use has two segments, so it shrinks as a host's ranks grow.
 func dataSize(neighbors int) int {
@@ -91,7 +123,7 @@ func mapSegment(fd, dataSize int) (*segment, error) {
 	}
 	flags := unix.MAP_SHARED
 	if dataSize >= 1<<20 {
-		flags |= unix.MAP_POPULATE // or the ring's first lap would be hundreds of page faults at each end
+		flags |= unix.MAP_POPULATE // Otherwise the ring's first lap would take hundreds of page faults at each end
 	}
 	mapping, err := unix.Mmap(fd, 0, headerSize+dataSize, unix.PROT_READ|unix.PROT_WRITE, flags)
 	if err != nil {
@@ -100,7 +132,7 @@ func mapSegment(fd, dataSize int) (*segment, error) {
 	return &segment{header: (*header)(unsafe.Pointer(&mapping[0])), data: mapping[headerSize:], mapping: mapping}, nil
 }
 
-func (s *segment) unmap() { _ = unix.Munmap(s.mapping) } // fails only if it was not mapped
+func (s *segment) unmap() { _ = unix.Munmap(s.mapping) } // It fails only if the segment is not mapped.
 
 // place returns where a long packet of n bytes lies, given the bytes used before
 // it, and the count after it. Both ends compute it, so no offset is exchanged.
@@ -119,4 +151,4 @@ func (s *segment) after(used uint64, n int) uint64 {
 	return used + wholeLines(n)
 }
 
-func wholeLines(n int) uint64 { return uint64(n+line-1) &^ (line - 1) }
+func wholeLines(n int) uint64 { return uint64(n+cacheLine-1) &^ (cacheLine - 1) }

@@ -9,25 +9,31 @@ import (
 // writer is the sending end of a segment.
 type writer struct {
 	segment
-	wire      wire
-	link      *link
-	unsettled bool // in the link's list for Flush
-	fence     atomic.Uint32
+	doorbell doorbell
+	link     *link
+	unfenced bool          // It is in the link's list for Flush.
+	fence    atomic.Uint32 // It is changed only for the fence that comes with that.
 
 	slotsUsed, bytesUsed uint64
-	slotsRead, bytesRead uint64 // as last seen, which saves a cache miss for each packet
+	slotsRead, bytesRead uint64 // These are the header's as last seen, which saves a cache miss for each packet.
 	reserved             int    // the length of the packet being written
 	refused              int    // the length of a packet that found no room, until one does
+
+	stores storeChooser
+
+	// payloadMarks has, for each slot, the last bytes of a payload that lay where a flag's mark
+	// would. If they equal the mark that the reader will look for next, publish spoils them
+	// first. To read them from the ring instead would cost a cache miss for each packet.
+	payloadMarks [slotCount]uint32
 }
 
-// reserveInline is the part of reserve that is small enough to inline. It returns nil
-// unless the packet fits a slot, and one is known to be free.
+// hasSlots reports whether the longest packet is known to fit the ring of slots, with one
+// slot to spare after it.
+func (w *writer) hasSlots() bool { return w.slotsUsed-w.slotsRead < slotCount-maxSlotsPerPacket }
+
 func (w *writer) reserveInline(n int) []byte {
-	if uint(n) > inlineSize || w.slotsUsed-w.slotsRead >= slotCount {
-		return nil
-	}
 	w.reserved, w.refused = n, 0
-	return w.slots[w.slotsUsed%slotCount].inline[:n:n]
+	return w.slot(w.slotsUsed).inline[:n:n]
 }
 
 func (w *writer) reserve(n int) []byte {
@@ -35,26 +41,26 @@ func (w *writer) reserve(n int) []byte {
 		w.refused = n
 		return nil
 	}
-	if n <= inlineSize {
+	if n <= maxInline {
 		return w.reserveInline(n)
 	}
 	packet, after := w.place(w.bytesUsed, n)
 	w.reserved, w.refused, w.bytesUsed = n, 0, after
-	w.link.ahead.expect(w, n)
 	return packet
 }
 
 func (w *writer) fits(n int) bool {
-	return w.slotsUsed-w.slotsRead < slotCount && (n <= inlineSize || w.after(w.bytesUsed, n)-w.bytesRead <= uint64(len(w.data)))
+	return w.hasSlots() && (n <= maxInline || w.after(w.bytesUsed, n)-w.bytesRead <= uint64(len(w.data)))
 }
 
+// fitsNow is fits, with a fresh look at how far the reader has come.
 func (w *writer) fitsNow(n int) bool {
 	w.slotsRead, w.bytesRead = w.header.slotsRead.Load(), w.header.bytesRead.Load()
 	return w.fits(n)
 }
 
-// roomCame reports, once, that the packet last refused would now fit.
-func (w *writer) roomCame() bool {
+// refusedNowFits reports, once, that there is room for the packet last refused.
+func (w *writer) refusedNowFits() bool {
 	if w.refused == 0 || !w.fitsNow(w.refused) {
 		return false
 	}
@@ -62,26 +68,43 @@ func (w *writer) roomCame() bool {
 	return true
 }
 
-// publish makes the reserved packet visible. In a burst it leaves out the fence, and
-// may miss a reader that is just falling asleep, so settle must follow.
-func (w *writer) publish(burst bool) {
-	flag := &w.slots[w.slotsUsed%slotCount].flag
-	w.slotsUsed++
-	if value := w.slotsUsed<<32 | uint64(w.reserved); burst {
+// publish makes the reserved packet visible. If more packets follow it leaves out the fence,
+// and may miss a reader that is just falling asleep, so fenceAndRing must come later.
+func (w *writer) publish(more bool) {
+	start, slots := w.slotsUsed, slotsFor(w.reserved)
+	w.slotsUsed += slots
+	if w.reserved > firstLine {
+		w.notePayload(start, slots)
+	}
+	if w.payloadMarks[w.slotsUsed%slotCount] == markOf(w.slotsUsed) {
+		atomic.StoreUint64(&w.slot(w.slotsUsed).flag, uint64(^markOf(w.slotsUsed))<<32)
+	}
+	if flag, value := &w.slot(start).flag, newFlag(start, w.reserved); more {
 		cpu.StoreRelease(flag, value)
-		if !w.unsettled {
-			w.unsettled = true
-			w.link.unsettled = append(w.link.unsettled, w)
+		if !w.unfenced {
+			w.unfenced = true
+			w.link.unfenced = append(w.link.unfenced, w)
 		}
 	} else {
 		atomic.StoreUint64(flag, value)
 	}
-	w.wire.ringIfAsleep(&w.readerAsleep)
+	if w.link.sentSincePoll++; w.link.sentSincePoll > streamAfter {
+		w.prefetchSlots(slots)
+	}
+	w.doorbell.ringIfAsleep(&w.readerAsleep)
 }
 
-// settle is the fence that publish left out, and the look at the flag after it.
-func (w *writer) settle() {
-	w.unsettled = false
+// notePayload records what a packet has left where later packets may start.
+func (w *writer) notePayload(start, slots uint64) {
+	for i := start%slotCount + 1; i < min(start%slotCount+slots, slotCount); i++ {
+		w.payloadMarks[i] = uint32(w.slot(i).flag >> 32)
+	}
+	w.link.prefetch = w.nextPacket(w.reserved)
+}
+
+// fenceAndRing is the fence that publish left out, and the look at the reader's flag after it.
+func (w *writer) fenceAndRing() {
+	w.unfenced = false
 	w.fence.Add(1)
-	w.wire.ringIfAsleep(&w.readerAsleep)
+	w.doorbell.ringIfAsleep(&w.readerAsleep)
 }

@@ -33,15 +33,18 @@ type Route interface {
 	Limits() mtl.Limits
 	// Remote returns nil if the peer's memory cannot be read.
 	Remote() mtl.Remote
+	// Copier returns nil if there is no better way than copy to fill reserved room.
+	Copier() mtl.Copier
 	// ReserveEnvelope returns room for the n bytes, maybe none, that travel
 	// with e, or false.
 	ReserveEnvelope(e Envelope, n int) ([]byte, bool)
 	// ReserveControl returns room for what arrives as [mtl.Sink.Packet], or nil.
 	ReserveControl(n int) []byte
 	Commit(more bool)
-	// Inject is ReserveEnvelope, a copy and Commit in one call, for a whole
-	// message whose envelope has no Send.
-	Inject(bits uint64, kind uint8, message []byte, more bool) bool
+	// Injector returns a shorter way to send a whole message of some kind, whose envelope has
+	// no Send. Inject(first, bits, message, more) then does what ReserveEnvelope, a copy and
+	// Commit would.
+	Injector(kind uint8) (i mtl.Injector, first uint64)
 	// Withdraw deletes the unmatched envelope that came from the peer with this
 	// Send, and reports whether it did. A transport that cannot returns false.
 	Withdraw(send mtl.ID) bool
@@ -105,9 +108,15 @@ type Inspector interface {
 	Unmatched(yield func(from mtl.Peer, e Envelope) bool)
 }
 
-// InjectByReserving is [Route.Inject] for a route that has no shorter way.
-func InjectByReserving(r Route, bits uint64, kind uint8, message []byte, more bool) bool {
-	room, ok := r.ReserveEnvelope(Envelope{Bits: bits, Len: int64(len(message)), Kind: kind}, len(message))
+// ReservingInjector is [Route.Injector] for a route that has no shorter way.
+func ReservingInjector(r Route, kind uint8) (i mtl.Injector, first uint64) {
+	return reservingInjector{r}, uint64(kind)
+}
+
+type reservingInjector struct{ Route }
+
+func (r reservingInjector) Inject(kind, bits uint64, message []byte, more bool) bool {
+	room, ok := r.ReserveEnvelope(Envelope{Bits: bits, Len: int64(len(message)), Kind: uint8(kind)}, len(message))
 	if ok {
 		copy(room, message)
 		r.Commit(more)

@@ -99,7 +99,7 @@ func (d *Driver) Run() {
 			d.step()
 		}
 		stopped = d.stopped
-		d.mu.Unlock()
+		d.Unlock()
 	}
 }
 
@@ -109,7 +109,7 @@ func (d *Driver) Join() { <-d.returned }
 // lockForTick takes the lock, unless the program is at work under it. To wait for the lock
 // then would only slow the program down, so that is done only when a review is due.
 func (d *Driver) lockForTick() bool {
-	if d.mu.TryLock() {
+	if d.lock.tryLock() {
 		return true
 	}
 	if d.busyTicks++; d.busyTicks%uint(reviewInterval/d.maxTick) != 0 {
@@ -170,8 +170,8 @@ func (d *Driver) drain() (moved bool) {
 		if d.pieces != pieces {
 			until = cpu.Now() + pieceGap
 		}
-		if d.contenders.Load() > 0 {
-			d.mu.Unlock()
+		if d.lock.contended() {
+			d.Unlock()
 			yieldThreadAndCore()
 			d.Lock()
 		}
@@ -189,6 +189,7 @@ func (d *Driver) arm() bool {
 	if rest == mtl.Busy {
 		return false
 	}
+	d.lock.demandAttention()
 	var next time.Duration
 	if d.activity, next = d.planSleep(rest, cpu.Now()); next > 0 {
 		d.timer.Reset(next)

@@ -40,16 +40,22 @@ func newDriver(cfg Config) (*Driver, *fakeTransport) {
 	return d, f
 }
 
+func (d *Driver) lockedStep() {
+	d.Lock()
+	defer d.Unlock()
+	d.step()
+}
+
 func TestTheTransportIsArmedOnlyOnceTheProgramStopsCalling(t *testing.T) {
 	d, f := newDriver(Config{})
 	for range 5 {
 		d.Enter()
 		d.Leave()
-		d.step()
+		d.lockedStep()
 	}
 	assert.Zero(t, f.arms)
 	assert.Equal(t, longTick, d.tick)
-	d.step()
+	d.lockedStep()
 	assert.Equal(t, 1, f.arms)
 }
 
@@ -59,7 +65,7 @@ func TestAStepFinishesWhatTheProgramLeft(t *testing.T) {
 	d.NoteHeld()
 	d.Leave()
 	f.events = 3
-	d.step()
+	d.lockedStep()
 	assert.Equal(t, 1, f.flushes)
 	assert.Zero(t, f.events)
 }

@@ -10,8 +10,6 @@
 package progress
 
 import (
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weft-hpc/weft/internal/job/procs"
@@ -58,18 +56,16 @@ type Config struct {
 	Procs *procs.Policy
 }
 
-// Driver makes progress for one rank. The zero Driver can be entered and left, and no more.
+// Driver makes progress for one rank.
 type Driver struct {
-	mu         sync.Mutex
-	contenders atomic.Int32 // goroutines that wait for mu, which the poller must let in
-
+	lock      lock
 	transport Transport
 	client    Client
 	cfg       Config
 	held      bool   // a packet awaits Flush
 	retry     bool   // the client has something to send again
 	stopped   bool   // the transport is closed
-	moves     uint64 // polls in which something moved
+	moves     uint64 // events that polls have found
 	pieces    uint64 // packets of long messages, sent or received
 
 	waiters
@@ -80,47 +76,59 @@ type Driver struct {
 // Init prepares a driver, which from then on may be woken. It needs no lock.
 func (d *Driver) Init(t Transport, c Client, cfg Config) {
 	d.transport, d.client, d.cfg = t, c, cfg
+	d.lock.init()
 	d.pacer = newPacer(&machine{procs: cfg.Procs}, cfg.Mode, cfg.Share)
 	d.background.init(cfg.Share)
 }
 
 // Lock takes the lock, for a caller that will not touch the transport. A waiter that is
 // polling steps aside.
-func (d *Driver) Lock() {
-	d.contenders.Add(1)
-	d.mu.Lock()
-	d.contenders.Add(-1)
-}
+func (d *Driver) Lock() { d.lock.lock() }
 
 // Unlock undoes Lock.
-func (d *Driver) Unlock() { d.mu.Unlock() }
+func (d *Driver) Unlock() { d.lock.unlock(d.activity != called || d.dependents > 0) }
 
 // Enter takes the lock for a call of the program, which may leave work for a later poll.
 func (d *Driver) Enter() {
-	if !d.mu.TryLock() {
-		d.Lock()
+	if !d.lock.state.CompareAndSwap(0, locked) {
+		d.enterSlowly()
 	}
-	if d.activity != called {
-		d.noteCall()
-	}
+}
+
+func (d *Driver) enterSlowly() {
+	d.Lock()
+	d.noteCall()
 }
 
 // Leave undoes Enter, and sees that goroutines which still wait have a poller.
 func (d *Driver) Leave() {
+	if !d.lock.state.CompareAndSwap(locked, 0) {
+		d.leaveSlowly()
+	}
+}
+
+func (d *Driver) leaveSlowly() {
 	if d.dependents > 0 {
 		d.handOver()
 	}
-	d.mu.Unlock()
+	d.Unlock()
 }
 
 // Poll makes progress once, and returns zero if nothing moved.
 func (d *Driver) Poll() int {
 	events := d.transport.Poll()
+	if d.retry || d.condition != nil {
+		events = d.serveClient(events)
+	}
+	d.moves += uint64(events)
+	return events
+}
+
+func (d *Driver) serveClient(events int) int {
 	if d.retry {
 		events += d.client.Retry()
 	}
 	if events > 0 {
-		d.moves++
 		d.Recheck()
 	}
 	return events
@@ -143,7 +151,7 @@ func (d *Driver) SetRetry(on bool) { d.retry = on }
 // NotePiece records that a piece of a long message has moved, so that another may soon follow.
 func (d *Driver) NotePiece() { d.pieces++ }
 
-// Moves returns the number of polls in which something moved.
+// Moves returns a number that grows whenever a poll finds something.
 func (d *Driver) Moves() uint64 { return d.moves }
 
 // Automate ends [Config.Manual].

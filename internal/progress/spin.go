@@ -29,7 +29,7 @@ func (d *Driver) Spin(ctx context.Context, count *Count) (park bool) {
 		if moved {
 			d.pacer.restart()
 		}
-		if !d.pacer.pause(d.otherWaiters > 0) && d.contenders.Load() == 0 {
+		if !d.pacer.pause(d.otherWaiters > 0) && !d.lock.contended() {
 			continue
 		}
 		spinOn := d.stepAside()
@@ -49,9 +49,9 @@ func (d *Driver) Spin(ctx context.Context, count *Count) (park bool) {
 func (d *Driver) stepAside() (spinOn bool) {
 	otherWaiters := d.otherWaiters > 0
 	d.otherWaiters = max(d.otherWaiters-1, 0)
-	d.mu.Unlock()
+	d.Unlock()
 	spinOn = d.pacer.yield(otherWaiters) // Only the poller uses the pacer, so this needs no lock.
-	if d.contenders.Load() > 0 {
+	if d.lock.contended() {
 		yieldThreadAndCore()
 	}
 	d.Enter()

@@ -37,7 +37,7 @@ func Memory() func(mtl.Config) (mtl.Link, error) {
 }
 
 // TestLink checks that the links that open returns keep the contract of
-// [mtl.Link], and of [mtl.Injector], [mtl.Remote] and [mtl.Registrar] if they
+// [mtl.Link], and of [mtl.Injector], [mtl.Copier], [mtl.Remote] and [mtl.Registrar] if they
 // implement them. It calls open for the ranks of many jobs, one job after another.
 func TestLink(t *testing.T, open func(mtl.Config) (mtl.Link, error)) {
 	conformance.TestLink(t, open)

@@ -10,10 +10,10 @@ type Table[T any] struct {
 	all   []*T
 }
 
-// Get returns a rank's entry, or nil.
+// Get returns a rank's entry, or nil if it has none or is negative.
 func (t *Table[T]) Get(rank int) *T {
-	if page := uint(rank) / pageSize; page < uint(len(t.pages)) && t.pages[page] != nil {
-		return t.pages[page][uint(rank)%pageSize]
+	if pages, page := t.pages, uint(rank)/pageSize; page < uint(len(pages)) && pages[page] != nil {
+		return pages[page][uint(rank)%pageSize]
 	}
 	return nil
 }

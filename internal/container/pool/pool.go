@@ -3,7 +3,11 @@
 // burst, the garbage collector takes the rest.
 package pool
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/weft-hpc/weft/internal/sys/cpu"
+)
 
 // MaxRecords is the most spare records of one kind that are kept.
 const MaxRecords = 1 << 14
@@ -63,7 +67,7 @@ func (p *Bytes) Get(n int) []byte {
 // Clone returns a pooled copy of b.
 func (p *Bytes) Clone(b []byte) []byte {
 	c := p.Get(len(b))
-	copy(c, b)
+	cpu.CopyShared(c, b)
 	return c
 }
 

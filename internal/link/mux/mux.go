@@ -79,7 +79,14 @@ func (l *Link) linkTo(peer mtl.Peer) mtl.Link {
 }
 
 // Poll implements [mtl.Link].
-func (l *Link) Poll() (events int) {
+func (l *Link) Poll() int {
+	if l.selfActive || l.network != nil {
+		return l.pollSeveral()
+	}
+	return l.first.Poll()
+}
+
+func (l *Link) pollSeveral() (events int) {
 	if l.selfActive {
 		events = l.self.Poll()
 	}

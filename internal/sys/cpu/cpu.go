@@ -1,5 +1,5 @@
-// Package cpu holds what a spinning loop needs of the processor and the kernel: hints, and
-// a cheap clock. None of them changes what a program computes.
+// Package cpu holds what a spinning loop needs of the processor and the kernel: hints, a cheap
+// clock, and a copy that suits shared memory. None of them changes what a program computes.
 package cpu
 
 import (
@@ -16,3 +16,7 @@ var start = time.Now()
 // Now returns the time since the process started. It reads only the monotonic clock, and so
 // costs half as much as time.Now.
 func Now() time.Duration { return time.Since(start) }
+
+// MinLoopCopy is the length below which [CopyShared] is just copy. From there on, Go's copy
+// uses the processor's string instruction.
+const MinLoopCopy = 2048

@@ -155,7 +155,8 @@ func injectedMessagesArriveWhole(j *job, from, to *rank) {
 	for i, size := range append(sizesUpTo(from.route(to).Limits().Packet), 0) {
 		m := from.message(uint64(i)*0x9e3779b97f4a7c15, size)
 		m.Kind, m.Send = uint8(i), 0
-		j.until("room for a message", func() bool { return from.route(to).Inject(m.Bits, m.Kind, m.payload(), i%2 == 0) })
+		injector, first := from.route(to).Injector(m.Kind)
+		j.until("room for a message", func() bool { return injector.Inject(first, m.Bits, m.payload(), i%2 == 0) })
 		from.endpoint.Flush()
 		j.expect(to.post(exactly(m), receive), &m)
 	}

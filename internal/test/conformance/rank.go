@@ -152,9 +152,23 @@ func (r *rank) reserveAndCommit(to mtl.Peer, p packet, seed int) bool {
 	if len(room) != p.size || peer.lost != nil {
 		r.job.Errorf("rank %d: Reserve(%d) for rank %d (lost: %v) gave %d bytes", r.self, p.size, to, peer.lost, len(room))
 	}
-	fill(room, seed)
+	if copier := copierOf(peer.conn); copier != nil && seed>>8%3 != 0 {
+		data := make([]byte, p.size)
+		fill(data, seed)
+		head := seed >> 8 % min(p.size, 70) // The part that is copied starts at any alignment.
+		copier.Copy(room[copy(room, data[:head]):], data[head:])
+	} else {
+		fill(room, seed)
+	}
 	peer.conn.Commit(p.more)
 	return true
+}
+
+// copierOf returns nil unless c is a link's Conn and an [mtl.Copier].
+func copierOf(c conn) mtl.Copier {
+	link, _ := c.(linkConn)
+	copier, _ := link.Conn.(mtl.Copier)
+	return copier
 }
 
 func packetSeed(from, to mtl.Peer, index int) int { return index<<8 | int(from)<<4 | int(to) }

@@ -1,0 +1,65 @@
+package shm
+
+import (
+	"bytes"
+	"encoding/binary"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/mtl"
+)
+
+type lastPacket struct {
+	recorder
+	packet []byte
+}
+
+func (l *lastPacket) Packet(_ mtl.Peer, p []byte) { l.packet = bytes.Clone(p) }
+
+// newRing returns both ends of one segment.
+func newRing(t *testing.T) (*conn, *reader, *lastPacket) {
+	s, fd, err := createSegment(dataSize(2))
+	require.NoError(t, err)
+	require.NoError(t, unix.Close(fd))
+	t.Cleanup(s.unmap)
+	got, l := new(lastPacket), &link{limits: mtl.Limits{Packet: 16 << 10}}
+	c := &conn{link: l, out: &writer{segment: *s, link: l}}
+	return c, &reader{segment: *s, conn: c, sink: got}, got
+}
+
+func TestAPayloadThatLooksLikeNextLapsFlagsIsNoPacket(t *testing.T) {
+	c, r, got := newRing(t)
+	for round := range 3000 {
+		packet := c.Reserve(1 + round*37%maxInline)
+		for at := firstLine; at+flagSize <= len(packet); at += cacheLine {
+			position := c.out.slotsUsed + uint64(at+flagSize)/cacheLine
+			binary.NativeEndian.PutUint64(packet[at:], newFlag(position+slotCount*uint64(1+round%2), 8))
+		}
+		want := bytes.Clone(packet)
+		c.Commit(false)
+		require.True(t, r.hasPacket())
+		require.Equal(t, 1, r.deliver(), "round %d", round)
+		require.True(t, bytes.Equal(want, got.packet))
+	}
+}
+
+func TestTheFasterStoresWinAndOneBadTrialChangesNothing(t *testing.T) {
+	const fast, slow = time.Microsecond, 2 * time.Microsecond
+	var s storeChooser
+	require.False(t, s.bypasses(minBypassed))
+	for _, bypassWins := range []bool{true, false, true} {
+		cached, bypassed := fast, slow
+		if bypassWins {
+			cached, bypassed = slow, fast
+		}
+		for range 2 * maxLead {
+			s.score(cached, bypassed)
+		}
+		s.score(bypassed, cached)
+		require.Equal(t, bypassWins, s.bypasses(minBypassed))
+		require.False(t, s.bypasses(minBypassed-1))
+	}
+}
