@@ -140,7 +140,8 @@ func TestAReceiveKeepsItsTurnWhenAnotherJobsMessageFillsItsSlot(t *testing.T) {
 		p.until(b.queue.Empty)
 		awaitSent := misaddress(p, other.a.tagged().endpoint, b.endpoint)
 		for range 2 {
-			require.True(t, stray.Inject(0, 0, nil, false))
+			injector, first := stray.Injector(0)
+			require.True(t, injector.Inject(first, 0, nil, false))
 		}
 		awaitSent()
 		p.until(func() bool { return b.displaced+len(p.b.matched) == 2 })
