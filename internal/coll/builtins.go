@@ -27,8 +27,8 @@ type Builtins struct {
 	recent [256]atomic.Pointer[reduction]
 }
 
-// NewBuiltins takes any one instance of each of up to 14 generic functions. Swapping
-// their operands must change no bit of a result, unless the elements are complex.
+// NewBuiltins takes any one instance of each of up to 14 functions. Swapping
+// their operands must change no bit of a result.
 func NewBuiltins(ops ...any) *Builtins {
 	b := &Builtins{known: map[reductionKey]*reduction{}}
 	for _, op := range ops {
@@ -76,10 +76,10 @@ func (b *Builtins) describe(key reductionKey) *reduction {
 	r := b.known[key]
 	if r == nil {
 		elem := reflect.TypeOf(key.pointer).Elem()
-		op, kind := opID(slices.Index(b.names, sourceName(key.code))+1), elem.Kind()
+		op := opID(slices.Index(b.names, sourceName(key.code)) + 1)
 		r = &reduction{
 			reductionKey: key, elem: elem, width: max(1, int(elem.Size())), signature: signatureOf(elem),
-			op: op, commutes: op != userOp && kind != reflect.Complex64 && kind != reflect.Complex128,
+			op: op, commutes: op != userOp,
 		}
 		b.known[key] = r
 	}
@@ -97,7 +97,8 @@ const maxWrapper = 1024
 // after that code, and inlines Sum into it. The runtime leaves wrappers out of a stack of
 // inlined calls, so at one of the wrapper's instructions the outermost function is Sum.
 // In a function that the program wrote, it is that function at every instruction. With
-// inlining turned off, such a Sum[T] counts as an operation of the user's.
+// inlining turned off, or where the generic code is itself inlined into its caller, the
+// wrapper only calls Sum, and such a Sum[T] counts as an operation of the user's.
 func sourceName(code uintptr) string {
 	own := outermost(code)
 	for pc := code; pc < code+maxWrapper; pc++ {

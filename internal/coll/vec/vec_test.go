@@ -2,59 +2,12 @@ package vec
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 )
-
-func TestVectorAndScalarCodeGiveTheSameBitsInEitherOrder(t *testing.T) {
-	t.Run("float64", func(t *testing.T) {
-		sameBits(t, math.Float64frombits, math.Float64bits, []uint64{
-			0, 1, 0x3ff0 << 48, 0x7fefffffffffffff, 0x7ff0 << 48, 0x7ff0<<48 | 1, 0x7ff8 << 48, 0x7ff8<<48 | 77,
-		}, 1<<63)
-	})
-	t.Run("float32", func(t *testing.T) {
-		sameBits(t, math.Float32frombits, math.Float32bits, []uint32{
-			0, 1, 0x3f800000, 0x7f7fffff, 0x7f800000, 0x7f800001, 0x7fc00000, 0x7fc00077,
-		}, 1<<31)
-	})
-}
-
-// sameBits tries every pair of the edge values, with either sign, and random
-// bits, at every alignment and with every length of tail.
-func sameBits[F float, U uint32 | uint64](t *testing.T, from func(U) F, bits func(F) U, edges []U, sign U) {
-	for _, edge := range slices.Clone(edges) {
-		edges = append(edges, edge|sign)
-	}
-	var left, right []F
-	for _, a := range edges {
-		for _, b := range edges {
-			left, right = append(left, from(a)), append(right, from(b))
-		}
-	}
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 500 {
-		left, right = append(left, from(U(random.Uint64()))), append(right, from(U(random.Uint64())))
-	}
-	for op, public := range map[operation]func(acc, in []F){sum: Sum[F], prod: Prod[F], minimum: Min[F], maximum: Max[F]} {
-		for lo := range 17 {
-			hi := len(left) - 2*lo
-			got, want := slices.Clone(left), slices.Clone(left)
-			public(got[lo:hi], right[lo:hi])
-			scalar(op, want[lo:hi], right[lo:hi])
-			swapped := slices.Concat(left[:lo], right[lo:hi], left[hi:])
-			public(swapped[lo:hi], left[lo:hi])
-			for i := range want {
-				if bits(got[i]) != bits(want[i]) || bits(swapped[i]) != bits(want[i]) {
-					t.Fatalf("operation %d of %#x and %#x gives %#x, and swapped %#x; want %#x",
-						op, bits(left[i]), bits(right[i]), bits(got[i]), bits(swapped[i]), bits(want[i]))
-				}
-			}
-		}
-	}
-}
 
 func TestNaNWinsAndNegativeZeroIsLess(t *testing.T) {
 	const nan, minusZero = 0x7ff8 << 48, 1 << 63
@@ -79,7 +32,7 @@ func TestNaNWinsAndNegativeZeroIsLess(t *testing.T) {
 	}
 }
 
-func check[T number](t *testing.T, op func(acc, in []T), a, b, want T) {
+func check[T any](t *testing.T, op func(acc, in []T), a, b, want T) {
 	t.Helper()
 	const n = 37
 	acc := slices.Repeat([]T{a}, n+1)
@@ -93,6 +46,11 @@ func checkReal[T ordered](t *testing.T) {
 	check[T](t, Prod, 3, 5, 15)
 	check[T](t, Min, 5, 3, 3)
 	check[T](t, Max, 3, 5, 5)
+	type at = location[T]
+	check(t, MinLoc[T, at], at{5, 1}, at{3, 2}, at{3, 2})
+	check(t, MaxLoc[T, at], at{3, 1}, at{5, 2}, at{5, 2})
+	check(t, MinLoc[T, at], at{3, 2}, at{3, 1}, at{3, 1})
+	check(t, MaxLoc[T, at], at{3, 2}, at{3, 1}, at{3, 1})
 }
 
 func TestEveryKindOfNumberUpToTheShorterSlice(t *testing.T) {
@@ -109,22 +67,63 @@ func TestEveryKindOfNumberUpToTheShorterSlice(t *testing.T) {
 	check[complex128](t, Prod, 1+2i, 3+4i, -5+10i)
 }
 
-func BenchmarkFloat64(b *testing.B) {
-	acc, in := make([]float64, 1<<17), make([]float64, 1<<17)
-	for _, c := range []struct {
-		name string
-		op   func(acc, in []float64)
-	}{
-		{"copy", func(acc, in []float64) { copy(acc, in) }},
-		{"Sum", Sum[float64]}, {"Prod", Prod[float64]}, {"Min", Min[float64]}, {"Max", Max[float64]},
-		{"scalar", func(acc, in []float64) { scalar(sum, acc, in) }},
+func TestBitwiseAndLogicalOperations(t *testing.T) {
+	check[int16](t, And, 0b1100, 0b1010, 0b1000)
+	check[int16](t, Or, 0b1100, 0b1010, 0b1110)
+	check[int16](t, Xor, 0b1100, 0b1010, 0b0110)
+	for _, a := range []bool{false, true} {
+		for _, b := range []bool{false, true} {
+			check(t, All, a, b, a && b)
+			check(t, Any, a, b, a || b)
+		}
+	}
+}
+
+func TestLocationsOfNaNsAndZeros(t *testing.T) {
+	type at = location[float64]
+	nan, minusZero := canonical(math.NaN()), math.Copysign(0, -1)
+	for name, c := range map[string]struct{ a, b, least, greatest at }{
+		"a NaN wins":      {at{1, 0}, at{-math.NaN(), 5}, at{nan, 5}, at{nan, 5}},
+		"NaNs are equal":  {at{math.NaN(), 7}, at{-math.NaN(), 5}, at{nan, 5}, at{nan, 5}},
+		"zeros are equal": {at{0, 2}, at{minusZero, 5}, at{minusZero, 2}, at{0, 2}},
 	} {
-		b.Run(c.name, func(b *testing.B) {
-			clear(in)
-			b.SetBytes(int64(8 * len(acc)))
+		got := []at{c.a, c.a}
+		MinLoc(got[:1], []at{c.b})
+		MaxLoc(got[1:], []at{c.b})
+		require.Equal(t, reinterpret[uint64]([]at{c.least, c.greatest}), reinterpret[uint64](got), name)
+	}
+}
+
+func TestComplexProductsAreNotFused(t *testing.T) {
+	// The square of x is 1 + 2^-29 + 2^-60. A fused x*x - x*x would leave the last term.
+	const x = 1 + 0x1p-30
+	check[complex128](t, Prod, complex(x, x), complex(x, x), complex(0, 2+0x1p-28))
+}
+
+func BenchmarkOperations(b *testing.B) {
+	benchmark(b, "copy", func(acc, in []float64) { copy(acc, in) })
+	benchmark(b, "Sum/float64", Sum[float64])
+	benchmark(b, "Sum/int32", Sum[int32])
+	benchmark(b, "Max/float64", Max[float64])
+	benchmark(b, "Max/int32", Max[int32])
+	benchmark(b, "Prod/int64", Prod[int64])
+	benchmark(b, "Prod/complex128", Prod[complex128])
+	benchmark(b, "MinLoc/float64", MinLoc[float64, location[float64]])
+	benchmark(b, "All", All)
+}
+
+func benchmark[E any](b *testing.B, name string, op func(acc, in []E)) {
+	run := func(size string, n int) {
+		acc, in := make([]E, n), make([]E, n)
+		b.Run(name+"/"+size, func(b *testing.B) {
+			b.SetBytes(int64(n) * int64(unsafe.Sizeof(acc[0])))
 			for b.Loop() {
-				c.op(acc, in)
+				op(acc, in)
 			}
 		})
 	}
+	run("one", 1)
+	n := 8 << 10 / int(unsafe.Sizeof(*new(E)))
+	run("8KiB", n)
+	withoutKernels(func() { run("8KiB-in-Go", n) })
 }

@@ -1,5 +1,0 @@
-//go:build !amd64 || purego
-
-package vec
-
-func vector[F float](operation, []F, []F) int { return 0 }
