@@ -3,7 +3,6 @@
 package fabric
 
 import (
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -68,7 +67,7 @@ func taggedOn(provider string, adjust func(*ofi.Info)) func(mtl.Config) (matchin
 		if err != nil {
 			return nil, err
 		}
-		return newTagged(e)
+		return newTagged(e, portals.Bound{})
 	}
 }
 
@@ -87,7 +86,7 @@ func TestLinkUnderPortals(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		return portals.New(mux.New(mux.Config{Self: cfg.Self, Network: l}), portals.Bound{Messages: math.MaxInt, Bytes: math.MaxInt}), nil
+		return portals.New(mux.New(mux.Config{Self: cfg.Self, Network: l}), portals.Bound{}), nil
 	})
 }
 

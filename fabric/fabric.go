@@ -20,6 +20,7 @@ import (
 	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/portals"
 )
 
 // Options choose the provider and the network.
@@ -35,6 +36,8 @@ type Options struct {
 	Listener *mesh.Listener
 	// Namespace is the job's name under PMIx, if it has one.
 	Namespace string
+	// Bound is what a peer may leave unmatched, for [OpenTagged].
+	Bound portals.Bound
 }
 
 // Open returns a link over a provider's untagged messages. It is an [mtl.Registrar], and

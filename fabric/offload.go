@@ -10,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/internal/container/pool"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/portals"
 )
 
 // These are the most tagged receives of each kind that a provider holds at once.
@@ -17,8 +18,6 @@ const (
 	maxOffloaded = 256
 	maxCatchAlls = 64
 )
-
-const receiveMode = matching.Stay | matching.Consume
 
 // matcher offloads matching to the provider where it can, and matches in Go otherwise.
 //
@@ -36,7 +35,7 @@ const receiveMode = matching.Stay | matching.Consume
 type matcher struct {
 	e       *endpoint
 	handler matching.Handler
-	lists   *matchLists
+	lists   portals.Lists
 
 	receives  map[mtl.ID]*receive // all that are unanswered
 	spare     pool.Records[receive]
@@ -65,10 +64,11 @@ type receive struct {
 	displaced bool
 }
 
-func newMatcher(e *endpoint) *matcher {
+func newMatcher(e *endpoint, bound portals.Bound) *matcher {
 	depth := max(2, e.dev.info.Receives/2) // the other half is for untagged receives
 	catchAlls := min(maxCatchAlls, depth/2)
-	m := &matcher{e: e, lists: newMatchLists(), receives: make(map[mtl.ID]*receive), catchAlls: 1}
+	m := &matcher{e: e, receives: make(map[mtl.ID]*receive), catchAlls: 1}
+	m.lists.Bound = bound
 	m.catchAllSlots = slotPool{matcher: m, limit: catchAlls}
 	m.receiveSlots = slotPool{matcher: m, limit: min(maxOffloaded, depth-catchAlls)}
 	return m
@@ -76,12 +76,12 @@ func newMatcher(e *endpoint) *matcher {
 
 func (m *matcher) start(h matching.Handler) {
 	m.handler = h
-	m.lists.Start(listAnswers{h, m})
+	m.lists.Handler = listAnswers{h, m}
 }
 
 // Post implements [matching.Transport].
 func (m *matcher) Post(match matching.Match, mode matching.Mode, id mtl.ID) matching.Ticket {
-	if mode != receiveMode {
+	if mode != matching.Receive {
 		return m.lists.Post(match, mode, id)
 	}
 	r := m.spare.Get()
@@ -99,20 +99,20 @@ func (m *matcher) Post(match matching.Match, mode matching.Mode, id mtl.ID) matc
 // Unlink implements [matching.Transport].
 func (m *matcher) Unlink(t matching.Ticket) { m.lists.Unlink(t) }
 
-// Unmatched implements [matching.Inspector].
+// Unmatched implements [matching.Transport].
 func (m *matcher) Unmatched(yield func(mtl.Peer, matching.Envelope) bool) { m.lists.Unmatched(yield) }
 
 // arrive takes a peer's next envelope. chosen is the receive that the provider matched
 // it to, or nil.
-func (m *matcher) arrive(chosen *receive, from mtl.Peer, e matching.Envelope, payload []byte) {
+func (m *matcher) arrive(chosen *receive, from mtl.Peer, e matching.Envelope, payload []byte) error {
 	if chosen == nil || m.displaced > 0 || !chosen.Fits(from, e.Bits) {
-		m.lists.arrive(from, e, payload)
-		return
+		return m.lists.Arrive(from, e, payload)
 	}
 	id, ticket := chosen.id, chosen.ticket
 	m.forget(id)
-	m.lists.remove(ticket)
+	m.lists.Remove(ticket)
 	m.handler.Matched(id, from, e, payload)
+	return nil
 }
 
 // forget ends the record of a post that is about to be answered, if it has one.
@@ -147,10 +147,8 @@ func (a listAnswers) Matched(id mtl.ID, from mtl.Peer, e matching.Envelope, payl
 
 // Missed implements [matching.Handler].
 func (a listAnswers) Missed(id mtl.ID) {
-	if !a.m.lists.removing {
-		a.m.forget(id)
-		a.Handler.Missed(id)
-	}
+	a.m.forget(id)
+	a.Handler.Missed(id)
 }
 
 // offload posts queued receives to the provider, oldest first, for as long as it can.

@@ -117,7 +117,7 @@ func (r *route) Injector(kind uint8) (mtl.Injector, uint64) {
 }
 
 // Withdraw implements [matching.Route].
-func (r *route) Withdraw(send mtl.ID) bool { return r.t.lists.Connect(r.Peer()).Withdraw(send) }
+func (r *route) Withdraw(send mtl.ID) bool { return r.t.lists.Withdraw(r.Peer(), send) }
 
 // tagOf returns the tag for a frame of the tagged transport, or false if it takes none.
 func tagOf(frame []byte) (uint64, bool) {
@@ -132,12 +132,15 @@ func (r *route) receive(p []byte, chosen *receive) {
 	switch {
 	case p[0] == formEnvelope && len(p) >= envelopeSize:
 		r.countReceived()
-		r.t.arrive(chosen, r.Peer(), matching.Envelope{
+		err := r.t.arrive(chosen, r.Peer(), matching.Envelope{
 			Bits: wire.Uint64(p[atBits:]),
 			Len:  int64(wire.Uint64(p[atLen:])),
 			Send: mtl.ID(wire.Uint64(p[atSend:])),
 			Kind: p[atKind],
 		}, p[envelopeSize:])
+		if err != nil {
+			r.Drop(err)
+		}
 	case p[0] == formControl:
 		r.countReceived()
 		r.t.handler.Packet(r.Peer(), p[1:])

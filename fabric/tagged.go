@@ -9,6 +9,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/portals"
 )
 
 // tagged is the [matching.Transport] in which the provider matches. Envelopes travel as
@@ -20,23 +21,21 @@ type tagged struct {
 	acksOwed []*route // those with an acknowledgment to send
 }
 
-var _ matching.Inspector = (*tagged)(nil)
-
 func openTagged(cfg mtl.Config, o Options) (matching.Transport, error) {
 	e, err := open(cfg, o, true, nil)
 	if err != nil {
 		return nil, err
 	}
-	return newTagged(e)
+	return newTagged(e, o.Bound)
 }
 
-func newTagged(e *endpoint) (matching.Transport, error) {
+func newTagged(e *endpoint, bound portals.Bound) (matching.Transport, error) {
 	if format := e.dev.info.TagFormat; format>>63 == 0 { // leading zeros are bits that it ignores
 		err := fmt.Errorf("it cannot match for MPI, as its tags have fewer than 64 bits (format %#x); use fabric:%s, which needs no tags",
 			format, e.provider.name())
 		return nil, errors.Join(e.explain(err), e.Close())
 	}
-	return &tagged{endpoint: e, matcher: newMatcher(e), routes: make(map[mtl.Peer]*route)}, nil
+	return &tagged{endpoint: e, matcher: newMatcher(e, bound), routes: make(map[mtl.Peer]*route)}, nil
 }
 
 // Name implements [mtl.Endpoint].

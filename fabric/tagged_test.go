@@ -27,23 +27,22 @@ func (r *rank) unexpected() (n int) {
 // openRoute returns the route from a to b, once an envelope has passed and both are idle.
 func (p pair) openRoute() matching.Route {
 	route := p.a.tagged().Connect(1)
-	p.b.tagged().Post(anything, receiveMode, math.MaxUint64)
+	p.b.tagged().Post(anything, matching.Receive, math.MaxUint64)
 	p.sendEnvelope(route, matching.Envelope{})
 	p.until(func() bool { return len(p.b.matched) == 1 && p.a.Poll()+p.b.Poll() == 0 })
 	clear(p.b.matched)
 	return route
 }
 
-// searchCounter counts the envelopes that are given to the match lists, each of which
-// asks for its sender's route.
-type searchCounter struct {
-	matching.Transport
-	searches int
+// matchCounter counts the envelopes that the match lists answer a post with.
+type matchCounter struct {
+	matching.Handler
+	matches int
 }
 
-func (c *searchCounter) Connect(from mtl.Peer) matching.Route {
-	c.searches++
-	return c.Transport.Connect(from)
+func (c *matchCounter) Matched(id mtl.ID, from mtl.Peer, e matching.Envelope, payload []byte) {
+	c.matches++
+	c.Handler.Matched(id, from, e, payload)
 }
 
 func TestTheProviderMatchesReceivesPostedInTime(t *testing.T) {
@@ -51,20 +50,22 @@ func TestTheProviderMatchesReceivesPostedInTime(t *testing.T) {
 		for _, source := range []mtl.Peer{0, matching.AnyPeer} {
 			p := newPair(t, 0, taggedOn(provider, nil))
 			route, b := p.openRoute(), p.b.tagged()
-			counter := &searchCounter{Transport: b.lists.Transport}
-			b.lists.Transport = counter
+			counter := &matchCounter{Handler: b.lists.Handler}
+			b.lists.Handler = counter
 			p.sendEnvelope(route, matching.Envelope{Bits: 9}) // which nothing matches
 			p.until(func() bool { return p.b.unexpected() == 1 })
 			for id := mtl.ID(1); id < 1000; id += 2 {
-				b.Post(matching.Match{Bits: 1, Peer: source}, receiveMode, id)
-				b.Post(matching.Match{Bits: 2, Peer: source}, receiveMode, id+1)
+				b.Post(matching.Match{Bits: 1, Peer: source}, matching.Receive, id)
+				b.Post(matching.Match{Bits: 2, Peer: source}, matching.Receive, id+1)
 				p.until(b.queue.Empty)
 				p.sendEnvelope(route, matching.Envelope{Bits: 2})
 				p.sendEnvelope(route, matching.Envelope{Bits: 1})
 				p.until(func() bool { return len(p.b.matched) == int(id+1) })
 				require.Equal(t, []uint64{1, 2}, []uint64{p.b.matched[id].Bits, p.b.matched[id+1].Bits})
 			}
-			require.Equal(t, 1, counter.searches, "only the unexpected envelope is matched in Go")
+			require.Zero(t, counter.matches, "nothing is matched in Go")
+			b.Post(matching.Match{Bits: 9, Peer: source}, matching.Receive, 1001)
+			require.Equal(t, 1, counter.matches, "but for the unexpected envelope")
 		}
 	})
 }
@@ -77,7 +78,7 @@ func TestReceivesPastTheProvidersQueueMatchInAnyOrder(t *testing.T) {
 		p := newPair(t, 0, taggedOn(provider, nil))
 		route, b := p.a.tagged().Connect(1), p.b.tagged()
 		for i := range uint64(2 * n) {
-			b.Post(matching.Match{Bits: i % n, Peer: 0}, receiveMode, mtl.ID(i+1))
+			b.Post(matching.Match{Bits: i % n, Peer: 0}, matching.Receive, mtl.ID(i+1))
 		}
 		for i := range uint64(2 * n) {
 			bits := n - 1 - i%n
@@ -117,7 +118,7 @@ func TestAProviderHoldsAWindowOfUnexpectedEnvelopesAtMost(t *testing.T) {
 func TestALostEnvelopeIsALossAndNotAHang(t *testing.T) {
 	p, other := newPair(t, time.Second, taggedOn("tcp", nil)), newPair(t, 0, taggedOn("tcp", nil))
 	route, port := p.openRoute(), p.a.tagged().ports[1]
-	p.b.tagged().Post(anything, receiveMode, 1)
+	p.b.tagged().Post(anything, matching.Receive, 1)
 	addr := port.addr
 	awaitSent := misaddress(other, p.a.tagged().endpoint, other.b.tagged().endpoint)
 	p.sendEnvelope(route, matching.Envelope{Bits: 1})
@@ -135,7 +136,7 @@ func TestAReceiveKeepsItsTurnWhenAnotherJobsMessageFillsItsSlot(t *testing.T) {
 		p, other := newPair(t, 0, taggedOn(provider, nil)), newPair(t, 0, taggedOn(provider, nil))
 		route, stray, b := p.openRoute(), other.openRoute(), p.b.tagged()
 		for id := range mtl.ID(4) {
-			b.Post(anything, receiveMode, id+1)
+			b.Post(anything, matching.Receive, id+1)
 		}
 		p.until(b.queue.Empty)
 		awaitSent := misaddress(p, other.a.tagged().endpoint, b.endpoint)
@@ -173,7 +174,7 @@ func TestOrderHoldsWhereverEnvelopesLand(t *testing.T) {
 			case 1:
 				for end := min(posted[tag]+burst, n/tags); posted[tag] < end; posted[tag]++ {
 					source := []mtl.Peer{0, 0, 0, matching.AnyPeer}[random.IntN(4)]
-					p.b.tagged().Post(matching.Match{Bits: tag, Peer: source}, receiveMode, mtl.ID(posted[tag])*tags+mtl.ID(tag)+1)
+					p.b.tagged().Post(matching.Match{Bits: tag, Peer: source}, matching.Receive, mtl.ID(posted[tag])*tags+mtl.ID(tag)+1)
 				}
 			default:
 				p.a.Poll()
@@ -198,7 +199,7 @@ func TestABadPacketDropsItsSender(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newPair(t, 0, taggedOn("tcp", nil))
 			r := p.openRoute().(*route)
-			p.b.tagged().Post(anything, receiveMode, 1)
+			p.b.tagged().Post(anything, matching.Receive, 1)
 			copy(r.Reserve(len(packet)), packet)
 			r.Commit(false)
 			p.until(func() bool { return p.b.lost != nil })
@@ -211,7 +212,7 @@ func TestABadPacketDropsItsSender(t *testing.T) {
 func TestReceivesCanBeUnlinkedFromAProviderThatHasFailed(t *testing.T) {
 	p := newPair(t, 0, taggedOn("tcp", nil))
 	b := p.b.tagged()
-	before, after := b.Post(anything, receiveMode, 1), b.Post(anything, receiveMode, 2)
+	before, after := b.Post(anything, matching.Receive, 1), b.Post(anything, matching.Receive, 2)
 	require.Equal(t, 2, b.receiveSlots.busy)
 	b.Unlink(before)
 	b.failAll(errors.New("on purpose"))

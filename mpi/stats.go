@@ -15,7 +15,7 @@ type Stats struct {
 	Peers      int // ranks in contact with this one
 	Sends      int // pending now
 	Receives   int // pending now
-	Unexpected int // messages that wait for a receive; 0 where the provider matches
+	Unexpected int // messages that wait for a receive
 	Queued     int // pending sends that wait for room in a link
 
 	CreditStalls int64 // sends that had to wait for their receive for want of credit

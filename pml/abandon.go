@@ -142,7 +142,7 @@ func (o *op) abandon() {
 		o.peer.abandoned = true
 	}
 	if o.state == offered && o.err != nil {
-		// The first request to withdraw it came before the peer could sweep the send away.
+		// If a matched probe has taken the message, the peer lets go of it only when it is asked in Close.
 		o.peer.sendControl(control{kind: cancel, send: o.id})
 	}
 	o.withdraw(peerClosed(o))

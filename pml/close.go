@@ -17,9 +17,8 @@ type closeState struct {
 	closed    bool   // The transport is gone.
 	rounds    uint64 // has a bit for each round of the barrier whose packet has come.
 
-	sweeps   bool // Messages that no receive wants are being taken and refused.
-	sweeper  *op  // is the claim that takes the next of them.
-	sweptAll bool // No envelope is left, so no sweeper may be posted.
+	sweeps  bool // Messages that no receive wants are being taken and refused.
+	sweeper *op  // is the claim that takes the next of them.
 }
 
 // peerCloseState is how far a peer has come in Close, and what was left unreceived on both sides.
@@ -83,7 +82,7 @@ func (e *Engine) closeHandshake(ctx context.Context) error {
 	if err := e.untilPeers(ctx, func(p *peer) bool { return p.isClosing() && p.envelopesIn >= p.envelopesDue }); err != nil {
 		return err
 	}
-	e.sweeps, e.sweptAll = false, true
+	e.sweeps = false
 	for o := range e.slots.pending {
 		if o.state == posted {
 			o.withdraw(errUnmatchedAtClose)

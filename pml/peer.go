@@ -182,7 +182,9 @@ func (p *peer) sendNext() bool {
 		if !p.tryControl(&p.controls[0]) {
 			return false
 		}
-		p.controls = p.controls[1:]
+		if p.controls = p.controls[1:]; len(p.controls) == 0 {
+			p.controls = nil // An empty slice would keep the array of a whole burst.
+		}
 		return true
 	case !p.sends.Empty():
 		return p.advance(p.sends.First())

@@ -77,9 +77,9 @@ func (e *Engine) Moves() uint64 {
 	return e.driver.Moves() + uint64(e.received.Messages)
 }
 
-// unmatched yields the messages that wait for a receive, if the transport can tell.
+// unmatched yields the messages that wait for a receive.
 func (e *Engine) unmatched(yield func(mtl.Peer, matching.Envelope) bool) {
-	if inspector, ok := untraced(e.transport).(matching.Inspector); ok && !e.closed {
-		inspector.Unmatched(yield)
+	if !e.closed {
+		e.transport.Unmatched(yield)
 	}
 }

@@ -1,9 +1,6 @@
 package pml
 
-import (
-	"github.com/weft-hpc/weft/internal/matching"
-	"github.com/weft-hpc/weft/mtl"
-)
+import "github.com/weft-hpc/weft/mtl"
 
 // withdraw ends an operation with the given error if it is still unmatched, now
 // or once the peer or the transport has answered. A matched one runs to its end.
@@ -35,8 +32,8 @@ func (p *peer) onCancel(send mtl.ID) {
 	}
 }
 
-// releaseAtClose frees a sender whose message no call here can receive any more: it
-// was claimed, or is beyond the transport's power to withdraw.
+// releaseAtClose frees a sender whose message a matched probe has taken, since no call can
+// receive it any more.
 func (p *peer) releaseAtClose(send mtl.ID) {
 	e := p.engine
 	for o := range e.claims.All {
@@ -45,9 +42,6 @@ func (p *peer) releaseAtClose(send mtl.ID) {
 			p.refuse(o.envelope)
 			return
 		}
-	}
-	if _, withdraws := untraced(e.transport).(matching.Inspector); !withdraws && !e.sweptAll {
-		e.sweeps = true
 	}
 }
 

@@ -1,7 +1,6 @@
 package portals_test
 
 import (
-	"math"
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/link/mux"
@@ -16,6 +15,6 @@ func TestTransportOverOneLink(t *testing.T) {
 	open := mtltest.Memory()
 	conformance.TestTransport(t, func(cfg mtl.Config) (matching.Transport, error) {
 		link, err := open(cfg)
-		return portals.New(mux.New(mux.Config{Self: cfg.Self, Network: link}), portals.Bound{Messages: math.MaxInt, Bytes: math.MaxInt}), err
+		return portals.New(mux.New(mux.Config{Self: cfg.Self, Network: link}), portals.Bound{}), err
 	})
 }

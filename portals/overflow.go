@@ -12,23 +12,24 @@ type message struct {
 	arrival  list.Node[message]
 	envelope matching.Envelope
 	payload  []byte
-	listings *listing
+	entries  *indexEntry
 	from     mtl.Peer
 }
 
 // waiting reports whether m is still on the overflow list.
 func (m *message) waiting() bool { return m.arrival.Owner != nil }
 
-// listing is a message's place in one index.
-type listing struct {
+// indexEntry is a message's place in one index. A message chains its entries.
+type indexEntry struct {
 	place[message]
-	next *listing
+	next *indexEntry
 }
 
-// index hashes messages for one class, but only those that a search has passed by.
+// index is a table of the messages for searches of one class. A message enters it only when
+// such a search passes it by.
 type index struct {
 	*table[message]
-	unseen *list.Node[message] // the oldest message not hashed here; none after it is
+	unhashed *list.Node[message] // This message, and all that came after it, are not in the table.
 }
 
 func (x *index) keyOf(m *message) key {
@@ -38,48 +39,48 @@ func (x *index) keyOf(m *message) key {
 	return x.class.key(m.from, m.envelope.Bits)
 }
 
-// overflow is the list of unexpected messages. A search looks at each message at
+// overflowList is the list of unexpected messages. A search looks at each message at
 // most once per class, so its cost does not grow with the list.
-type overflow struct {
+type overflowList struct {
 	arrivals list.List[message]
 	indexes  []index
 	messages pool.Records[message]
-	listings pool.Records[listing]
+	entries  pool.Records[indexEntry]
 	payloads pool.Bytes
 }
 
-func (o *overflow) add(from mtl.Peer, e matching.Envelope, payload []byte) *message {
+func (o *overflowList) add(from mtl.Peer, e matching.Envelope, payload []byte) *message {
 	m := o.messages.Get()
 	m.from, m.envelope, m.payload = from, e, o.payloads.Clone(payload)
 	o.arrivals.Push(&m.arrival, m)
 	for i := range o.indexes {
-		if o.indexes[i].unseen == nil {
-			o.indexes[i].unseen = &m.arrival
+		if o.indexes[i].unhashed == nil {
+			o.indexes[i].unhashed = &m.arrival
 		}
 	}
 	return m
 }
 
 // oldest returns the first message with a key of class c, or nil.
-func (o *overflow) oldest(c class, k key) *message {
+func (o *overflowList) oldest(c class, k key) *message {
 	x := o.index(c)
 	if m := x.oldest(k); m != nil {
 		return m
 	}
-	for ; x.unseen != nil; x.unseen = x.unseen.Next() {
-		m := x.unseen.Owner
+	for ; x.unhashed != nil; x.unhashed = x.unhashed.Next() {
+		m := x.unhashed.Owner
 		has := x.keyOf(m)
 		if has == k {
 			return m
 		}
-		l := o.listings.Get()
-		l.next, m.listings = m.listings, l
+		l := o.entries.Get()
+		l.next, m.entries = m.entries, l
 		x.add(has, &l.place, m)
 	}
 	return nil
 }
 
-func (o *overflow) index(c class) *index {
+func (o *overflowList) index(c class) *index {
 	for i := range o.indexes {
 		if o.indexes[i].class == c {
 			return &o.indexes[i]
@@ -90,21 +91,21 @@ func (o *overflow) index(c class) *index {
 }
 
 // remove takes m off the list. It stays readable until it is recycled.
-func (o *overflow) remove(m *message) {
+func (o *overflowList) remove(m *message) {
 	for i := range o.indexes {
-		if o.indexes[i].unseen == &m.arrival {
-			o.indexes[i].unseen = m.arrival.Next()
+		if o.indexes[i].unhashed == &m.arrival {
+			o.indexes[i].unhashed = m.arrival.Next()
 		}
 	}
 	o.arrivals.Remove(&m.arrival)
-	for l := m.listings; l != nil; l = m.listings {
-		m.listings, l.next = l.next, nil
+	for l := m.entries; l != nil; l = m.entries {
+		m.entries, l.next = l.next, nil
 		l.leave()
-		o.listings.Put(l)
+		o.entries.Put(l)
 	}
 }
 
-func (o *overflow) recycle(m *message) {
+func (o *overflowList) recycle(m *message) {
 	o.payloads.Put(m.payload)
 	m.payload = nil
 	o.messages.Put(m)

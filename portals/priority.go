@@ -9,142 +9,163 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// priority is a list of posts. They start in a queue, and are hashed only when an
-// envelope passes many by, so traffic that arrives about in the order posted is never
-// hashed. Every hashed post is older than every fresh one.
-type priority struct {
-	fresh []freshPost // those from first on still wait
+// priorityList holds posts in the order in which they were made. A post starts in a queue,
+// and moves to a hash table only when an envelope passes it and many others by. So traffic
+// that arrives about in the order posted is never hashed. Every hashed post is older than
+// every queued one.
+//
+// A post's age is its number in that order, so the lower of two ages is the older post's.
+type priorityList struct {
+	queue []queuedPost // Those from first on are still waiting.
 	first int
-	base  matching.Ticket // the age of fresh[0]; lower is older
+	base  matching.Ticket // This is the age of queue[0].
 
-	tables []*table[post]
-	hashed int
-	byAge  []*post // the hashed posts, oldest first, among some that have left
-	spare  pool.Records[post]
+	tables []*table[hashedPost] // There is one for each class of wildcard in use.
+	hashed int                  // This counts the posts in them.
+	byAge  []*hashedPost        // It has those posts, oldest first, among some that have left.
+	spare  pool.Records[hashedPost]
 }
 
-// freshPost holds no pointer, so that queueing it takes no write barrier.
-type freshPost struct {
+// queuedPost holds no pointer, so that to queue one takes no write barrier.
+type queuedPost struct {
 	match matching.Match
 	id    mtl.ID
 }
 
-// taken fits no envelope. It stands where a post was matched out of turn.
-var taken = freshPost{match: matching.Match{Peer: matching.AnyPeer - 1}}
+// vacated stands in the queue where a post was matched out of turn. It fits no envelope.
+var vacated = queuedPost{match: matching.Match{Peer: matching.AnyPeer - 1}}
 
-// lookAhead is how many fresh posts an envelope may pass by before the first is hashed.
-// The messages of a halo exchange come in any order, and a short scan costs less.
+// lookAhead is how many queued posts an envelope may pass by before the first is hashed.
+// The messages of a halo exchange come in any order, and a short scan costs less than hashing.
 const lookAhead = 16
 
-// post is one that has been hashed.
-type post struct {
-	place[post]
+const minQueue = 128
+
+type hashedPost struct {
+	place[hashedPost]
 	id  mtl.ID
 	age matching.Ticket
 }
 
-func (l *priority) hasRoom() bool { return len(l.fresh) < cap(l.fresh) }
+func (l *priorityList) hasRoom() bool { return len(l.queue) < cap(l.queue) }
 
-// makeRoom moves the waiting posts to the front of a queue that is full, and sees
-// that as many again will fit.
-func (l *priority) makeRoom() {
+// makeRoom moves the waiting posts to the front of a queue that is full, and sees that as
+// many again will fit.
+func (l *priorityList) makeRoom() {
 	if !l.hasRoom() {
-		l.fresh = slices.Delete(l.fresh, 0, l.first)
-		l.fresh = slices.Grow(l.fresh, max(len(l.fresh), 128))
+		l.queue = slices.Delete(l.queue, 0, l.first)
+		l.queue = slices.Grow(l.queue, max(len(l.queue), minQueue))
 		l.base, l.first = l.base+matching.Ticket(l.first), 0
 	}
 }
 
+// oversized reports whether a burst of posts has made the queue larger than is worth keeping.
+func (l *priorityList) oversized() bool { return cap(l.queue) > 2*pool.MaxRecords }
+
+// shrinkAfterBurst gives memory back once most of a burst's posts have left.
+func (l *priorityList) shrinkAfterBurst() {
+	if l.oversized() && len(l.queue)-l.first < cap(l.queue)/8 {
+		l.queue = append([]queuedPost(nil), l.queue[l.first:]...)
+		l.base, l.first = l.base+matching.Ticket(l.first), 0
+	}
+	if cap(l.byAge) > 2*pool.MaxRecords && l.hashed < cap(l.byAge)/8 {
+		l.recycleDeparted()
+		l.byAge = append([]*hashedPost(nil), l.byAge...)
+	}
+}
+
 // add needs room, and returns the post's age.
-func (l *priority) add(m matching.Match, id mtl.ID) matching.Ticket {
-	n := len(l.fresh)
-	l.fresh = l.fresh[:n+1]
-	l.fresh[n] = freshPost{m, id}
+func (l *priorityList) add(m matching.Match, id mtl.ID) matching.Ticket {
+	n := len(l.queue)
+	l.queue = l.queue[:n+1]
+	l.queue[n] = queuedPost{m, id}
 	return l.base + matching.Ticket(n)
 }
 
-// next returns the oldest post of all, if that is a fresh one.
-func (l *priority) next() *freshPost {
-	if l.hashed > 0 || uint(l.first) >= uint(len(l.fresh)) {
+// head returns the oldest post of all, if to take it needs no more than dropHead.
+func (l *priorityList) head() *queuedPost {
+	if l.hashed > 0 || uint(l.first) >= uint(len(l.queue)) || l.oversized() {
 		return nil
 	}
-	return &l.fresh[l.first]
+	return &l.queue[l.first]
 }
 
-// take removes the first post that fits an envelope and returns its id, or zero.
-func (l *priority) take(from mtl.Peer, bits uint64) mtl.ID {
+func (l *priorityList) dropHead() { l.first++ }
+
+// take removes the oldest post that fits an envelope, and returns its id or zero.
+func (l *priorityList) take(from mtl.Peer, bits uint64) mtl.ID {
 	if p := l.oldestHashed(from, bits); p != nil {
-		return l.remove(p)
+		return l.removeHashed(p)
 	}
-	for i := l.first; i < len(l.fresh); i++ {
-		if p := &l.fresh[i]; p.match.Fits(from, bits) {
-			return l.strikeOut(p)
+	for i := l.first; i < len(l.queue); i++ {
+		if p := &l.queue[i]; p.match.Fits(from, bits) {
+			return l.removeQueued(p)
 		}
 		if i-l.first >= lookAhead {
-			l.hashFirst()
+			l.hashHead()
 		}
 	}
 	return 0
 }
 
-// strikeOut removes a fresh post and returns its id.
-func (l *priority) strikeOut(p *freshPost) mtl.ID {
+// unlink removes the post of some age, and returns its id.
+func (l *priorityList) unlink(age matching.Ticket) mtl.ID {
+	for l.base+matching.Ticket(l.first) < age {
+		l.hashHead()
+	}
+	if age == l.base+matching.Ticket(l.first) {
+		return l.removeQueued(&l.queue[l.first])
+	}
+	i, _ := slices.BinarySearchFunc(l.byAge, age, func(p *hashedPost, age matching.Ticket) int { return cmp.Compare(p.age, age) })
+	return l.removeHashed(l.byAge[i])
+}
+
+func (l *priorityList) removeQueued(p *queuedPost) mtl.ID {
 	id := p.id
-	*p = taken
-	l.skipTaken()
+	*p = vacated
+	for l.first < len(l.queue) && l.queue[l.first].id == 0 {
+		l.dropHead()
+	}
+	l.shrinkAfterBurst()
 	return id
 }
 
-func (l *priority) skipTaken() {
-	for l.first < len(l.fresh) && l.fresh[l.first].id == 0 {
-		l.first++
-	}
+func (l *priorityList) removeHashed(p *hashedPost) mtl.ID {
+	id := p.id
+	p.leave()
+	l.hashed--
+	l.shrinkAfterBurst()
+	return id
 }
 
-// unlink removes the post of an age and returns its id.
-func (l *priority) unlink(age matching.Ticket) mtl.ID {
-	for l.base+matching.Ticket(l.first) <= age {
-		l.hashFirst()
-	}
-	i, _ := slices.BinarySearchFunc(l.byAge, age, func(p *post, age matching.Ticket) int { return cmp.Compare(p.age, age) })
-	return l.remove(l.byAge[i])
-}
-
-func (l *priority) oldestHashed(from mtl.Peer, bits uint64) (best *post) {
+func (l *priorityList) oldestHashed(from mtl.Peer, bits uint64) (oldest *hashedPost) {
 	for _, t := range l.tables {
-		if p := t.oldest(t.class.key(from, bits)); p != nil && (best == nil || p.age < best.age) {
-			best = p
+		if p := t.oldest(t.class.key(from, bits)); p != nil && (oldest == nil || p.age < oldest.age) {
+			oldest = p
 		}
 	}
-	return best
+	return oldest
 }
 
-func (l *priority) hashFirst() {
-	if l.fresh[l.first].id == 0 {
-		l.first++
+// hashHead moves the first post of the queue to the table of its class.
+func (l *priorityList) hashHead() {
+	head, age := &l.queue[l.first], l.base+matching.Ticket(l.first)
+	if l.dropHead(); head.id == 0 {
 		return
 	}
 	if len(l.byAge) > 2*l.hashed {
-		l.sweep()
+		l.recycleDeparted()
 	}
-	fresh, p := &l.fresh[l.first], l.spare.Get()
-	p.id, p.age = fresh.id, l.base+matching.Ticket(l.first)
-	t := l.table(classOf(fresh.match))
-	t.add(t.class.key(fresh.match.Peer, fresh.match.Bits), &p.place, p)
+	p, t := l.spare.Get(), l.table(classOf(head.match))
+	p.id, p.age = head.id, age
+	t.add(t.class.key(head.match.Peer, head.match.Bits), &p.place, p)
 	l.byAge = append(l.byAge, p)
-	l.first++
 	l.hashed++
 }
 
-func (l *priority) remove(p *post) mtl.ID {
-	p.leave()
-	l.hashed--
-	return p.id
-}
-
-// sweep recycles the posts that have left.
-func (l *priority) sweep() {
-	l.byAge = slices.DeleteFunc(l.byAge, func(p *post) bool {
+// recycleDeparted takes the posts that have left their tables out of byAge.
+func (l *priorityList) recycleDeparted() {
+	l.byAge = slices.DeleteFunc(l.byAge, func(p *hashedPost) bool {
 		if p.queue == nil {
 			l.spare.Put(p)
 		}
@@ -152,13 +173,13 @@ func (l *priority) sweep() {
 	})
 }
 
-func (l *priority) table(c class) *table[post] {
+func (l *priorityList) table(c class) *table[hashedPost] {
 	for _, t := range l.tables {
 		if t.class == c {
 			return t
 		}
 	}
-	t := newTable[post](c)
+	t := newTable[hashedPost](c)
 	l.tables = append(l.tables, t)
 	return t
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// A packet starts with a little-endian word: its form, then for an envelope the
-// sender's kind. The short form is for a whole message that wants no answer.
+// A packet starts with a little-endian word. Its first byte is the packet's form and, in an
+// envelope, its second is [matching.Envelope.Kind]. The short form is for a whole message
+// that wants no answer.
 //
 //	control  word | body
 //	short    word | bits | payload
@@ -26,13 +27,11 @@ const (
 
 var le = binary.LittleEndian
 
-// route is the way to one peer, and an account of what the peer has left here.
+// route is the way to one peer.
 type route struct {
 	mtl.Conn
 	transport *transport
 	peer      mtl.Peer
-
-	heldMessages, heldBytes int
 }
 
 func (r *route) Name() string { return r.transport.NameFor(r.peer) }
@@ -87,6 +86,8 @@ func (r *route) ReserveControl(n int) []byte {
 	return p[controlHeader:]
 }
 
+func (r *route) Withdraw(send mtl.ID) bool { return r.transport.Withdraw(r.peer, send) }
+
 // Packet implements [mtl.Sink].
 func (t *transport) Packet(from mtl.Peer, p []byte) {
 	var e matching.Envelope
@@ -94,7 +95,7 @@ func (t *transport) Packet(from mtl.Peer, p []byte) {
 	case len(p) >= shortHeader && p[0] == formShort:
 		e, p = matching.Envelope{Bits: le.Uint64(p[8:]), Len: int64(len(p) - shortHeader), Kind: p[1]}, p[shortHeader:]
 	case len(p) >= controlHeader && p[0] == formControl:
-		t.handler.Packet(from, p[controlHeader:])
+		t.Handler.Packet(from, p[controlHeader:])
 		return
 	case len(p) >= longHeader && p[0] == formLong:
 		e = matching.Envelope{Bits: le.Uint64(p[8:]), Len: int64(le.Uint64(p[16:])), Send: mtl.ID(le.Uint64(p[24:])), Kind: p[1]}
@@ -103,11 +104,18 @@ func (t *transport) Packet(from mtl.Peer, p []byte) {
 		t.dropForHeader(from, len(p))
 		return
 	}
-	if next := t.receives.next(); next != nil && next.match.Fits(from, e.Bits) {
-		t.receives.first++
-		t.handler.Matched(next.id, from, e, p)
+	// Most envelopes fit the oldest receive, and for those this is all that Arrive would do.
+	if head := t.receives.head(); head != nil && head.match.Fits(from, e.Bits) {
+		t.receives.dropHead()
+		t.Handler.Matched(head.id, from, e, p)
 	} else {
-		t.arrive(from, e, p)
+		t.arriveOrDrop(from, e, p)
+	}
+}
+
+func (t *transport) arriveOrDrop(from mtl.Peer, e matching.Envelope, payload []byte) {
+	if err := t.Arrive(from, e, payload); err != nil {
+		t.route(from).Drop(err)
 	}
 }
 
@@ -116,10 +124,10 @@ func (t *transport) dropForHeader(from mtl.Peer, length int) {
 }
 
 // Done implements [mtl.Sink].
-func (t *transport) Done(id mtl.ID, err error) { t.handler.Done(id, err) }
+func (t *transport) Done(id mtl.ID, err error) { t.Handler.Done(id, err) }
 
 // Lost implements [mtl.Sink].
-func (t *transport) Lost(peer mtl.Peer, why error) { t.handler.Lost(peer, why) }
+func (t *transport) Lost(peer mtl.Peer, why error) { t.Handler.Lost(peer, why) }
 
 // Wake implements [mtl.Sink].
-func (t *transport) Wake() { t.handler.Wake() }
+func (t *transport) Wake() { t.Handler.Wake() }

@@ -7,11 +7,12 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// class is one way to be a wildcard. Within a class, matching is equality of keys.
+// class says which parts of an envelope a search looks at: which bits, and whether the sender.
+// Within one class, a search fits an envelope if their keys are equal.
 type class struct {
 	ignore  uint64
 	anyPeer bool
-	bySend  bool // keyed on the sender's operation and not on the bits, for Withdraw
+	bySend  bool // The key is the id of the sender's operation, and not the bits. Withdraw uses that.
 }
 
 func classOf(m matching.Match) class {
@@ -34,7 +35,7 @@ func (c class) key(from mtl.Peer, bits uint64) key {
 type queue[T any] struct {
 	list.List[T]
 	key   key
-	chain *queue[T] // in the same bucket
+	chain *queue[T] // the next in the same bucket
 	table *table[T]
 }
 
@@ -47,8 +48,8 @@ type place[T any] struct {
 // table hashes the entries of one class. A Go map here would add 45 ns to a match.
 type table[T any] struct {
 	class   class
-	buckets []*queue[T] // a power of two
-	shift   uint8       // turns a hash into a bucket
+	buckets []*queue[T] // Their number is a power of two.
+	shift   uint8       // A hash is shifted by this much to give a bucket.
 	queues  int
 	spare   pool.Records[queue[T]]
 }
@@ -80,7 +81,7 @@ func (t *table[T]) oldest(k key) *T {
 
 func (t *table[T]) add(k key, p *place[T], entry *T) {
 	if t.queues == len(t.buckets) {
-		t.grow()
+		t.resize(t.shift - 1)
 	}
 	at := t.find(k)
 	if *at == nil {
@@ -93,6 +94,7 @@ func (t *table[T]) add(k key, p *place[T], entry *T) {
 	p.queue.Push(&p.node, entry)
 }
 
+// leave takes the entry out of its table.
 func (p *place[T]) leave() {
 	q := p.queue
 	p.queue = nil
@@ -101,12 +103,15 @@ func (p *place[T]) leave() {
 		*t.find(q.key) = q.chain
 		t.queues--
 		t.spare.Put(q)
+		if len(t.buckets) > pool.MaxRecords && t.queues < len(t.buckets)/8 {
+			t.resize(t.shift + 1)
+		}
 	}
 }
 
-func (t *table[T]) grow() {
+func (t *table[T]) resize(shift uint8) {
 	old := t.buckets
-	t.buckets, t.shift = make([]*queue[T], 2*len(old)), t.shift-1
+	t.buckets, t.shift = make([]*queue[T], 1<<(64-shift)), shift
 	for _, q := range old {
 		for q != nil {
 			next := q.chain

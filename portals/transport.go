@@ -27,26 +27,21 @@ type Link interface {
 	Sharer() mtl.Sharer
 }
 
-// Bound is what one peer may leave unmatched. A peer that sends more is dropped.
-type Bound struct{ Messages, Bytes int }
-
 // transport is the link's sink, and leaves polling, flushing and closing to the link.
 type transport struct {
 	Link
-	handler    matching.Handler
-	receives   priority
-	probes     priority
-	unexpected overflow
-	routes     paged.Table[route]
-	bound      Bound
+	Lists
+	routes paged.Table[route]
 }
 
-// New returns a transport that owns the link.
-func New(link Link, bound Bound) matching.Transport { return &transport{Link: link, bound: bound} }
+// New returns a transport that owns the link. It drops a peer that sends past the bound.
+func New(link Link, bound Bound) matching.Transport {
+	return &transport{Link: link, Lists: Lists{Bound: bound}}
+}
 
 // Start implements [matching.Transport].
 func (t *transport) Start(h matching.Handler) {
-	t.handler = h
+	t.Handler = h
 	t.Link.Start(t)
 }
 

@@ -59,7 +59,9 @@ func TestCollectivesMatchASerialReference(t *testing.T) {
 	for size := 1; size <= 17; size++ {
 		// Every size has one host, and the other layouts take turns.
 		for _, l := range []layout{oneHost, layouts[1+size%4]} {
-			t.Run(fmt.Sprint(size, l.name), func(t *testing.T) { job{size: size, layout: l, limits: tinyLimits}.runOnEachPath(t, tryAll(switchPoints(size))) })
+			t.Run(fmt.Sprint(size, l.name), func(t *testing.T) {
+				job{size: size, layout: l, limits: tinyLimits}.runOnEachPath(t, tryAll(switchPoints(size)))
+			})
 		}
 	}
 }

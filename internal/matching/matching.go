@@ -8,8 +8,7 @@ import "github.com/weft-hpc/weft/mtl"
 
 // Transport matches envelopes to receives. Envelopes from one peer are matched
 // in the order sent, each to the oldest receive that fits. A receive takes the
-// oldest envelope that fits from some peer, and from an [Inspector] the oldest of
-// all. Control packets bypass matching. They keep their order among themselves,
+// oldest envelope that fits. Control packets bypass matching. They keep their order among themselves,
 // but not relative to envelopes.
 type Transport interface {
 	mtl.Endpoint
@@ -23,6 +22,8 @@ type Transport interface {
 	// Unlink withdraws a Post with [Stay] that has no answer yet. The answer,
 	// now or later, is Missed, unless an envelope matched first.
 	Unlink(Ticket)
+	// Unmatched yields the envelopes that wait for a receive, oldest first.
+	Unmatched(yield func(from mtl.Peer, e Envelope) bool)
 }
 
 // Route is a transport's way to one peer. Its methods are as those of [mtl.Conn].
@@ -46,7 +47,7 @@ type Route interface {
 	// Commit would.
 	Injector(kind uint8) (i mtl.Injector, first uint64)
 	// Withdraw deletes the unmatched envelope that came from the peer with this
-	// Send, and reports whether it did. A transport that cannot returns false.
+	// Send, and reports whether it did.
 	Withdraw(send mtl.ID) bool
 	Drop(why error)
 }
@@ -101,12 +102,6 @@ const (
 
 // Ticket names a Post until it is answered.
 type Ticket uint64
-
-// Inspector is implemented by a [Transport] that can list what nobody received.
-type Inspector interface {
-	// Unmatched yields the waiting envelopes, oldest first.
-	Unmatched(yield func(from mtl.Peer, e Envelope) bool)
-}
 
 // ReservingInjector is [Route.Injector] for a route that has no shorter way.
 func ReservingInjector(r Route, kind uint8) (i mtl.Injector, first uint64) {

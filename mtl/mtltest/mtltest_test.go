@@ -1,7 +1,6 @@
 package mtltest_test
 
 import (
-	"math"
 	"testing"
 
 	"github.com/weft-hpc/weft/internal/link/mux"
@@ -31,6 +30,6 @@ func TestPortalsKeepsTheTransportContractOverFaults(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		return portals.New(mux.New(mux.Config{Self: cfg.Self, Network: link}), portals.Bound{Messages: math.MaxInt, Bytes: math.MaxInt}), nil
+		return portals.New(mux.New(mux.Config{Self: cfg.Self, Network: link}), portals.Bound{}), nil
 	})
 }

@@ -61,7 +61,7 @@ func (o *opener) openBestNetwork(cfg mtl.Config) (mtl.Link, error) {
 }
 
 func (o *opener) fabricOptions() fabric.Options {
-	return fabric.Options{Provider: o.choice.detail, Interface: o.Settings.Interface, Listener: o.listener, Namespace: boot.Namespace()}
+	return fabric.Options{Bound: o.bound(), Provider: o.choice.detail, Interface: o.Settings.Interface, Listener: o.listener, Namespace: boot.Namespace()}
 }
 
 func (o *opener) verbsOptions() verbs.Options {

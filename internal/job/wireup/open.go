@@ -198,9 +198,7 @@ func (o *opener) assemble() Opened {
 			Self: mtl.Peer(o.Boot.Rank()), Local: o.local, Network: o.network,
 			IsLocal: func(p mtl.Peer) bool { return o.isLocal(int(p)) },
 		})
-		var bound portals.Bound
-		bound.Messages, bound.Bytes = pml.Allowance(o.Settings)
-		opened.Transport = portals.New(link, bound)
+		opened.Transport = portals.New(link, o.bound())
 	}
 	if opened.Name = opened.Transport.Name(); o.local != nil && o.network != nil {
 		opened.Name += "+" + o.network.Name()
@@ -212,4 +210,10 @@ func (o *opener) assemble() Opened {
 		opened.Waiting = progress.SpinShort
 	}
 	return opened
+}
+
+// bound is what a peer that keeps the rules can leave unmatched.
+func (o *opener) bound() (b portals.Bound) {
+	b.Messages, b.Bytes = pml.Allowance(o.Settings)
+	return b
 }

@@ -94,12 +94,6 @@ func (c *Conn) flush() {
 	c.port.Send(frame)
 }
 
-// PutHeader writes [HeaderSize] bytes by which the peer's [Mesh.Sender] knows a message
-// that travels beside the frames, outside their order. No delivery check notices its loss.
-func (c *Conn) PutHeader(message []byte) {
-	header{cookie: c.cookies.theirs, sender: c.mesh.self}.put(message)
-}
-
 // receive delivers a frame's packets if it is the next, and keeps a copy if not.
 func (c *Conn) receive(sequence uint32, body []byte) {
 	if sequence != c.received {

@@ -71,13 +71,8 @@ func (m *Mesh) Receive(frame []byte) {
 	}
 }
 
-// Sender returns the connection, which may be lost, by which a frame or a message with a
-// header came. It returns nil if it is not from a member of the job.
-func (m *Mesh) Sender(message []byte) *Conn {
-	c, _ := m.sender(message)
-	return c
-}
-
+// sender returns the connection, which may be lost, by which a frame came. That is nil if the
+// frame is not from a member of the job.
 func (m *Mesh) sender(message []byte) (*Conn, header) {
 	h, ok := parseHeader(message)
 	if c := m.conns[h.sender]; ok && c != nil && h.cookie == c.cookies.ours && h.cookie != 0 {

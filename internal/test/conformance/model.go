@@ -18,13 +18,12 @@ type model struct {
 	to        *rank
 	posted    []*post
 	unmatched []message
-	withdraws map[bool]bool // the answers of Withdraw for envelopes that were there
 }
 
 // Random sends from two peers and from self, posts in all four modes, unlinks
 // and withdrawals each get exactly the answer that the lists give.
 func matchingFollowsTheModel(j *job) {
-	m := &model{job: j, rand: rand.New(rand.NewPCG(1, 2)), to: j.ranks[0], withdraws: map[bool]bool{}}
+	m := &model{job: j, rand: rand.New(rand.NewPCG(1, 2)), to: j.ranks[0]}
 	for step := range count(3000) {
 		sendShare := []int{3, 6}[step/100%2] // each list has its turn to grow
 		switch n := m.rand.IntN(12); {
@@ -38,9 +37,6 @@ func matchingFollowsTheModel(j *job) {
 			m.withdraw()
 		}
 		m.compare()
-	}
-	if len(m.withdraws) > 1 {
-		j.Error("Withdraw deletes some waiting envelopes and not others")
 	}
 }
 
@@ -77,13 +73,6 @@ func (m *model) post() {
 	p := m.to.post(match, mode)
 	switch i := m.oldest(match); {
 	case i >= 0:
-		// Only a transport that can list its envelopes need keep an order across peers.
-		if _, ordered := m.to.endpoint.(matching.Inspector); !ordered && match.Peer == matching.AnyPeer {
-			if m.until("the answer to a Post", func() bool { return p.answered }); p.got != nil {
-				match.Peer = p.got.from
-				i = max(i, m.oldest(match))
-			}
-		}
 		m.expect(p, &m.unmatched[i])
 		if mode&matching.Consume != 0 {
 			m.unmatched = slices.Delete(m.unmatched, i, i+1)
@@ -119,13 +108,10 @@ func (m *model) withdraw() {
 	if route.Withdraw(e.Send + 1<<20) {
 		m.Fatal("Withdraw deleted an envelope that was never sent")
 	}
-	deleted := route.Withdraw(e.Send)
-	if m.ranks[e.from] != m.to { // the route to self may be of another kind
-		m.withdraws[deleted] = true
+	if !route.Withdraw(e.Send) {
+		m.Fatal("Withdraw left an envelope that was waiting")
 	}
-	if deleted {
-		m.unmatched = slices.Delete(m.unmatched, i, i+1)
-	}
+	m.unmatched = slices.Delete(m.unmatched, i, i+1)
 	if route.Withdraw(e.Send) {
 		m.Fatal("Withdraw deleted an envelope twice")
 	}
@@ -137,12 +123,8 @@ func (m *model) compare() {
 			m.Fatalf("Post(%+v, mode %d) got %+v, though nothing fits it", p.Match, p.mode, p.got)
 		}
 	}
-	inspector, ok := m.to.endpoint.(matching.Inspector)
-	if !ok {
-		return
-	}
 	var listed []message
-	for from, e := range inspector.Unmatched {
+	for from, e := range m.to.endpoint.(matching.Transport).Unmatched {
 		listed = append(listed, message{e, from, int(e.Len)})
 	}
 	if !slices.Equal(listed, m.unmatched) {

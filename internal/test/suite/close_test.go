@@ -19,7 +19,7 @@ var closeScenarios = []scenario{
 	{name: "EveryCallAfterCloseIsAnError", ranks: 2, run: everyCallAfterCloseIsAnError, own: settings{}},
 	{name: "CloseEndsWithItsContext", ranks: 2, run: closeEndsWithItsContext, own: settings{}, only: config.unforced},
 	{name: "ACancelThatRacesCloseDoesNotHoldItUp", ranks: 2, run: cancelRacesClose, own: settings{}},
-	{name: "ALateCancelDoesNotSpoilALaterOne", ranks: 2, run: lateCancelSpoilsNothing, own: settings{}, only: config.withdraws},
+	{name: "ALateCancelDoesNotSpoilALaterOne", ranks: 2, run: lateCancelSpoilsNothing, own: settings{}},
 	{
 		name: "WaitingForAClosingPeerEnds", ranks: 2, run: waitingForAClosingPeerEnds, own: settings{},
 		only: func(c config) bool { return c.unforced() && c.transport == transports()[0] }, // it takes seconds
@@ -165,9 +165,7 @@ func waitingForAClosingPeerEnds(ctx context.Context, t *T, world *mpi.Comm) {
 			return mpi.WaitAll(ctx, many...)
 		})
 	}
-	if t.withdraws() {
-		waits = append(waits, func(ctx context.Context) error { return world.Ssend(ctx, mpi.Join(), 0, 1) })
-	}
+	waits = append(waits, func(ctx context.Context) error { return world.Ssend(ctx, mpi.Join(), 0, 1) })
 	inParallel(len(waits), func(i int) {
 		err := waits[i](ctx)
 		t.is(err, mpi.ErrClosed)

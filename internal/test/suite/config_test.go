@@ -69,9 +69,6 @@ func (c config) local() bool      { return c.transport == "memory" || c.transpor
 // crossesProcesses reports whether the transport can join ranks in separate processes.
 func (c config) crossesProcesses() bool { return c.transport != "memory" && !c.twoHosts() }
 
-// withdraws reports whether a send that has left can be taken back.
-func (c config) withdraws() bool { return !strings.HasPrefix(c.transport, "fabric-tagged") }
-
 // count shrinks a number of rounds for -short.
 func count(n int) int {
 	if testing.Short() {

@@ -116,15 +116,13 @@ func exchangeByEveryProtocol(t *T, peer int, memory []byte) error {
 			}
 		}
 	}
-	if t.withdraws() {
-		r := world.Issend(mpi.Slice(memory), peer, 1)
-		if _, _, err := r.Test(); err != nil {
-			return err
-		}
-		r.Cancel()
-		if _, err := r.Wait(ctx); !errors.Is(err, mpi.ErrCanceled) {
-			return err
-		}
+	r := world.Issend(mpi.Slice(memory), peer, 1)
+	if _, _, err := r.Test(); err != nil {
+		return err
+	}
+	r.Cancel()
+	if _, err := r.Wait(ctx); !errors.Is(err, mpi.ErrCanceled) {
+		return err
 	}
 	return errOf(world.Sendrecv(ctx, mpi.Join(), peer, 2, mpi.Join(), peer, 2))
 }

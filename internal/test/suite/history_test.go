@@ -16,9 +16,6 @@ import (
 type history struct {
 	sends   []*message
 	queries []*query
-	// perSender drops the order among different senders' messages. MPI asks for
-	// none, and a provider that matches may keep none; package portals does.
-	perSender bool
 }
 
 // A span is when an operation started, was given to Cancel, and was seen to end.
@@ -125,7 +122,7 @@ func (h *history) checkOrder(receiver map[*message]*query) error {
 	}
 	for _, q := range h.queries {
 		for _, m := range h.sends {
-			competes := q.got != nil && m != q.got && q.fits(m) && (!h.perSender || m.src == q.got.src)
+			competes := q.got != nil && m != q.got && q.fits(m)
 			if t := receiver[m]; competes && t != nil && t.start > q.start {
 				after[q.got] = append(after[q.got], m)
 			}

@@ -16,11 +16,44 @@ import (
 )
 
 var memoryScenarios = []scenario{
+	{
+		name: "MemoryComesBackAfterABurst", ranks: 2, run: memoryComesBackAfterABurst, own: settings{},
+		only: func(c config) bool { return c.unforced() && c.transport == "memory" },
+	},
 	{name: "SendBuffersMayBeReadOnly", ranks: 2, run: sendBuffersMayBeReadOnly},
 	{name: "StackBuffersSurviveAGrowingStack", ranks: 2, run: stackBuffersSurviveAGrowingStack},
 	{name: "DroppedRequestsCompleteAndAreFreed", ranks: 2, run: droppedRequestsCompleteAndAreFreed},
 	{name: "AllocatedMemoryCarriesMessages", ranks: 2, run: allocatedMemoryCarriesMessages, own: settings{}},
 	{name: "SmallMessagesAllocateNothing", ranks: 2, run: smallMessagesAllocateNothing, only: config.unforced},
+}
+
+// Each kind of burst fills another structure, and a receive that stays pending must not keep it large.
+func memoryComesBackAfterABurst(ctx context.Context, t *T, world *mpi.Comm) {
+	const burst, mostKept = 300_000, 24 << 20 // The pools of both ranks keep some records.
+	before := liveHeap()
+	standing := world.Irecv(mpi.Join(), mpi.AnySource, burst)
+	for _, kind := range []struct{ receiverFirst, reversed bool }{{true, false}, {true, true}, {false, true}} {
+		t.at("%+v", kind)
+		reqs := make([]mpi.Request, burst)
+		t.startInOrder(kind.receiverFirst, world.Rank() == 0, func() {
+			for i := range reqs {
+				switch {
+				case world.Rank() == 0:
+					reqs[i] = world.Isend(mpi.Join(), 1, i)
+				case kind.reversed:
+					reqs[i] = world.Irecv(mpi.Join(), 0, burst-1-i)
+				default:
+					reqs[i] = world.Irecv(mpi.Join(), 0, i)
+				}
+			}
+		})
+		t.ok(mpi.WaitAll(ctx, reqs...))
+		t.barrier()
+	}
+	if t.barrier(); world.Rank() == 0 {
+		require.Less(t, liveHeap()-before, mostKept)
+	}
+	standing.Cancel()
 }
 
 func sendBuffersMayBeReadOnly(ctx context.Context, t *T, world *mpi.Comm) {

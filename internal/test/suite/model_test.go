@@ -44,7 +44,6 @@ func (p randomProgram) run(t *testing.T) *history {
 	defer j.closeIfFailed(t)
 
 	d := &driver{TB: t, worlds: j.worlds, rand: rng, victim: victim, bySize: map[[3]int]*message{}}
-	d.perSender = !c.withdraws()
 	d.run(p.steps)
 	require.NoError(t, d.check(), "%v, credit %d, %d ranks", c, c.credit, ranks)
 	j.each(t, func(ctx context.Context, t *T, _ *mpi.Comm) {

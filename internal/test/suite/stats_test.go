@@ -76,10 +76,8 @@ func statsAndDumpShowWhatIsPending(ctx context.Context, t *T, world *mpi.Comm) {
 	recv := world.Irecv(mpi.Slice(blank(333)), other, 7003)
 	t.probe(other, 7001+other)
 	t.barrier()
-	if t.withdraws() { // a provider that matches does not list what it holds
-		require.Contains(t, []int{1, 2}, depths()[2], "the message, and maybe the next barrier's")
-		require.Regexp(t, []string{`7002.*112|112.*7002`, `7001.*111|111.*7001`}[world.Rank()], dump())
-	}
+	require.Contains(t, []int{1, 2}, depths()[2], "the message, and maybe the next barrier's")
+	require.Regexp(t, []string{`7002.*112|112.*7002`, `7001.*111|111.*7001`}[world.Rank()], dump())
 	now := depths()
 	require.Equal(t, []int{1, 1}, now[:2])
 	require.Regexp(t, []string{`7001.*111|111.*7001`, `7002.*112|112.*7002`}[world.Rank()], dump())

@@ -44,8 +44,6 @@ func newMatcher(bound Bound) (*transport, *recorder) {
 	return t, r
 }
 
-var unbounded = Bound{math.MaxInt, math.MaxInt}
-
 type plainPost struct {
 	matching.Match
 	mode   matching.Mode
@@ -106,7 +104,7 @@ func (p *plain) arrive(m plainMessage) {
 
 func TestMatchesAsPlainListsDo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		hashed, got := newMatcher(unbounded)
+		hashed, got := newMatcher(Bound{})
 		want := new(plain)
 		peers, bits := rapid.Int32Range(1, 3), rapid.Uint64Range(0, rapid.Uint64Range(0, 70).Draw(t, "tags"))
 		postShare := rapid.IntRange(1, 8).Draw(t, "post share") // so that either list grows deep
@@ -146,13 +144,13 @@ func TestPeerPastItsAllowanceIsDropped(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m, got := newMatcher(bound)
 			for range 3 {
-				m.arrive(1, matching.Envelope{}, make([]byte, 8))
+				m.arriveOrDrop(1, matching.Envelope{}, make([]byte, 8))
 			}
 			m.Post(matching.Match{Peer: 1}, matching.Consume, 1)
-			m.arrive(1, matching.Envelope{}, make([]byte, 8))
+			m.arriveOrDrop(1, matching.Envelope{}, make([]byte, 8))
 			m.Poll()
 			require.Empty(t, got.lost)
-			m.arrive(1, matching.Envelope{}, make([]byte, 8))
+			m.arriveOrDrop(1, matching.Envelope{}, make([]byte, 8))
 			m.Poll()
 			require.Len(t, got.lost, 1)
 			require.ErrorContains(t, got.lost[0], "allowance")
@@ -173,9 +171,9 @@ func (h *taker) Matched(id mtl.ID, from mtl.Peer, e matching.Envelope, p []byte)
 }
 
 func TestAProbeThatTakesItsEnvelopeWakesNoOtherProbe(t *testing.T) {
-	m, _ := newMatcher(unbounded)
+	m, _ := newMatcher(Bound{})
 	h := &taker{transport: m}
-	m.handler = h
+	m.Handler = h
 	for id := range mtl.ID(100) {
 		m.Post(matching.Match{Bits: 7, Peer: 1}, matching.Stay, id+1)
 	}
