@@ -8,11 +8,11 @@ import (
 
 // Barrier returns once every rank of c has called it.
 //
-// Like every collective, it is called in the same order on all ranks, and one at a
-// time on each communicator. A call with arguments that are wrong in themselves, or one
-// made while another is in progress, gives [ErrInvalid] and starts nothing. It still
-// counts as a call, so later ones work only if it was refused on every rank. After any
-// other failure, or if ctx ends, the output is undefined, weft holds none of the buffers,
+// Like every collective, it is called in the same order on all ranks. It runs after the
+// nonblocking ones that were started before it. A call with arguments that are wrong in themselves,
+// or one made while another blocking one is in progress on c, gives [ErrInvalid] and starts
+// nothing. It still counts as a call, so later ones work only if it was refused on every rank.
+// After any other failure, or if ctx ends, the output is undefined, weft holds none of the buffers,
 // and later collectives on c fail on this rank.
 func (c *Comm) Barrier(ctx context.Context) error { return coll.Barrier(ctx, c.group()) }
 
@@ -96,4 +96,35 @@ func Alltoallv[T any](ctx context.Context, c *Comm, parts [][]T) ([][]T, error) 
 // must not overlap.
 func AlltoallvInto[T any](ctx context.Context, c *Comm, dst []T, dstCounts []int, src []T, srcCounts []int) error {
 	return coll.AlltoallvInto(ctx, c.group(), dst, dstCounts, src, srcCounts)
+}
+
+// AlltoallSparse sends parts[r] to each rank r that parts names, and returns a new slice for
+// each rank that named this one, even if it is empty. A part for [ProcNull] goes nowhere. The
+// cost follows the number of parts, and only the logarithm of the number of ranks.
+func AlltoallSparse[T any](ctx context.Context, c *Comm, parts map[int][]T) (map[int][]T, error) {
+	return coll.AlltoallSparse(ctx, c.group(), parts)
+}
+
+// Alltoallw sends src[r] to rank r, and fills dst[r] from it.
+//
+// Here and in the other collectives that take a Buffer for each rank, the two ends of a transfer
+// may differ in layout but not in size, and the zero Buffer is empty. A buffer that is filled
+// must share no memory with any other, unless it is the very one that this rank sends itself.
+func (c *Comm) Alltoallw(ctx context.Context, dst, src []Buffer) error {
+	return coll.Alltoallw(ctx, c.group(), dst, src)
+}
+
+// Allgatherw copies rank r's src into dst[r] of every rank.
+func (c *Comm) Allgatherw(ctx context.Context, dst []Buffer, src Buffer) error {
+	return coll.Allgatherw(ctx, c.group(), dst, src)
+}
+
+// Gatherw copies rank r's src into root's dst[r]. Other ranks' dst is ignored.
+func (c *Comm) Gatherw(ctx context.Context, dst []Buffer, src Buffer, root int) error {
+	return coll.Gatherw(ctx, c.group(), dst, src, root)
+}
+
+// Scatterw copies root's src[r] into rank r's dst. Other ranks' src is ignored.
+func (c *Comm) Scatterw(ctx context.Context, dst Buffer, src []Buffer, root int) error {
+	return coll.Scatterw(ctx, c.group(), dst, src, root)
 }

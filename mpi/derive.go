@@ -60,3 +60,24 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 func (c *Comm) SplitShared(ctx context.Context) (*Comm, error) {
 	return c.derivedComm(coll.SplitShared(ctx, c.group()))
 }
+
+// Subset returns a communicator of some of c's ranks, in which ranks[i] has rank i. Only
+// they call it, all with the same ranks and tag, and it is not one of c's collectives.
+//
+// The tag meets none of the program's messages. Calls on c that a rank has under way at once
+// must differ in it, and so must one that follows a call that failed.
+func (c *Comm) Subset(ctx context.Context, ranks []int, tag int) (*Comm, error) {
+	return c.derivedComm(coll.Subset(ctx, c.group(), ranks, tag))
+}
+
+// RankIn returns the number that other gives to one of c's ranks. It returns [ProcNull] and
+// false if that is not a rank of both. It does not communicate.
+func (c *Comm) RankIn(other *Comm, rank int) (int, bool) {
+	if rank < 0 || rank >= c.Size() || other.Job() != c.job {
+		return ProcNull, false
+	}
+	if there, member := other.p.RankOf(c.p.WorldRank(rank)); member {
+		return there, true
+	}
+	return ProcNull, false
+}

@@ -1,14 +1,17 @@
 package mpi
 
 import (
+	"context"
 	"slices"
 
+	"github.com/weft-hpc/weft/internal/coll"
 	"github.com/weft-hpc/weft/internal/errs"
 )
 
 // Grid numbers the ranks of a communicator as the points of a Cartesian grid, in
 // row-major order. It is only arithmetic: messages go on the communicator.
 type Grid struct {
+	comm       *Comm
 	dims       []int
 	periodic   []bool
 	rank, size int
@@ -26,7 +29,7 @@ func (c *Comm) Grid(dims []int, periodic []bool) (*Grid, error) {
 	if periodic != nil && len(periodic) != len(dims) {
 		return nil, errs.Invalid("Grid: periodic has %d entries for %d dims", len(periodic), len(dims))
 	}
-	g := &Grid{dims: slices.Clone(dims), periodic: make([]bool, len(dims)), rank: c.Rank(), size: c.Size()}
+	g := &Grid{comm: c, dims: slices.Clone(dims), periodic: make([]bool, len(dims)), rank: c.Rank(), size: c.Size()}
 	copy(g.periodic, periodic)
 	if !fillDims(g.dims, g.size) {
 		return nil, errs.Invalid("Grid: dims %v do not fit %d ranks; their product must be that, with 0 for a length to be chosen", dims, g.size)
@@ -92,6 +95,16 @@ func (g *Grid) Shift(dim, disp int) (src, dst int, err error) {
 		disp %= g.dims[dim] // so that no sum overflows
 	}
 	return g.neighbor(dim, -disp), g.neighbor(dim, disp), nil
+}
+
+// Sub returns the communicator of the ranks that differ from this one only in the dimensions
+// that keep names, such as those of its row. They keep their order, whatever that of keep.
+// Sub is collective on the grid's communicator, and every rank must name the same dimensions.
+func (g *Grid) Sub(ctx context.Context, keep ...int) (*Comm, error) {
+	if g == nil || g.comm == nil {
+		return nil, errNoGrid
+	}
+	return g.comm.derivedComm(coll.Sub(ctx, g.comm.group(), g.dims, keep))
 }
 
 func (g *Grid) neighbor(dim, disp int) int {

@@ -57,7 +57,7 @@ func (w *wait) abandoned(now time.Time) bool {
 }
 
 func (o *op) unmatched() bool     { return o.state == posted || o.state == offered }
-func (o *op) fromAnySource() bool { return o.peer == nil }
+func (o *op) fromAnySource() bool { return o.peer == nil && o.state != delegated }
 
 func (o *op) abandonedByPeers(now time.Time) bool {
 	if o.fromAnySource() {

@@ -36,14 +36,14 @@ type peerCloseState struct {
 
 func (f *peerCloseState) isClosing() bool { return !f.closingSince.IsZero() }
 
-// Close ends the engine together with all other ranks. If ctx ends meanwhile, it
-// ends the engine alone, and the others see this rank lost.
+// Close waits for the tasks, and ends the engine together with all other ranks. If ctx ends
+// meanwhile, it ends the engine alone, and the others see this rank lost.
 func (e *Engine) Close(ctx context.Context) error {
 	if !e.world.mayBlock(ctx) {
 		return e.world.refusal(ctx)
 	}
 	e.driver.Enter()
-	if e.closing {
+	if e.awaitTasks(ctx); e.closing {
 		e.driver.Leave()
 		return errClosed
 	}

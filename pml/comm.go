@@ -65,6 +65,9 @@ func (c *Comm) Size() int { return c.size }
 // WorldRank translates one of c's ranks.
 func (c *Comm) WorldRank(rank int) int { return c.worldRank(rank) }
 
+// RankOf is the inverse of WorldRank, and reports whether the rank is in c.
+func (c *Comm) RankOf(worldRank int) (rank int, member bool) { return c.rankOf(worldRank) }
+
 // Context returns c's context id.
 func (c *Comm) Context() uint32 { return uint32(c.bits >> 32) }
 

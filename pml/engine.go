@@ -5,8 +5,8 @@
 // eager and rendezvous protocols, probes, requests and the collective close. An [Engine] is
 // one rank. The lock of its [progress.Driver] guards all of its state. Its invariants are these:
 //
-//   - A pending operation has an id in the engine's slots. A complete one has none, so the
-//     engine keeps no request alive that the program has dropped.
+//   - A pending send, receive or probe has an id in the engine's slots. A complete one has none,
+//     so the engine keeps no request alive that the program has dropped.
 //   - Envelopes to a peer leave in the order in which their sends began. Credit decides how
 //     a message travels, and never holds back its envelope.
 //   - An id, length or offset from a peer is checked before it is used. A bad one drops that peer.
@@ -58,7 +58,8 @@ type Engine struct {
 
 	waits      list.List[wait] // calls that are blocked
 	spareWaits pool.Records[wait]
-	claims     list.List[op] // messages that a matched probe has taken, and no call has received
+	claims     list.List[op]   // messages that a matched probe has taken, and no call has received
+	tasks      list.List[Task] // those that are pending
 	unreported unreportedErrors
 	sleepers   []*op // the probes of calls that sleep on a flag
 

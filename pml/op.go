@@ -35,7 +35,8 @@ const (
 type state uint8
 
 const (
-	complete state = iota
+	complete  state = iota
+	delegated       // A [Task] is under way. It has no id.
 
 	queued      // A send's envelope has not left.
 	fragmenting // An eager send has more packets to go.
@@ -74,8 +75,9 @@ type extension struct {
 	node       list.Node[op] // is its place in a peer's queue, in the claims, or in the unreported errors.
 	waits      []*wait
 	done       chan struct{} // See [Request.Done].
-	unreported bool          // It failed, and Close must say so unless a wait does.
-	abandoned  bool          // No rank can match it any more, so a wait for it gets no grace.
+	task       *Task
+	unreported bool // It failed, and Close must say so unless a wait does.
+	abandoned  bool // No rank can match it any more, so a wait for it gets no grace.
 
 	sendMode     SendMode
 	style        sendStyle

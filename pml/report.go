@@ -50,9 +50,9 @@ func (o *op) entry() hang.Entry {
 	entry.Probe = o.role != sending && o.role != receiving
 	entry.Matched = o.state != queued && o.state != offered && o.state != posted
 	if entry.Blocked = o.blocksACall(); entry.Blocked {
-		entry.Deadline = slices.ContainsFunc(o.waits, func(w *wait) bool { return w.hasDeadline })
+		entry.Deadline = slices.ContainsFunc(o.programWaits(), func(w *wait) bool { return w.hasDeadline })
 	}
 	return entry
 }
 
-func (o *op) blocksACall() bool { return o.extension != nil && len(o.waits) > 0 }
+func (o *op) blocksACall() bool { return len(o.programWaits()) > 0 }

@@ -71,6 +71,9 @@ func (r Request) Test() (Status, bool, error) {
 	defer e.driver.Leave()
 	e.driver.Flush()
 	if r.pending() {
+		if r.op.state == delegated {
+			e.yieldToTask()
+		}
 		if e.driver.PollOnce(); r.pending() {
 			return noStatus, false, nil
 		}

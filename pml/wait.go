@@ -15,6 +15,8 @@ type wait struct {
 	ops         []*op
 	node        list.Node[wait] // in the engine's list
 	hasDeadline bool            // Its context has one.
+	ofTask      bool            // Its context is a [Task].
+	taskEnded   chan struct{}   // wakes it in [Engine.awaitTask].
 	firstSeen   time.Time       // is when a review first found it.
 }
 
@@ -49,8 +51,10 @@ func (e *Engine) await(ctx context.Context, o *op) error {
 	if e.hasAbandoned {
 		o.withdrawIfAbandoned()
 	}
-	if o.state == complete {
-		e.driver.Flush()
+	if o.state <= delegated {
+		if e.driver.Flush(); o.state == delegated {
+			return e.awaitTask(ctx, o)
+		}
 		return nil
 	}
 	before := o.completions
@@ -66,6 +70,7 @@ func (e *Engine) await(ctx context.Context, o *op) error {
 // block is [progress.Driver.Wait] for a wait that has its operations. It puts w back for reuse.
 func (e *Engine) block(ctx context.Context, w *wait, park bool) error {
 	_, w.hasDeadline = ctx.Deadline()
+	_, w.ofTask = ctx.(*Task)
 	e.waits.Push(&w.node, w)
 	err := e.driver.Wait(ctx, &w.Waiter, park)
 	e.waits.Remove(&w.node)

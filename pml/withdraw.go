@@ -9,6 +9,8 @@ func (o *op) withdraw(why error) {
 		return
 	}
 	switch {
+	case o.state == delegated:
+		o.task.withdraw()
 	case o.state == queued:
 		o.peer.endSend(o, why)
 	case o.state == offered:

@@ -3,6 +3,7 @@ package coll
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
@@ -31,8 +32,7 @@ func (g *Group) allgather(all, own []byte, b blocks) {
 	g.long = g.tooLongToRelay(len(all), g.cfg.Limits.Block)
 	copyIfDistinct(b.of(all, g.rank), own)
 	if g.long {
-		g.allgatherRelayed(nil, blocks{})
-		g.allgatherRing(all, b)
+		g.allgatherLong(b.over(all), len(all))
 	} else {
 		g.allgatherRelayed(all, b)
 	}
@@ -42,8 +42,9 @@ func (g *Group) allgather(all, own []byte, b blocks) {
 func (g *Group) allgatherRelayed(all []byte, b blocks) {
 	l := g.place.ordered
 	for _, child := range l.localTree.children {
-		g.recv(child.rank, b.span(all, child.lo, child.hi))
+		g.addRecv(child.rank, datatype.Slice(b.span(all, child.lo, child.hi)))
 	}
+	g.transfer()
 	if l.leads() {
 		g.allgatherBruck(&l.leaders, all, b)
 	} else {
@@ -71,11 +72,25 @@ func (g *Group) allgatherBruck(t *team, all []byte, b blocks) {
 	copy(all, rotated[copy(all[origin:], rotated):])
 }
 
-// allgatherRing passes each block round the ranks, once they have agreed.
-func (g *Group) allgatherRing(all []byte, b blocks) {
+func (g *Group) allgatherLong(all parts, total int) {
+	g.allgatherRelayed(nil, blocks{})
+	g.spread(all, total)
+}
+
+// spread gives every rank the part of all that each has, once they have agreed. Sending it
+// straight to all takes one step. But then it enters a host once for each rank there, and in
+// a ring only once, which counts for more when the parts are long.
+func (g *Group) spread(all parts, total int) {
+	if g.place.ordered != g.place.flat && total > g.size*g.cfg.Limits.Segment {
+		g.allgatherRing(all)
+	} else if g.ok() {
+		g.allgatherDirect(all)
+	}
+}
+
+func (g *Group) allgatherRing(all parts) {
 	t := &g.place.flat.leaders
 	for d := 1; d < g.size && g.ok(); d++ {
-		out, in := b.of(all, t.around(1-d)), b.of(all, t.around(-d))
-		g.exchange(t.around(1), out, t.around(-1), in)
+		g.step(t.around(1), all.of(t.around(1-d)), t.around(-1), all.of(t.around(-d)))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
@@ -26,7 +27,7 @@ func Gatherv[T any](ctx context.Context, g *Group, mine []T, root int) ([][]T, e
 		}
 		g.gather(raw.Bytes(sizes), raw.Bytes([]int{len(raw.Bytes(mine))}), root)
 		if got.allocate(g, sizes) {
-			g.gatherDirect(got.bytes, raw.Bytes(mine), got.blocks, root)
+			g.gatherDirect(got.blocks.over(got.bytes), datatype.Slice(raw.Bytes(mine)), root)
 			got.divide(g)
 		}
 		return nil
@@ -77,9 +78,11 @@ func Scatterv[T any](ctx context.Context, g *Group, parts [][]T, root int) ([]T,
 			if rank == root {
 				copy(got.bytes, raw.Bytes(part))
 			} else {
-				g.send(rank, raw.Bytes(part))
+				g.addSend(rank, datatype.Slice(part))
+				g.transferIfFull()
 			}
 		}
+		g.transfer()
 		got.divide(g)
 		return nil
 	})
@@ -111,9 +114,12 @@ func Alltoallv[T any](ctx context.Context, g *Group, parts [][]T) ([][]T, error)
 			if peer == g.rank {
 				copy(in, out)
 			} else {
-				g.exchange(unlessEmpty(peer, len(out)), out, unlessEmpty(peer, sizes[peer]), in)
+				g.addSend(unlessEmpty(peer, len(out)), datatype.Slice(out))
+				g.addRecv(unlessEmpty(peer, sizes[peer]), datatype.Slice(in))
+				g.transferIfFull()
 			}
 		}
+		g.transfer()
 		got.divide(g)
 		return nil
 	})

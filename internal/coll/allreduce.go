@@ -51,7 +51,7 @@ func (g *Group) allreduceLong(op operator, dst, src []byte) {
 	if uneven && len(src) > g.size*g.cfg.Limits.Short {
 		b := evenBlocks(len(src), g.size, g.reduction.width)
 		g.reducePairwise(op, b.of(dst, g.rank), src, b)
-		g.allgatherRing(dst, b)
+		g.spread(b.over(dst), len(dst))
 		return
 	}
 	for p := g.pieces(len(src), g.wholeElements(g.cfg.Limits.scratch())); p.next(); {

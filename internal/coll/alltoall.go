@@ -3,6 +3,7 @@ package coll
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
@@ -42,31 +43,44 @@ func (g *Group) alltoall(dst, src []byte) {
 			return
 		}
 	}
-	for round := range g.size {
-		peer := g.pairedWith(round)
-		g.swapBlocks(peer, b.of(dst, peer), b.of(src, peer))
+	copyIfDistinct(b.of(dst, g.rank), b.of(src, g.rank))
+	// The first piece is always sent, so every rank learns of a difference before the rest follows.
+	piece := g.cfg.Limits.scratch()
+	for lo := 0; lo == 0 || lo < b.each && g.ok(); lo += piece {
+		g.swapPieces(dst, src, b, lo, min(lo+piece, b.each))
 	}
 }
 
 // pairedWith returns this rank's peer in a round of pairwise exchange. In size rounds,
-// each rank is paired once with every rank, itself included.
+// each rank is paired once with every rank, itself included. So ranks cannot wait for each
+// other in a cycle, however many rounds each of them takes in one step.
 func (g *Group) pairedWith(round int) int { return (round - g.rank + g.size) % g.size }
 
-// swapBlocks exchanges blocks of one length with a peer; in may be out. The first piece is
-// always sent, so both ranks learn of a difference and agree on whether the rest follows.
-func (g *Group) swapBlocks(peer int, in, out []byte) {
-	if peer == g.rank {
-		copyIfDistinct(in, out)
-		return
+// swapPieces exchanges the bytes lo to hi-1 of every block. If dst is src, it sends copies,
+// and a step has only as many as the scratch memory holds.
+func (g *Group) swapPieces(dst, src []byte, b blocks, lo, hi int) {
+	inPlace, n, perStep := same(dst, src), hi-lo, maxPeers
+	var copies []byte
+	if inPlace {
+		perStep = min(perStep, g.size, g.cfg.Limits.scratch()/max(1, n))
+		copies = g.borrow(partial, perStep*n)
 	}
-	piece := g.cfg.Limits.scratch()
-	for lo := 0; lo == 0 || lo < len(in) && g.ok(); lo += piece {
-		sent := clip(out, lo, lo+piece)
-		if same(in, out) {
-			sent = append(g.borrow(partial, len(sent))[:0], sent...)
+	for round := range g.size {
+		peer := g.pairedWith(round)
+		if peer == g.rank {
+			continue
 		}
-		g.exchange(peer, sent, peer, clip(in, lo, lo+piece))
+		out := b.of(src, peer)[lo:hi]
+		if inPlace {
+			out = append(copies[len(g.sends)*n:][:0], out...)
+		}
+		g.addSend(peer, datatype.Slice(out))
+		g.addRecv(peer, datatype.Slice(b.of(dst, peer)[lo:hi]))
+		if len(g.sends) == perStep {
+			g.transfer()
+		}
 	}
+	g.transfer()
 }
 
 // alltoallBruck moves the block for the rank i places on by one hop for each bit of i.
@@ -93,15 +107,6 @@ func (g *Group) alltoallBruck(dst, src []byte, b blocks) {
 // AlltoallvInto is [Alltoall] with blocks of srcCounts[rank] and dstCounts[rank].
 func AlltoallvInto[T any](ctx context.Context, g *Group, dst []T, dstCounts []int, src []T, srcCounts []int) error {
 	return g.call(ctx, alltoallvInto, nil, func(c *call) error { return checkAlltoallv(g, c, dst, dstCounts, src, srcCounts) })
-}
-
-func (g *Group) alltoallv(dst []byte, in blocks, src []byte, out blocks) {
-	copy(in.of(dst, g.rank), out.of(src, g.rank))
-	for round := range g.size {
-		if peer := g.pairedWith(round); peer != g.rank {
-			g.exchange(peer, out.of(src, peer), peer, in.of(dst, peer))
-		}
-	}
 }
 
 func checkAlltoallv[T any](g *Group, c *call, dst []T, dstCounts []int, src []T, srcCounts []int) error {

@@ -14,7 +14,8 @@ import (
 type call struct {
 	kind      kind
 	dst, src  []byte
-	buf       datatype.Buffer // of a broadcast
+	buf       datatype.Buffer   // of a broadcast, or this rank's own beside buffers
+	buffers   []datatype.Buffer // a copy of the call's list, or of its dst and then its src
 	root      int
 	length    int // of a reduction's src, in elements
 	reduction *reduction
@@ -23,7 +24,13 @@ type call struct {
 }
 
 // forget drops the record's references to the program's memory.
-func (c *call) forget() { c.dst, c.src, c.buf = nil, nil, datatype.Buffer{} }
+func (c *call) forget() {
+	c.dst, c.src, c.buf = nil, nil, datatype.Buffer{}
+	if len(c.buffers) > 0 {
+		clear(c.buffers)
+		c.buffers = c.buffers[:0]
+	}
+}
 
 // call runs a blocking collective, if check accepts its arguments and fills in the record.
 func (g *Group) call(ctx context.Context, k kind, op operator, check func(*call) error) error {
@@ -71,19 +78,31 @@ func (g *Group) execute(c *call, op operator) {
 		g.gather(c.dst, c.src, c.root)
 	case gathervInto:
 		g.agreeOn(c.root)
-		g.gatherDirect(c.dst, c.src, c.dstOffsets.blocks(), c.root)
+		g.gatherDirect(c.dstOffsets.blocks().over(c.dst), datatype.Slice(c.src), c.root)
+	case gatherw:
+		g.agreeOn(c.root)
+		g.gatherDirect(parts{list: c.buffers}, c.buf, c.root)
 	case scatter:
 		g.scatter(c.dst, c.src, c.root)
 	case scattervInto:
 		g.agreeOn(c.root)
-		g.scatterDirect(c.dst, c.src, c.srcOffsets.blocks(), c.root)
+		g.scatterDirect(datatype.Slice(c.dst), c.srcOffsets.blocks().over(c.src), c.root)
+	case scatterw:
+		g.agreeOn(c.root)
+		g.scatterDirect(c.buf, parts{list: c.buffers}, c.root)
 	case allgather:
 		g.allgather(c.dst, c.src, blocks{each: len(c.src)})
 	case allgathervInto:
 		g.allgather(c.dst, c.src, c.dstOffsets.blocks())
+	case allgatherw:
+		g.allgatherw(c)
 	case alltoall:
 		g.alltoall(c.dst, c.src)
 	case alltoallvInto:
-		g.alltoallv(c.dst, c.dstOffsets.blocks(), c.src, c.srcOffsets.blocks())
+		g.alltoallDirect(c.dstOffsets.blocks().over(c.dst), c.srcOffsets.blocks().over(c.src))
+	case alltoallw:
+		g.alltoallDirect(parts{list: c.buffers[:g.size]}, parts{list: c.buffers[g.size:]})
+	case neighborExchange:
+		g.neighborExchange(c.buffers)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/weft-hpc/weft/mpi/mpitest"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/mtl/mtltest"
+	"github.com/weft-hpc/weft/pml"
 )
 
 func sent(job *mpi.Job) int {
@@ -125,6 +126,11 @@ func TestRepeatedCollectivesAllocateNothing(t *testing.T) {
 			c := world.Group
 			all, other, own := make([]float64, size*n), make([]float64, size*n), make([]float64, n)
 			counts := slices.Repeat([]int{n}, size)
+			dst, src := make([]mpi.Buffer, size), make([]mpi.Buffer, size)
+			for rank := range size {
+				dst[rank], src[rank] = mpi.Slice(all[rank*n:][:n]), mpi.Slice(other[rank*n:][:n])
+			}
+			ring, failure := coll.Neighborhood(ctx, c, coll.Pattern{From: []int{(world.rank + 1) % size}, To: []int{(world.rank + size - 1) % size}})
 			round := func() {
 				failure = errors.Join(failure,
 					coll.Barrier(ctx, c),
@@ -144,7 +150,18 @@ func TestRepeatedCollectivesAllocateNothing(t *testing.T) {
 					coll.Allgather(ctx, c, all, own),
 					coll.AllgathervInto(ctx, c, all, own, counts),
 					coll.Alltoall(ctx, c, all, all),
-					coll.AlltoallvInto(ctx, c, all, counts, other, counts))
+					coll.AlltoallvInto(ctx, c, all, counts, other, counts),
+					coll.Gatherw(ctx, c, dst, mpi.Slice(own), 4),
+					coll.Scatterw(ctx, c, mpi.Slice(own), src, 4),
+					coll.Allgatherw(ctx, c, dst, mpi.Slice(own)),
+					coll.Alltoallw(ctx, c, dst, src),
+					coll.Exchange(ctx, ring, dst[:1], src[:1]))
+				requests := []pml.Request{
+					coll.Iallreduce(c, own, own, mpi.Sum), coll.Ibcast(c, mpi.Slice(own), 4), coll.Ialltoallw(c, dst, src),
+					coll.IalltoallvInto(c, all, counts, other, counts), coll.Ibarrier(c),
+				}
+				failure = errors.Join(failure, coll.Barrier(ctx, c), pml.WaitEach(ctx, requests, nil),
+					second(coll.Iexchange(ring, dst[:1], src[:1]).Wait(ctx)))
 			}
 			// Pools grow whenever the ranks' timing sets a new record, but what a
 			// collective allocates would show in every attempt.

@@ -41,11 +41,15 @@ func (g *Group) takeID() uint32 {
 	}
 }
 
-// checkID gives the same confirm on every rank, so its error leaves the parent usable.
+// checkID gives the same result on every rank, so its error leaves the parent usable.
 func (g *Group) checkID(id uint32, owner int) error {
 	if id != noContext || !g.ok() {
 		return nil
 	}
+	return outOfIDs(owner)
+}
+
+func outOfIDs(owner int) error {
 	return fmt.Errorf("%w: rank %d has used its share of the job's 2^32 communicator ids; reuse communicators", errs.ErrNoBuffer, owner)
 }
 
@@ -62,15 +66,21 @@ func (g *Group) newContext() (uint32, error) {
 
 // Dup returns a group of the same ranks with traffic of its own.
 func Dup(ctx context.Context, g *Group) (child *Group, err error) {
-	err = g.run(ctx, dup, func() error {
-		id, err := g.newContext()
-		if err == nil && g.ok() {
-			child = New(g.cfg, g.comm.Dup(id))
-			child.place, child.derived = g.place, g.derived
-		}
+	err = g.run(ctx, dup, func() (err error) {
+		child, err = g.duplicate()
 		return err
 	})
 	return child, err
+}
+
+func (g *Group) duplicate() (*Group, error) {
+	id, err := g.newContext()
+	if err != nil || !g.ok() {
+		return nil, err
+	}
+	child := New(g.cfg, g.comm.Dup(id))
+	child.place, child.derived = g.place, g.derived
+	return child, nil
 }
 
 func (g *Group) subset(id uint32, ranks []int) *Group {
@@ -123,4 +133,41 @@ func (g *Group) ranksWhere(chosen func(rank int) bool) []int {
 		}
 	}
 	return ranks
+}
+
+// Sub returns the group of the ranks that differ from this one only in some dimensions of a
+// grid, which has these lengths and is in row-major order.
+func Sub(ctx context.Context, g *Group, dims, keep []int) (child *Group, err error) {
+	err = g.run(ctx, sub, func() error {
+		kept := make([]int, len(dims))
+		for _, dim := range keep {
+			if dim < 0 || dim >= len(dims) {
+				return errs.Invalid("dimension %d is outside 0..%d", dim, len(dims)-1)
+			}
+			if kept[dim]++; kept[dim] > 1 {
+				return errs.Invalid("keep has dimension %d twice", dim)
+			}
+		}
+		for dim, n := range dims {
+			g.agreeOn(2*n + kept[dim])
+		}
+		g.barrier() // Every rank hears if another has a different grid.
+		id, err := g.newContext()
+		if err == nil && g.ok() {
+			child = g.subset(id, g.ranksWhere(func(rank int) bool { return differOnlyIn(dims, kept, rank, g.rank) }))
+		}
+		return err
+	})
+	return child, err
+}
+
+// differOnlyIn reports whether two ranks have the same coordinate in each dimension for which kept is 0.
+func differOnlyIn(dims, kept []int, a, b int) bool {
+	for dim, n := range slices.Backward(dims) {
+		if kept[dim] == 0 && a%n != b%n {
+			return false
+		}
+		a, b = a/n, b/n
+	}
+	return true
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -117,21 +118,32 @@ func liveBytes() int {
 	return int(m.HeapAlloc)
 }
 
-func TestSeventyThousandDuplicatesWorkAndAreCollected(t *testing.T) {
-	const count = 70_000
+// Every communicator carries a message and a nonblocking collective, and some enough
+// collectives to get shared memory.
+func TestCommunicatorsThatAreDroppedLeaveNothingBehind(t *testing.T) {
+	count := 100_000
+	if testing.Short() {
+		count /= 10
+	}
 	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) error {
-		before, peer := liveBytes(), 1-world.Rank()
+		before, goroutines, peer := liveBytes(), runtime.NumGoroutine(), 1-world.Rank()
 		for i := range count {
 			c, err := world.Dup(ctx)
 			if err != nil {
 				return err
 			}
 			var got int
-			if _, err := c.Sendrecv(ctx, mpi.Value(&i), peer, 0, mpi.Value(&got), peer, 0); err != nil || got != i {
+			barrier := c.Ibarrier()
+			_, err = c.Sendrecv(ctx, mpi.Value(&i), peer, 0, mpi.Value(&got), peer, 0)
+			for n := 0; i%100 == 0 && n < 20; n++ {
+				err = errors.Join(err, c.Barrier(ctx))
+			}
+			if err := errors.Join(err, mpi.WaitAll(ctx, barrier)); err != nil || got != i {
 				return errors.Join(err, errWrong)
 			}
 		}
-		assert.Less(t, liveBytes()-before, 32*count)
+		// Shared memory is released by a cleanup, some time after a collection.
+		assert.Eventually(t, func() bool { return liveBytes()-before < 1<<20+8*count && runtime.NumGoroutine() < goroutines+10 }, time.Minute, time.Millisecond)
 		return nil
 	})
 }

@@ -286,7 +286,7 @@ func cancelOnceWaiting(ctx context.Context, engine *pml.Engine) context.Context 
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		for s := engine.Stats(); s.Sends+s.Receives == 0 && ctx.Err() == nil; s = engine.Stats() {
+		for r := engine.Report(); len(r.Sends)+len(r.Receives) == 0 && ctx.Err() == nil; r = engine.Report() {
 			time.Sleep(time.Millisecond)
 		}
 	}()

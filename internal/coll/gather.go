@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
@@ -82,16 +83,14 @@ func (g *Group) gather(all, own []byte, root int) {
 	t, each := g.planRelay(len(own), root)
 	held := g.subtreeBuffer(&t, all, own, each)
 	copyIfDistinct(t.part(held, each, g.rank, g.rank+1), own[:each])
-	var waiting uint64
-	for i, child := range t.children {
-		if g.recv(child.rank, t.part(held, each, child.lo, child.hi)) {
-			waiting |= 1 << i
-		}
+	for _, child := range t.children {
+		g.addRecv(child.rank, datatype.Slice(t.part(held, each, child.lo, child.hi)))
 	}
+	waiting := g.transfer()
 	g.send(t.parent, held)
 	g.confirm(&t, waiting)
 	if g.long && g.ok() {
-		g.gatherDirect(all, own, blocks{each: len(own)}, root)
+		g.gatherDirect(blocks{each: len(own)}.over(all), datatype.Slice(own), root)
 	}
 }
 
@@ -106,32 +105,6 @@ func (g *Group) scatter(own, all []byte, root int) {
 	}
 	copyIfDistinct(own[:each], t.part(held, each, g.rank, g.rank+1))
 	if g.long {
-		g.scatterDirect(own, all, blocks{each: len(own)}, root)
+		g.scatterDirect(datatype.Slice(own), blocks{each: len(own)}.over(all), root)
 	}
-}
-
-func (g *Group) gatherDirect(all, own []byte, b blocks, root int) {
-	if g.rank != root {
-		g.send(root, own)
-		return
-	}
-	copyIfDistinct(b.of(all, root), own)
-	for rank := range g.size {
-		if rank != root {
-			g.recv(rank, b.of(all, rank))
-		}
-	}
-}
-
-func (g *Group) scatterDirect(own, all []byte, b blocks, root int) {
-	if g.rank != root {
-		g.recv(root, own)
-		return
-	}
-	for rank := range g.size {
-		if rank != root {
-			g.send(rank, b.of(all, rank))
-		}
-	}
-	copyIfDistinct(own, b.of(all, root))
 }

@@ -55,24 +55,30 @@ type Group struct {
 	library    *pml.Comm // comm, with tags that the program cannot match
 	rank, size int
 
-	// state holds the number of calls so far, and the busy bit that guards the fields
-	// below. They share a word so that a call is counted and admitted in one step.
-	state atomic.Uint64
+	pattern *Pattern // of a neighborhood
 
+	// state holds the number of calls so far, and the bits that say who may use the fields
+	// below. They share a word so that a call is counted and admitted in one step.
+	state    atomic.Uint64
+	queue    queue
+	blocking call // belongs to the blocking call.
+
+	// These belong to the collective that is running.
 	place    *placement // found on first use, and shared with duplicates
 	derived  int        // how many communicators were made from this one and its ancestors
 	unusable bool       // a collective has begun, and has not ended well
 	broken   error      // the error of that collective, if it returned
-	blocking call       // the record of the blocking call
 	execution
+	transfers
 	scratch
 	sharing
 }
 
 // These are the parts of [Group.state].
 const (
-	busy    = 1
-	oneCall = 2
+	busy    = 1 // A blocking call runs, or waits for its turn.
+	queued  = 2 // The queue has calls, or its goroutine runs one. It changes only under the queue's lock.
+	oneCall = 4
 )
 
 // New returns the group of a communicator.
@@ -91,7 +97,7 @@ func (g *Group) host(rank int) int { return g.cfg.Host(g.comm.WorldRank(rank)) }
 var (
 	errNilComm    = errs.Invalid("the communicator is nil")
 	errNilContext = errs.Invalid("ctx is nil")
-	errInProgress = errs.Invalid("another collective is in progress on this communicator; give each goroutine its own Dup")
+	errInProgress = errs.Invalid("another blocking collective is in progress on this communicator; use the nonblocking forms, or give each goroutine its own Dup")
 	errAbandoned  = errors.New("its operation panicked or ended its goroutine")
 )
 
@@ -111,19 +117,22 @@ func (g *Group) begin(ctx context.Context, k kind) error {
 	if g == nil {
 		return k.wrap(errNilComm)
 	}
-	number, admitted := g.admit()
-	if !admitted {
-		return k.wrap(errInProgress)
+	state := g.state.Load()
+	number := int(state/oneCall) + 1
+	if state&(busy|queued) != 0 || !g.state.CompareAndSwap(state, state+oneCall+busy) {
+		var err error
+		if number, err = g.admitBehindQueue(ctx, k); err != nil {
+			return err
+		}
 	}
 	if ctx == nil || g.unusable || g.place == nil || g.size == 1 {
 		if err := g.prepare(ctx, k); err != nil {
 			g.release()
-			return k.wrap(err)
+			return err
 		}
 	}
-	g.ctx, g.unusable, g.terms = ctx, true, terms{} // It stays unusable if end is never reached.
 	g.blocking.kind = k
-	g.agreeOn(number*len(kindNames) + int(k))
+	g.open(ctx, k, number)
 	return nil
 }
 
@@ -131,19 +140,29 @@ func (g *Group) begin(ctx context.Context, k kind) error {
 func (g *Group) prepare(ctx context.Context, k kind) error {
 	switch {
 	case ctx == nil:
-		return errNilContext
+		return k.wrap(errNilContext)
 	case g.unusable:
-		return fmt.Errorf("an earlier collective on this communicator failed: %w", cmp.Or(g.broken, errAbandoned))
+		return k.wrap(fmt.Errorf("an earlier collective on this communicator failed: %w", cmp.Or(g.broken, errAbandoned)))
 	case g.place == nil:
 		g.place = newPlacement(g.rank, g.size, g.host)
 	}
-	if g.size == 1 { // A lone rank takes no step that would notice an ended context or a closed job.
-		if _, err := g.library.Recv(ctx, datatype.Buffer{}, pml.ProcNull, 0); err != nil {
-			g.unusable, g.broken = true, k.wrap(err)
-			return err
-		}
+	if g.size == 1 {
+		g.broken = k.wrap(g.checkOpen(ctx))
+		g.unusable = g.broken != nil
 	}
-	return nil
+	return g.broken
+}
+
+// checkOpen notices an ended context or a closed job, for a rank that takes no step that would.
+func (g *Group) checkOpen(ctx context.Context) error {
+	_, err := g.library.Recv(ctx, datatype.Buffer{}, pml.ProcNull, 0)
+	return err
+}
+
+// open begins the execution of a call.
+func (g *Group) open(ctx context.Context, k kind, number int) {
+	g.ctx, g.unusable, g.terms = ctx, true, terms{} // It stays unusable if end is never reached.
+	g.agreeOn(number*len(kindNames) + int(k))
 }
 
 func (g *Group) end(k kind, refusal error) error {
@@ -161,18 +180,20 @@ func (g *Group) failure(k kind, refusal error) error {
 	return g.broken
 }
 
-// admit counts a call and returns its number. It reports whether the group was free,
-// in which case the caller must release it.
-func (g *Group) admit() (number int, admitted bool) {
+// count counts a call and sets a bit of the state. It returns the call's number, and the bits as they were.
+func (g *Group) count(bit uint64) (number int, before uint64) {
 	for {
-		if old := g.state.Load(); g.state.CompareAndSwap(old, (old+oneCall)|busy) {
-			return int(old/oneCall) + 1, old&busy == 0
+		if old := g.state.Load(); g.state.CompareAndSwap(old, (old+oneCall)|bit) {
+			return int(old/oneCall) + 1, old % oneCall
 		}
 	}
 }
 
+// release ends a blocking call, and starts the nonblocking ones that were made meanwhile.
 func (g *Group) release() {
 	g.ctx = nil
 	g.blocking.forget()
-	g.state.And(^uint64(busy))
+	if g.state.Add(^uint64(busy-1))&queued != 0 {
+		go g.queue.runner()
+	}
 }

@@ -26,6 +26,15 @@ const (
 	alltoall
 	alltoallv
 	alltoallvInto
+	gatherw
+	scatterw
+	allgatherw
+	alltoallw
+	alltoallSparse
+	neighborhood
+	neighborExchange
+	sub
+	subset
 	dup
 	split
 	splitShared
@@ -39,8 +48,15 @@ var kindNames = [...]string{
 	scatter: "Scatter", scatterv: "Scatterv", scattervInto: "ScattervInto",
 	allgather: "Allgather", allgatherv: "Allgatherv", allgathervInto: "AllgathervInto",
 	alltoall: "Alltoall", alltoallv: "Alltoallv", alltoallvInto: "AlltoallvInto",
-	dup: "Dup", split: "Split", splitShared: "SplitShared",
+	gatherw: "Gatherw", scatterw: "Scatterw", allgatherw: "Allgatherw", alltoallw: "Alltoallw",
+	alltoallSparse: "AlltoallSparse", neighborhood: "Neighborhood", neighborExchange: "Exchange",
+	sub: "Sub", subset: "Subset", dup: "Dup", split: "Split", splitShared: "SplitShared",
 }
 
-// wrap names the collective in err.
-func (k kind) wrap(err error) error { return fmt.Errorf("%s: %w", kindNames[k], err) }
+// wrap names the collective in err, unless that is nil.
+func (k kind) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", kindNames[k], err)
+}

@@ -65,6 +65,7 @@ func drawPrograms(random *rand.Rand, size int) (usual, odd []plannedCall) {
 // Ranks that differ in a root or a kind may wait for each other, so each round ends its
 // context after a while. However soon that is, it cannot fail the test.
 func TestRanksThatDifferInTheirCallsNeverGetAWrongResult(t *testing.T) {
+	t.Parallel()
 	const rounds = 150
 	for i, size := range []int{2, 3, 5, 9} {
 		job{size: size, layout: layouts[i], limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) error {
@@ -233,6 +234,7 @@ func TestPackageMPIKnowsEachOfItsOperations(t *testing.T) {
 }
 
 func TestErrorsShowNoNumbersButRanks(t *testing.T) {
+	t.Parallel()
 	number := regexp.MustCompile(`[2-9]|\d\d`)
 	job{2, oneHost, tinyLimits, rank.WithSetting("PROTOCOL", "stream")}.run(t, func(ctx context.Context, world member) error {
 		g, err := coll.Dup(ctx, world.Group)

@@ -3,6 +3,7 @@ package coll
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
@@ -57,8 +58,11 @@ func (g *Group) reducePairwise(op operator, dst, src []byte, b blocks) {
 		f := g.newFolding(clip(dst, p.lo, p.hi), clip(b.of(src, g.rank), p.lo, p.hi))
 		for d := 1; d < g.size; d++ {
 			to, from := all.around(d), all.around(-d)
-			g.exchange(to, clip(b.of(src, to), p.lo, p.hi), from, f.room(from))
+			g.addSend(to, datatype.Slice(clip(b.of(src, to), p.lo, p.hi)))
+			g.addRecv(from, datatype.Slice(f.room(from)))
+			g.transferIfFull()
 		}
+		g.transfer()
 		f.reduce(op)
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/coll"
+	"github.com/weft-hpc/weft/pml"
 )
 
 // affine is the map x -> A*x + B, after N compositions. Composition is associative
@@ -53,6 +55,8 @@ type trial struct {
 	inPlace    bool
 	varying    bool // blocks differ in length
 	salt       int  // makes the data differ from that of other calls
+	// wait, if it is not nil, asks for the nonblocking form, and is given its request.
+	wait func(pml.Request) error
 }
 
 func (t trial) input(rank, lo, n int) []affine   { return input(rank, lo+t.salt<<24, n) }
@@ -166,6 +170,39 @@ func sameParts(want [][]affine) func([][]affine, error) error {
 	}
 }
 
+// laidOut is buffers of which some have gaps, with the memory under them and what it must come to hold.
+type laidOut struct {
+	buffers      []datatype.Buffer
+	memory, want [][]affine
+}
+
+// layOut returns a buffer for each part, which holds that part already if filled is true.
+func (t trial) layOut(parts [][]affine, filled bool) (l laidOut) {
+	for i, part := range parts {
+		stride := 1 + (i+t.rank/2+t.n)%2
+		if filled {
+			stride = 1 + (i/2+t.root)%2
+		}
+		memory, want := junk(stride*len(part)), junk(stride*len(part))
+		for i, v := range part {
+			want[stride*i] = v
+		}
+		if filled {
+			copy(memory, want)
+		}
+		l.buffers = append(l.buffers, datatype.View(memory, datatype.Vector(len(part), 1, stride, datatype.Of[affine]()), 1))
+		l.memory, l.want = append(l.memory, memory), append(l.want, want)
+	}
+	return l
+}
+
+func (l laidOut) check(err error) error {
+	if err == nil && !slices.EqualFunc(l.memory, l.want, slices.Equal) {
+		return errWrong
+	}
+	return err
+}
+
 type traits int
 
 const (
@@ -182,7 +219,7 @@ type collective struct {
 }
 
 func (c collective) trial(ctx context.Context, comm *coll.Group, n, root int, inPlace bool) trial {
-	return trial{ctx, comm, comm.Comm().Rank(), comm.Comm().Size(), n, root, inPlace, c.traits&varying != 0, 0}
+	return trial{ctx, comm, comm.Comm().Rank(), comm.Comm().Size(), n, root, inPlace, c.traits&varying != 0, 0, nil}
 }
 
 func (c collective) try(ctx context.Context, comm *coll.Group, n, root int, inPlace bool) error {
@@ -206,17 +243,32 @@ var collectives = []collective{
 		}
 		copy(buf, onRoot(t, want))
 		view := datatype.View(buf, datatype.Vector(t.n, 1, stride, datatype.Of[affine]()), 1)
-		return t.check(buf, nil, want, func() error { return coll.Bcast(t.ctx, t.c, view, t.root) })
+		return t.check(buf, nil, want, func() error {
+			if t.wait != nil {
+				return t.wait(coll.Ibcast(t.c, view, t.root))
+			}
+			return coll.Bcast(t.ctx, t.c, view, t.root)
+		})
 	}},
 	{"Reduce", rooted, func(t trial) error {
 		dst, src := t.buffers(t.n)
 		want := slices.Clone(dst)
 		copy(want, onRoot(t, t.folded(t.size, 0, t.n)))
-		return t.check(dst, src, want, func() error { return coll.Reduce(t.ctx, t.c, dst, src, compose, t.root) })
+		return t.check(dst, src, want, func() error {
+			if t.wait != nil {
+				return t.wait(coll.Ireduce(t.c, dst, src, compose, t.root))
+			}
+			return coll.Reduce(t.ctx, t.c, dst, src, compose, t.root)
+		})
 	}},
 	{"Allreduce", 0, func(t trial) error {
 		dst, src := t.buffers(t.n)
-		return t.check(dst, src, t.folded(t.size, 0, t.n), func() error { return coll.Allreduce(t.ctx, t.c, dst, src, compose) })
+		return t.check(dst, src, t.folded(t.size, 0, t.n), func() error {
+			if t.wait != nil {
+				return t.wait(coll.Iallreduce(t.c, dst, src, compose))
+			}
+			return coll.Allreduce(t.ctx, t.c, dst, src, compose)
+		})
 	}},
 	{"AllreduceValue", findsLengths, func(t trial) error {
 		got, err := coll.AllreduceValue(t.ctx, t.c, t.input(t.rank, t.n, 1)[0], compose)
@@ -224,7 +276,12 @@ var collectives = []collective{
 	}},
 	{"Scan", 0, func(t trial) error {
 		dst, src := t.buffers(t.n)
-		return t.check(dst, src, t.folded(t.rank+1, 0, t.n), func() error { return coll.Scan(t.ctx, t.c, dst, src, compose) })
+		return t.check(dst, src, t.folded(t.rank+1, 0, t.n), func() error {
+			if t.wait != nil {
+				return t.wait(coll.Iscan(t.c, dst, src, compose))
+			}
+			return coll.Scan(t.ctx, t.c, dst, src, compose)
+		})
 	}},
 	{"Exscan", 0, func(t trial) error {
 		dst, src := t.buffers(t.n)
@@ -232,19 +289,42 @@ var collectives = []collective{
 		if t.rank > 0 {
 			want = t.folded(t.rank, 0, t.n)
 		}
-		return t.check(dst, src, want, func() error { return coll.Exscan(t.ctx, t.c, dst, src, compose) })
+		return t.check(dst, src, want, func() error {
+			if t.wait != nil {
+				return t.wait(coll.Iexscan(t.c, dst, src, compose))
+			}
+			return coll.Exscan(t.ctx, t.c, dst, src, compose)
+		})
 	}},
 	{"ReduceScatter", 0, func(t trial) error {
-		return t.reduceScatter(func(dst, src []affine) error { return coll.ReduceScatter(t.ctx, t.c, dst, src, compose) })
+		return t.reduceScatter(func(dst, src []affine) error {
+			if t.wait != nil {
+				return t.wait(coll.IreduceScatter(t.c, dst, src, compose))
+			}
+			return coll.ReduceScatter(t.ctx, t.c, dst, src, compose)
+		})
 	}},
 	{"ReduceScatterv", varying, func(t trial) error {
-		return t.reduceScatter(func(dst, src []affine) error { return coll.ReduceScatterv(t.ctx, t.c, dst, src, t.counts(), compose) })
+		return t.reduceScatter(func(dst, src []affine) error {
+			if t.wait != nil {
+				return t.wait(coll.IreduceScatterv(t.c, dst, src, t.counts(), compose))
+			}
+			return coll.ReduceScatterv(t.ctx, t.c, dst, src, t.counts(), compose)
+		})
 	}},
 	{"Gather", rooted, func(t trial) error {
-		return t.gathering(func(dst, src []affine) error { return coll.Gather(t.ctx, t.c, dst, src, t.root) }, true)
+		return t.gathering(func(dst, src []affine) error {
+			if t.wait != nil {
+				return t.wait(coll.Igather(t.c, dst, src, t.root))
+			}
+			return coll.Gather(t.ctx, t.c, dst, src, t.root)
+		}, true)
 	}},
 	{"GathervInto", rooted | varying, func(t trial) error {
 		return t.gathering(func(dst, src []affine) error {
+			if t.wait != nil {
+				return t.wait(coll.IgathervInto(t.c, dst, src, onRoot(t, t.counts()), t.root))
+			}
 			return coll.GathervInto(t.ctx, t.c, dst, src, onRoot(t, t.counts()), t.root)
 		}, true)
 	}},
@@ -252,10 +332,18 @@ var collectives = []collective{
 		return sameParts(onRoot(t, each(t, t.own)))(coll.Gatherv(t.ctx, t.c, t.own(t.rank), t.root))
 	}},
 	{"Scatter", rooted, func(t trial) error {
-		return t.scatter(func(dst, src []affine) error { return coll.Scatter(t.ctx, t.c, dst, src, t.root) })
+		return t.scatter(func(dst, src []affine) error {
+			if t.wait != nil {
+				return t.wait(coll.Iscatter(t.c, dst, src, t.root))
+			}
+			return coll.Scatter(t.ctx, t.c, dst, src, t.root)
+		})
 	}},
 	{"ScattervInto", rooted | varying, func(t trial) error {
 		return t.scatter(func(dst, src []affine) error {
+			if t.wait != nil {
+				return t.wait(coll.IscattervInto(t.c, dst, src, onRoot(t, t.counts()), t.root))
+			}
 			return coll.ScattervInto(t.ctx, t.c, dst, src, onRoot(t, t.counts()), t.root)
 		})
 	}},
@@ -264,10 +352,20 @@ var collectives = []collective{
 		return sameParts([][]affine{t.own(t.rank)})([][]affine{got}, err)
 	}},
 	{"Allgather", 0, func(t trial) error {
-		return t.gathering(func(dst, src []affine) error { return coll.Allgather(t.ctx, t.c, dst, src) }, false)
+		return t.gathering(func(dst, src []affine) error {
+			if t.wait != nil {
+				return t.wait(coll.Iallgather(t.c, dst, src))
+			}
+			return coll.Allgather(t.ctx, t.c, dst, src)
+		}, false)
 	}},
 	{"AllgathervInto", varying, func(t trial) error {
-		return t.gathering(func(dst, src []affine) error { return coll.AllgathervInto(t.ctx, t.c, dst, src, t.counts()) }, false)
+		return t.gathering(func(dst, src []affine) error {
+			if t.wait != nil {
+				return t.wait(coll.IallgathervInto(t.c, dst, src, t.counts()))
+			}
+			return coll.AllgathervInto(t.ctx, t.c, dst, src, t.counts())
+		}, false)
 	}},
 	{"Allgatherv", varying | findsLengths, func(t trial) error {
 		return sameParts(each(t, t.own))(coll.Allgatherv(t.ctx, t.c, t.own(t.rank)))
@@ -275,16 +373,75 @@ var collectives = []collective{
 	{"Alltoall", 0, func(t trial) error {
 		dst, src := t.buffers(t.size * t.n)
 		want := slices.Concat(each(t, func(from int) []affine { return t.input(from, t.rank*t.n, t.n) })...)
-		return t.check(dst, src, want, func() error { return coll.Alltoall(t.ctx, t.c, dst, src) })
+		return t.check(dst, src, want, func() error {
+			if t.wait != nil {
+				return t.wait(coll.Ialltoall(t.c, dst, src))
+			}
+			return coll.Alltoall(t.ctx, t.c, dst, src)
+		})
 	}},
 	{"AlltoallvInto", varying, func(t trial) error {
 		out, in := t.outgoing(), t.incoming()
 		src, want := slices.Concat(out...), slices.Concat(in...)
 		dst := junk(len(want))
 		lengths := func(parts [][]affine) []int { return each(t, func(rank int) int { return len(parts[rank]) }) }
-		return t.check(dst, src, want, func() error { return coll.AlltoallvInto(t.ctx, t.c, dst, lengths(in), src, lengths(out)) })
+		return t.check(dst, src, want, func() error {
+			if t.wait != nil {
+				return t.wait(coll.IalltoallvInto(t.c, dst, lengths(in), src, lengths(out)))
+			}
+			return coll.AlltoallvInto(t.ctx, t.c, dst, lengths(in), src, lengths(out))
+		})
 	}},
 	{"Alltoallv", varying | findsLengths, func(t trial) error {
 		return sameParts(t.incoming())(coll.Alltoallv(t.ctx, t.c, t.outgoing()))
+	}},
+	{"AlltoallSparse", varying | findsLengths, func(t trial) error {
+		sends := func(from, to int) bool { return (from+2*to+t.n)%3 != 0 }
+		out, want := map[int][]affine{pml.ProcNull: junk(1)}, map[int][]affine{}
+		for rank := range t.size {
+			if sends(t.rank, rank) {
+				out[rank] = t.pair(t.rank, rank)
+			}
+			if sends(rank, t.rank) {
+				want[rank] = t.pair(rank, t.rank)
+			}
+		}
+		got, err := coll.AlltoallSparse(t.ctx, t.c, out)
+		if err == nil && !maps.EqualFunc(got, want, slices.Equal) {
+			return errWrong
+		}
+		return err
+	}},
+	{"Gatherw", rooted | varying, func(t trial) error {
+		dst, src := t.layOut(onRoot(t, each(t, t.own)), false), t.layOut([][]affine{t.own(t.rank)}, true)
+		if t.wait != nil {
+			return dst.check(t.wait(coll.Igatherw(t.c, dst.buffers, src.buffers[0], t.root)))
+		}
+		return dst.check(coll.Gatherw(t.ctx, t.c, dst.buffers, src.buffers[0], t.root))
+	}},
+	{"Scatterw", rooted | varying, func(t trial) error {
+		dst, src := t.layOut([][]affine{t.own(t.rank)}, false), t.layOut(onRoot(t, each(t, t.own)), true)
+		if t.wait != nil {
+			return dst.check(t.wait(coll.Iscatterw(t.c, dst.buffers[0], src.buffers, t.root)))
+		}
+		return dst.check(coll.Scatterw(t.ctx, t.c, dst.buffers[0], src.buffers, t.root))
+	}},
+	{"Allgatherw", varying, func(t trial) error {
+		dst, src := t.layOut(each(t, t.own), false), t.layOut([][]affine{t.own(t.rank)}, true).buffers[0]
+		if t.inPlace {
+			src = dst.buffers[t.rank]
+			src.UnpackAt(bytesOf(t.own(t.rank)), 0)
+		}
+		if t.wait != nil {
+			return dst.check(t.wait(coll.Iallgatherw(t.c, dst.buffers, src)))
+		}
+		return dst.check(coll.Allgatherw(t.ctx, t.c, dst.buffers, src))
+	}},
+	{"Alltoallw", varying, func(t trial) error {
+		dst, src := t.layOut(t.incoming(), false), t.layOut(t.outgoing(), true)
+		if t.wait != nil {
+			return dst.check(t.wait(coll.Ialltoallw(t.c, dst.buffers, src.buffers)))
+		}
+		return dst.check(coll.Alltoallw(t.ctx, t.c, dst.buffers, src.buffers))
 	}},
 }

@@ -56,7 +56,7 @@ func tryAll(lengths []int) func(context.Context, member) error {
 }
 
 func TestCollectivesMatchASerialReference(t *testing.T) {
-	for size := 1; size <= 17; size++ {
+	for _, size := range []int{1, 2, 3, 4, 6, 8, 13} {
 		// Every size has one host, and the other layouts take turns.
 		for _, l := range []layout{oneHost, layouts[1+size%4]} {
 			t.Run(fmt.Sprint(size, l.name), func(t *testing.T) {

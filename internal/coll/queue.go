@@ -1,0 +1,205 @@
+package coll
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+
+	"github.com/weft-hpc/weft/internal/container/list"
+	"github.com/weft-hpc/weft/pml"
+)
+
+// queue holds a group's nonblocking calls in the order in which they were made. One goroutine
+// runs them, and exists only while there are some. A blocking call that finds it there takes
+// a place in the queue too, and when that is reached the goroutine ends and the caller goes on.
+//
+// The engine's lock may be held when mu is taken, and never the other way round.
+type queue struct {
+	mu      sync.Mutex
+	waiting list.List[queuedCall]
+	spare   []*queuedCall
+	runner  func() // is [Group.runQueue]. A go statement on a method would allocate.
+}
+
+// maxSpareCalls is how many records a group keeps for later nonblocking calls.
+const maxSpareCalls = 256
+
+type queuedCall struct {
+	call
+	task      pml.Task
+	group     *Group
+	node      list.Node[queuedCall]
+	number    int
+	op        operator
+	isTurn    bool // It only keeps the place of a blocking call.
+	withdrawn bool // It was canceled while it waited, and its request is complete.
+}
+
+// start queues a nonblocking collective, if check accepts its arguments and fills in the record.
+func (g *Group) start(k kind, op operator, check func(*call) error) pml.Request {
+	if g == nil {
+		return pml.Failed(k.wrap(errNilComm))
+	}
+	q := g.newQueuedCall(k)
+	q.op = op
+	request, started := q.task.Start(g.library, q, k.wrap(check(&q.call)))
+	g.queue.mu.Lock()
+	if !started {
+		g.count(0)
+		g.recycle(q)
+		g.queue.mu.Unlock()
+		return request
+	}
+	var before uint64
+	q.number, before = g.count(queued)
+	g.queue.waiting.Push(&q.node, q)
+	g.queue.mu.Unlock()
+	if before == 0 {
+		go g.queue.runner()
+	}
+	return request
+}
+
+func (g *Group) newQueuedCall(k kind) (q *queuedCall) {
+	g.queue.mu.Lock()
+	defer g.queue.mu.Unlock()
+	if g.queue.runner == nil {
+		g.queue.runner = g.runQueue
+	}
+	if n := len(g.queue.spare); n > 0 {
+		q, g.queue.spare = g.queue.spare[n-1], g.queue.spare[:n-1]
+	} else {
+		q = &queuedCall{group: g}
+	}
+	q.kind = k
+	return q
+}
+
+// recycle needs the queue's lock.
+func (g *Group) recycle(q *queuedCall) {
+	q.forget()
+	q.op, q.isTurn = nil, false
+	if len(g.queue.spare) < maxSpareCalls {
+		g.queue.spare = append(g.queue.spare, q)
+	}
+}
+
+// admitBehindQueue counts a blocking call that has found the group in use. Unless another
+// blocking call is in progress, it returns when the calls before this one have ended.
+func (g *Group) admitBehindQueue(ctx context.Context, k kind) (number int, err error) {
+	if ctx == nil || g.state.Load()&busy != 0 {
+		if g.count(0); ctx == nil {
+			return 0, k.wrap(errNilContext)
+		}
+		return 0, k.wrap(errInProgress)
+	}
+	q := g.newQueuedCall(k)
+	q.isTurn = true
+	turn, started := q.task.Start(g.library, q, nil)
+	if !started {
+		_, err = turn.Wait(context.Background())
+		return 0, k.wrap(err)
+	}
+	g.queue.mu.Lock()
+	number, before := g.count(busy)
+	if before == queued {
+		g.queue.waiting.Push(&q.node, q)
+	}
+	g.queue.mu.Unlock()
+	if before != queued {
+		g.endTurn(q)
+	}
+	if _, err = turn.Wait(ctx); err != nil {
+		turn.Cancel()
+		if _, withdrawn := turn.Wait(context.Background()); withdrawn != nil {
+			return 0, k.wrap(err)
+		}
+	}
+	if before&busy != 0 {
+		return 0, k.wrap(errInProgress)
+	}
+	return number, nil
+}
+
+// endTurn lets the blocking call go on whose place q has kept.
+func (g *Group) endTurn(q *queuedCall) {
+	q.task.Complete(nil)
+	g.queue.mu.Lock()
+	g.recycle(q)
+	g.queue.mu.Unlock()
+}
+
+// Withdraw implements [pml.Worker]. The record stays in the queue, so that the calls after
+// it fail as they do after any other failure.
+func (q *queuedCall) Withdraw() error {
+	g := q.group
+	g.queue.mu.Lock()
+	defer g.queue.mu.Unlock()
+	if q.node.Owner == nil {
+		return nil
+	}
+	q.withdrawn = true
+	q.forget()
+	if q.isTurn {
+		g.state.And(^uint64(busy))
+	}
+	return q.kind.wrap(q.task.Err())
+}
+
+func (g *Group) runQueue() {
+	for q := g.dequeue(nil); q != nil; q = g.dequeue(q) {
+		switch {
+		case q.withdrawn && !g.unusable:
+			g.unusable, g.broken = true, q.kind.wrap(q.task.Err())
+		case q.withdrawn:
+		case q.isTurn:
+			g.endTurn(q)
+			return
+		default:
+			if !g.runQueued(q) {
+				return
+			}
+		}
+	}
+}
+
+// dequeue takes back the call that has ended, if there is one, and returns the next. The
+// caller owns the group no more if that is nil, or the turn of a blocking call.
+func (g *Group) dequeue(ended *queuedCall) *queuedCall {
+	g.queue.mu.Lock()
+	defer g.queue.mu.Unlock()
+	if ended != nil && !ended.withdrawn {
+		g.recycle(ended)
+	}
+	q := g.queue.waiting.First()
+	if q != nil {
+		g.queue.waiting.Remove(&q.node)
+	}
+	if q == nil || q.isTurn && !q.withdrawn && g.queue.waiting.Empty() {
+		g.state.And(^uint64(queued))
+	}
+	return q
+}
+
+// runQueued runs a call and completes its request. The program has no frame on this goroutine
+// that could recover from a panic of its operation, so that becomes the request's error. As
+// the operation may also have ended the goroutine, a new one then takes over the queue.
+func (g *Group) runQueued(q *queuedCall) (returned bool) {
+	var err error
+	defer func() {
+		if !returned {
+			err = q.kind.wrap(fmt.Errorf("%w: %v\n\n%s", errAbandoned, recover(), debug.Stack()))
+		}
+		g.ctx = nil
+		if q.task.Complete(err); !returned {
+			go g.queue.runner()
+		}
+	}()
+	if err = g.prepare(&q.task, q.kind); err == nil {
+		g.open(&q.task, q.kind, q.number)
+		g.execute(&q.call, q.op)
+		err = g.end(q.kind, nil)
+	}
+	return true
+}

@@ -1,0 +1,92 @@
+package coll
+
+import (
+	"context"
+	"hash/fnv"
+	"slices"
+
+	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/sys/raw"
+	"github.com/weft-hpc/weft/pml"
+)
+
+// subsetContext carries the messages of every [Subset], where no collective can take them. In a
+// job that has two ranks to exchange any, [Group.takeID] gives only greater ids.
+const subsetContext = 1
+
+// subsetOffer is what the first member of a subset sends down a tree to the others.
+type subsetOffer struct {
+	id, parent uint32
+	members    uint64 // a hash of the list
+}
+
+// Subset returns the group of some of g's ranks, in the order given. Only they call it, so it
+// is not one of g's collectives. Calls that are under way at once must differ in their tags.
+func Subset(ctx context.Context, g *Group, ranks []int, tag int) (*Group, error) {
+	if g == nil {
+		return nil, subset.wrap(errNilComm)
+	}
+	if err := g.checkSubset(ctx, ranks, tag); err != nil {
+		return nil, subset.wrap(err)
+	}
+	members := g.comm.Subset(subsetContext, ranks)
+	id, err := g.agreeOnSubset(ctx, members.Library(), ranks, tag)
+	if err != nil {
+		return nil, subset.wrap(err)
+	}
+	return New(g.cfg, members.Dup(id)), nil
+}
+
+func (g *Group) checkSubset(ctx context.Context, ranks []int, tag int) error {
+	if ctx == nil {
+		return errNilContext
+	}
+	if tag < 0 || tag > pml.MaxTag {
+		return errs.Invalid("tag %d is not 0 to %d", tag, pml.MaxTag)
+	}
+	seen := make(map[int]bool, len(ranks))
+	for i, rank := range ranks {
+		switch {
+		case rank < 0 || rank >= g.size:
+			return errs.Invalid("ranks[%d] is %d, which is outside 0..%d", i, rank, g.size-1)
+		case seen[rank]:
+			return errs.Invalid("ranks has %d twice", rank)
+		}
+		seen[rank] = true
+	}
+	if !seen[g.rank] {
+		return errs.Invalid("ranks does not have this rank, %d; only the members make the call", g.rank)
+	}
+	return g.checkOpen(ctx)
+}
+
+// agreeOnSubset returns the id that the first member takes.
+func (g *Group) agreeOnSubset(ctx context.Context, members *pml.Comm, ranks []int, tag int) (uint32, error) {
+	hash := fnv.New64a()
+	_, _ = hash.Write(raw.Bytes(ranks)) // A hash takes everything.
+	want := subsetOffer{parent: g.comm.Context(), members: hash.Sum64()}
+	// The factor is odd and large, so that the small tags of different parents stay apart.
+	tag = int((uint32(tag) + want.parent*0x9e3779b1) & pml.MaxTag)
+
+	t, got := leaf(members.Rank(), nil), want
+	t.binomial(rooted{team: &team{stride: 1, size: len(ranks), me: members.Rank(), end: len(ranks)}})
+	if t.parent == nobody {
+		got.id = g.takeID()
+	} else if _, err := members.Recv(ctx, datatype.Value(&got), t.parent, tag); err != nil {
+		return 0, err
+	}
+	for _, child := range slices.Backward(t.children) {
+		if err := members.Send(ctx, datatype.Value(&got), child.rank, tag, pml.Standard); err != nil {
+			return 0, err
+		}
+	}
+	switch want.id = got.id; {
+	case got != want:
+		return 0, errs.Invalid("rank %d and this rank disagree on the members; all must give the same ranks in the same order, "+
+			"and calls that are under way at once must differ in their tags", ranks[t.parent])
+	case got.id == noContext:
+		return 0, outOfIDs(ranks[0])
+	}
+	return got.id, nil
+}
