@@ -142,7 +142,7 @@ func findPointer(goType reflect.Type) (path string, pointer reflect.Type) {
 }
 
 func pointerError(goType reflect.Type, path string, pointer reflect.Type) error {
-	const cure = "which would mean nothing to another process; use numbers, and arrays and structs of them"
+	const cure = "which would mean nothing to another process; use numbers, and arrays and structs of them, or send the value with package mpi/object"
 	if path == "" {
 		return errs.Invalid("element type %v holds a pointer, %s", goType, cure)
 	}

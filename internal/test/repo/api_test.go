@@ -17,7 +17,7 @@ var update = flag.Bool("update", false, "add new exported names to api.txt")
 const apiFile = root + "/api.txt"
 
 // promisedPackages are those that the promise of compatibility covers.
-var promisedPackages = []string{"datatype", "mpi", "mpi/mpitest", "mtl", "mtl/mtltest"}
+var promisedPackages = []string{"datatype", "mpi", "mpi/mpitest", "mpi/object", "mtl", "mtl/mtltest"}
 
 // TestAPIOnlyGrows holds the exported API to api.txt. Each line is one thing that a
 // program may rely on, so an incompatible change is a line that is no longer true.

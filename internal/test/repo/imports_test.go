@@ -15,6 +15,7 @@ import (
 const layers = `
 examples: mpi datatype
 bench: mpi datatype
+mpi/object: mpi
 mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank
 mpi: datatype mtl pml internal/coll internal/job/hang internal/job/monitor internal/job/rank
 internal/coll: datatype mtl pml internal/coll/shared internal/coll/vec

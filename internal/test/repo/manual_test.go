@@ -43,7 +43,7 @@ var (
 // use these imports, and statements may use ctx and world and return an error.
 var impliedImports = []string{
 	"context", "errors", "fmt", "os", "os/signal", "syscall", "testing", "time",
-	module + "datatype", module + "mpi", module + "mpi/mpitest", module + "mtl", module + "mtl/mtltest",
+	module + "datatype", module + "mpi", module + "mpi/mpitest", module + "mpi/object", module + "mtl", module + "mtl/mtltest",
 }
 
 func asFile(block string) (source string, whole bool) {
