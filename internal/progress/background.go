@@ -73,11 +73,14 @@ func (d *Driver) RequestReview() { d.reviewAgain = true }
 
 // noteCall records a call of the program. It will poll, or leave work for the timer to find.
 func (d *Driver) noteCall() {
-	if d.activity == idle {
+	was := d.activity
+	if d.activity = called; was == idle {
 		d.tick = shortTick
 		d.timer.Reset(d.tick)
 	}
-	d.activity = called
+	if was >= armed && !d.cfg.Manual {
+		d.Poll() // This disarms the transport, so that the answers to this call wake no thread.
+	}
 }
 
 // Run is the background goroutine. It returns after [Driver.Stop].
