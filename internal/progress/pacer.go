@@ -42,7 +42,8 @@ const goschedInterval = 7 * time.Millisecond
 
 // These judge a yield by the time that it took.
 const (
-	switchedYield  = 1500 * time.Nanosecond // A longer yield ran another thread.
+	switchedYield  = 1500 * time.Nanosecond // A shorter yield ran no other thread.
+	yieldsPerCheck = 15                     // So many longer ones are trusted to have, between two checks.
 	slowYield      = time.Millisecond       // A longer one ran a thread that computes,
 	slowYieldEach  = 250 * time.Microsecond // unless each rank on the core may have taken this much.
 	slowYieldLimit = 3                      // So many of those in quick succession stop the yields.
@@ -70,14 +71,17 @@ type pacer struct {
 	quietSince time.Duration // the time of the first yield, or zero before it
 
 	// These last from one wait to the next.
-	spinsPerYield int
-	untilGosched  int           // empty polls; they add up across waits, so that timers fire beside a busy rank
-	goschedAt     time.Duration // no Gosched is due before this
-	queueCheckAt  time.Duration // when to look again for goroutines that have no P
-	slowYields    int
-	lastSlowYield time.Duration
-	noYieldUntil  time.Duration
-	backoff       time.Duration
+	spinsPerYield   int
+	untilGosched    int           // empty polls; they add up across waits, so that timers fire beside a busy rank
+	goschedAt       time.Duration // no Gosched is due before this
+	queueCheckAt    time.Duration // when to look again for goroutines that have no P
+	sawQueue        bool          // The last look found some.
+	trustedYields   int
+	contextSwitches int64 // the kernel's count at the last check
+	slowYields      int
+	lastSlowYield   time.Duration
+	noYieldUntil    time.Duration
+	backoff         time.Duration
 }
 
 func newPacer(s system, mode Mode, share procs.Share) pacer {
@@ -121,7 +125,7 @@ func (p *pacer) yield(otherWaiters bool) (spinOn bool) {
 	}
 	now := p.system.Now()
 	if p.quietSince == 0 {
-		p.quietSince, p.switches = now, 0
+		p.quietSince, p.switches, p.sawQueue = now, 0, false
 	}
 	if now < p.noYieldUntil {
 		p.yieldAt = p.spins + tightSpins
@@ -149,7 +153,7 @@ func (p *pacer) gosched() {
 func (p *pacer) yieldCore(before time.Duration) (now time.Duration) {
 	p.system.Yield()
 	now = p.system.Now()
-	if took := now - before; took <= switchedYield {
+	if took := now - before; !p.ranAnotherThread(took) {
 		p.spinsPerYield = min(2*p.spinsPerYield, maxSpinsPerYield)
 	} else {
 		p.spinsPerYield = 1
@@ -160,6 +164,24 @@ func (p *pacer) yieldCore(before time.Duration) (now time.Duration) {
 	}
 	p.yieldAt = p.spins + p.spinsPerYield
 	return now
+}
+
+// ranAnotherThread judges a yield. On some machines even one that runs no other thread is
+// slow, so from time to time the kernel's count of context switches has to bear the clock out.
+func (p *pacer) ranAnotherThread(took time.Duration) bool {
+	switch {
+	case took <= switchedYield:
+		return false
+	case p.trustedYields > 0:
+		p.trustedYields--
+		return true
+	}
+	before := p.contextSwitches
+	if p.contextSwitches = p.system.ContextSwitches(); p.contextSwitches == before {
+		return false
+	}
+	p.trustedYields = yieldsPerCheck
+	return true
 }
 
 func (p *pacer) noteSlowYield(began, now time.Duration) {
@@ -184,5 +206,7 @@ func (p *pacer) worthSpinning(now time.Duration) bool {
 		return false // While the one P spins, Go seldom polls the sockets of other goroutines.
 	}
 	p.queueCheckAt = now + ordinarySpin
-	return !p.system.GoroutinesQueued()
+	sawQueue := p.sawQueue // A goroutine that has just been woken is queued for a moment, so one look proves nothing.
+	p.sawQueue = p.system.GoroutinesQueued()
+	return !sawQueue || !p.sawQueue
 }

@@ -20,13 +20,22 @@ type fakeSystem struct {
 	now, yieldTakes  time.Duration
 	singleP, queued  bool
 	yields, goscheds int
+	alone            bool // No yield runs another thread, however long it takes.
+	switches         int64
 }
 
 func (s *fakeSystem) Now() time.Duration     { return s.now }
-func (s *fakeSystem) Yield()                 { s.yields++; s.now += s.yieldTakes }
+func (s *fakeSystem) ContextSwitches() int64 { return s.switches }
 func (s *fakeSystem) Gosched()               { s.goscheds++ }
 func (s *fakeSystem) SingleP() bool          { return s.singleP }
 func (s *fakeSystem) GoroutinesQueued() bool { return s.queued }
+
+func (s *fakeSystem) Yield() {
+	s.yields++
+	if s.now += s.yieldTakes; s.yieldTakes > emptyCore && !s.alone {
+		s.switches++
+	}
+}
 
 // poller drives a pacer as Spin does.
 type poller struct {
@@ -70,7 +79,7 @@ func TestHowLongAWaitSpinsBeforeItSleeps(t *testing.T) {
 	}{
 		"with a core and a P to itself":   {want: dedicatedSpin},
 		"with the only P":                 {singleP: true, want: ordinarySpin},
-		"while a goroutine waits for a P": {queued: true, want: ordinarySpin},
+		"while a goroutine waits for a P": {queued: true, want: 2 * ordinarySpin},
 		"near the CPU quota":              {share: procs.Share{NearQuota: true}, want: shortSpin},
 		"among ranks in one process":      {mode: SpinShort, want: shortSpin},
 	} {
@@ -79,7 +88,7 @@ func TestHowLongAWaitSpinsBeforeItSleeps(t *testing.T) {
 		for range 3 {
 			took := p.spinTime(t)
 			assert.GreaterOrEqual(t, took, c.want, name)
-			assert.Less(t, took, c.want+3*maxSpinsPerYield*pollTime, name) // The clock is read only at a yield.
+			assert.Less(t, took, c.want+4*maxSpinsPerYield*pollTime, name) // The clock is read only at a yield.
 		}
 	}
 }
@@ -99,6 +108,14 @@ func TestARankWithItsOwnCoreSeldomYields(t *testing.T) {
 	assert.Zero(t, p.yields)
 	p.wait(10 * maxSpinsPerYield)
 	assert.Equal(t, 10, p.yields)
+}
+
+func TestYieldsThatAreSlowByThemselvesAreNotTakenForASharedCore(t *testing.T) {
+	p := newPoller(Spin, procs.Share{})
+	p.yieldTakes, p.alone, p.switches = 3*time.Microsecond, true, 7
+	assert.GreaterOrEqual(t, p.spinTime(t), dedicatedSpin)
+	p.wait(maxSpinsPerYield - 1)
+	assert.Zero(t, p.yields)
 }
 
 func TestARankThatSharesItsCoreYieldsAfterEveryPollUntilItIsAloneAgain(t *testing.T) {

@@ -14,6 +14,8 @@ type system interface {
 	Now() time.Duration
 	// Yield offers the core to another thread.
 	Yield()
+	// ContextSwitches returns how often this thread has lost its core while it could have run on.
+	ContextSwitches() int64
 	// Gosched offers the thread to another goroutine.
 	Gosched()
 	// SingleP reports whether only one goroutine at a time can run.
@@ -30,6 +32,7 @@ type machine struct {
 
 func (*machine) Now() time.Duration       { return cpu.Now() }
 func (*machine) Yield()                   { cpu.Yield() }
+func (*machine) ContextSwitches() int64   { return cpu.ContextSwitches() }
 func (*machine) Gosched()                 { runtime.Gosched() }
 func (m *machine) SingleP() bool          { return m.procs.SingleP() }
 func (m *machine) GoroutinesQueued() bool { return m.queue.Occupied() }

@@ -11,6 +11,14 @@ import (
 // Yield offers this core to another thread, if one is ready to run on it.
 func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 
+// ContextSwitches returns how often this thread has lost its core while it could have run on,
+// as it does by a [Yield] that finds another thread.
+func ContextSwitches() int64 {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_THREAD, &usage) // It fails only for bad arguments.
+	return int64(usage.Nivcsw)                     //nolint:unconvert // The field has 32 bits on some machines.
+}
+
 var start = time.Now()
 
 // Now returns the time since the process started. It reads only the monotonic clock, and so
