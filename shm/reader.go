@@ -59,6 +59,7 @@ func (r *reader) deliverLong(n int) {
 	}
 	var packet []byte
 	packet, r.bytesUsed = r.place(r.bytesUsed, n)
+	r.faultIn(r.slotsUsed, r.bytesUsed)
 	cpu.Prefetch(packet[:min(n, prefetchBytes)]) // Otherwise the body would be asked for only once its header had come.
 	r.sink.Packet(r.peer, packet)
 	if r.bytesUsed-r.bytesReturned >= uint64(len(r.data))/4 {
@@ -69,6 +70,7 @@ func (r *reader) deliverLong(n int) {
 // returnRoom returns room to the writer. A quarter of the ring at a time is enough:
 // no packet is longer than that, so an empty ring always has room for one.
 func (r *reader) returnRoom() {
+	r.faultIn(r.slotsUsed, r.bytesUsed)
 	r.slotsReturned, r.bytesReturned = r.slotsUsed, r.bytesUsed
 	r.bytesRead.Store(r.bytesUsed)
 	r.slotsRead.Store(r.slotsUsed)

@@ -3,7 +3,6 @@ package shm
 import (
 	"errors"
 	"fmt"
-	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -81,14 +80,26 @@ type segment struct {
 	*header
 	data    []byte // the data ring, whose length is a power of two
 	mapping []byte
+
+	slotsFaulted, dataFaulted bool // See [segment.faultIn].
 }
 
-// dataSize returns the length of a data ring. That is best larger than a core's own cache: by the time the writer comes round
-// again the reader's copy has then left it, which halves the time of an 8 KiB message.
-// But each pair in use has two segments, so it shrinks as a host's ranks grow.
+// dataSize returns the length of a data ring, on a host with so many ranks. That is best larger
+// than a core's own cache: by the time the writer comes round again the reader's copy has left
+// it, which saves up to a quarter of the time. But any two ranks may have two rings, which
+// cost memory and share the host's caches, so the length falls quickly as the ranks grow.
 func dataSize(neighbors int) int {
-	const least, most, perRank = 64 << 10, 2 << 20, 16 << 20
-	return min(max(perRank>>bits.Len(uint(neighbors)), least), most)
+	switch {
+	case neighbors <= 2:
+		return 2 << 20
+	case neighbors <= 4:
+		return 1 << 20
+	case neighbors < 64:
+		return 256 << 10
+	case neighbors < 128:
+		return 128 << 10
+	}
+	return 64 << 10
 }
 
 const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
@@ -121,11 +132,7 @@ func mapSegment(fd, dataSize int) (*segment, error) {
 	if err != nil || has&seals != seals || unix.Fstat(fd, &stat) != nil || stat.Size != int64(headerSize+dataSize) {
 		return nil, errors.New("the segment is not sealed at the agreed size")
 	}
-	flags := unix.MAP_SHARED
-	if dataSize >= 1<<20 {
-		flags |= unix.MAP_POPULATE // Otherwise the ring's first lap would take hundreds of page faults at each end
-	}
-	mapping, err := unix.Mmap(fd, 0, headerSize+dataSize, unix.PROT_READ|unix.PROT_WRITE, flags)
+	mapping, err := unix.Mmap(fd, 0, headerSize+dataSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, fmt.Errorf("mmap: %w", err)
 	}
@@ -133,6 +140,26 @@ func mapSegment(fd, dataSize int) (*segment, error) {
 }
 
 func (s *segment) unmap() { _ = unix.Munmap(s.mapping) } // It fails only if the segment is not mapped.
+
+// These are how much of each ring a pair may use before it is taken to be in steady use.
+const (
+	slotsBeforeFaultIn = 128
+	bytesBeforeFaultIn = 16 << 10
+)
+
+// faultIn maps all pages of a ring that has come into steady use, with one system call. Its
+// first lap would otherwise take a page fault for each, at both ends, while a pair that hardly
+// talks should cost only a page or two. A kernel before 5.14 refuses, and the faults remain.
+func (s *segment) faultIn(slotsUsed, bytesUsed uint64) {
+	if !s.slotsFaulted && slotsUsed >= slotsBeforeFaultIn {
+		s.slotsFaulted = true
+		_ = unix.Madvise(s.mapping[:headerSize], unix.MADV_POPULATE_WRITE)
+	}
+	if !s.dataFaulted && bytesUsed >= bytesBeforeFaultIn {
+		s.dataFaulted = true
+		_ = unix.Madvise(s.data, unix.MADV_POPULATE_WRITE)
+	}
+}
 
 // place returns where a long packet of n bytes lies, given the bytes used before
 // it, and the count after it. Both ends compute it, so no offset is exchanged.

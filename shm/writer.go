@@ -15,9 +15,11 @@ type writer struct {
 	fence    atomic.Uint32 // It is changed only for the fence that comes with that.
 
 	slotsUsed, bytesUsed uint64
-	slotsRead, bytesRead uint64 // These are the header's as last seen, which saves a cache miss for each packet.
-	reserved             int    // the length of the packet being written
-	refused              int    // the length of a packet that found no room, until one does
+	// The counts above may grow to these before the writer looks again at how far the reader
+	// has come, which costs a cache miss.
+	slotLimit, byteLimit uint64
+	reserved             int // the length of the packet being written
+	refused              int // the length of a packet that found no room, until one does
 
 	stores storeChooser
 
@@ -29,7 +31,7 @@ type writer struct {
 
 // hasSlots reports whether the longest packet is known to fit the ring of slots, with one
 // slot to spare after it.
-func (w *writer) hasSlots() bool { return w.slotsUsed-w.slotsRead < slotCount-maxSlotsPerPacket }
+func (w *writer) hasSlots() bool { return w.slotsUsed < w.slotLimit }
 
 func (w *writer) reserveInline(n int) []byte {
 	w.reserved, w.refused = n, 0
@@ -50,12 +52,19 @@ func (w *writer) reserve(n int) []byte {
 }
 
 func (w *writer) fits(n int) bool {
-	return w.hasSlots() && (n <= maxInline || w.after(w.bytesUsed, n)-w.bytesRead <= uint64(len(w.data)))
+	return w.hasSlots() && (n <= maxInline || w.after(w.bytesUsed, n) <= w.byteLimit)
 }
 
 // fitsNow is fits, with a fresh look at how far the reader has come.
 func (w *writer) fitsNow(n int) bool {
-	w.slotsRead, w.bytesRead = w.header.slotsRead.Load(), w.header.bytesRead.Load()
+	w.faultIn(w.slotsUsed, w.after(w.bytesUsed, n))
+	w.slotLimit, w.byteLimit = w.slotsRead.Load()+slotCount-maxSlotsPerPacket, w.bytesRead.Load()+uint64(len(w.data))
+	if !w.slotsFaulted {
+		w.slotLimit = slotsBeforeFaultIn
+	}
+	if !w.dataFaulted {
+		w.byteLimit = bytesBeforeFaultIn
+	}
 	return w.fits(n)
 }
 

@@ -42,13 +42,14 @@ const goschedInterval = 7 * time.Millisecond
 
 // These judge a yield by the time that it took.
 const (
-	switchedYield  = 1500 * time.Nanosecond // A shorter yield ran no other thread.
-	yieldsPerCheck = 15                     // So many longer ones are trusted to have, between two checks.
-	slowYield      = time.Millisecond       // A longer one ran a thread that computes,
-	slowYieldEach  = 250 * time.Microsecond // unless each rank on the core may have taken this much.
-	slowYieldLimit = 3                      // So many of those in quick succession stop the yields.
-	minBackoff     = time.Millisecond       // They stop for this long at first,
-	maxBackoff     = 256 * time.Millisecond // and for twice as long each time that they are still slow.
+	switchedYield   = 1500 * time.Nanosecond // A shorter yield ran no other thread.
+	yieldsPerCheck  = 15                     // So many longer ones are trusted to have, between two checks.
+	slowYield       = time.Millisecond       // A longer one ran a thread that computes,
+	slowYieldEach   = 250 * time.Microsecond // unless each rank on the core may have taken this much.
+	slowYieldWeight = 8                      // Each such yield adds this to a score, and each yield takes one away.
+	slowScoreLimit  = 20                     // At this score the yields stop.
+	minBackoff      = time.Millisecond       // They stop for this long at first,
+	maxBackoff      = 256 * time.Millisecond // and for twice as long each time that they are still slow.
 )
 
 // pacer decides how a poller spends the time in which nothing arrives.
@@ -78,8 +79,7 @@ type pacer struct {
 	sawQueue        bool          // The last look found some.
 	trustedYields   int
 	contextSwitches int64 // the kernel's count at the last check
-	slowYields      int
-	lastSlowYield   time.Duration
+	slowScore       int
 	noYieldUntil    time.Duration
 	backoff         time.Duration
 }
@@ -153,13 +153,14 @@ func (p *pacer) gosched() {
 func (p *pacer) yieldCore(before time.Duration) (now time.Duration) {
 	p.system.Yield()
 	now = p.system.Now()
+	p.slowScore = max(p.slowScore-1, 0)
 	if took := now - before; !p.ranAnotherThread(took) {
 		p.spinsPerYield = min(2*p.spinsPerYield, maxSpinsPerYield)
 	} else {
 		p.spinsPerYield = 1
 		p.switches++
 		if took >= p.slowYield {
-			p.noteSlowYield(before, now)
+			p.noteSlowYield(now)
 		}
 	}
 	p.yieldAt = p.spins + p.spinsPerYield
@@ -184,12 +185,13 @@ func (p *pacer) ranAnotherThread(took time.Duration) bool {
 	return true
 }
 
-func (p *pacer) noteSlowYield(began, now time.Duration) {
-	if began-max(p.lastSlowYield, p.noYieldUntil) > 10*slowYield {
-		p.slowYields, p.backoff = 0, 0
+// noteSlowYield stops the yields for a while if many of the recent ones were slow. A few slow
+// ones among many come from ranks that had work to do, or from the machine under a virtual one.
+func (p *pacer) noteSlowYield(now time.Duration) {
+	if p.slowScore < slowYieldWeight {
+		p.backoff = 0
 	}
-	p.lastSlowYield = now
-	if p.slowYields++; p.slowYields >= slowYieldLimit {
+	if p.slowScore = min(p.slowScore+slowYieldWeight, slowScoreLimit); p.slowScore == slowScoreLimit {
 		p.backoff = min(max(2*p.backoff, minBackoff), maxBackoff)
 		p.noYieldUntil, p.spinsPerYield = now+p.backoff, tightSpins
 	}

@@ -152,7 +152,7 @@ func TestBesideAThreadThatComputesARankSleepsInsteadOfYielding(t *testing.T) {
 	p := newPoller(Spin, procs.Share{RanksPerCPU: 1})
 	p.yieldTakes = 4 * time.Millisecond
 	p.spinTime(t)
-	assert.Equal(t, slowYieldLimit, p.yields)
+	assert.Equal(t, 3, p.yields)
 	assert.Less(t, p.spinTime(t), 2*noYieldSpin)
 	assert.Zero(t, p.yields)
 
@@ -169,13 +169,19 @@ func TestBesideAThreadThatComputesARankSleepsInsteadOfYielding(t *testing.T) {
 	assert.GreaterOrEqual(t, p.spinTime(t), dedicatedSpin, "the other thread has gone")
 }
 
-func TestSlowYieldsThatAreFarApartChangeNothing(t *testing.T) {
-	p := newPoller(Spin, procs.Share{})
-	p.yieldTakes = 4 * time.Millisecond
-	for range 2 * slowYieldLimit {
-		require.False(t, p.wait(p.pacer.spinsPerYield))
-		require.Equal(t, 1, p.yields)
-		p.now += time.Second
+func TestAFewSlowYieldsAmongManyChangeNothing(t *testing.T) {
+	p := newPoller(Spin, procs.Share{RanksPerCPU: 4})
+	p.yieldTakes = 5 * time.Microsecond
+	p.wait(tightSpins)
+	for range 20 {
+		for _, c := range []struct {
+			takes time.Duration
+			polls int
+		}{{4 * time.Millisecond, 2}, {5 * time.Microsecond, 20}} {
+			p.yieldTakes = c.takes
+			require.False(t, p.wait(c.polls))
+			require.Equal(t, c.polls, p.yields)
+		}
 	}
 }
 
