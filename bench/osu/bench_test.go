@@ -63,6 +63,9 @@ func TestOutputHasOSUsShape(t *testing.T) {
 		datatype = "# Datatype: MPI_CHAR.\n"
 		row      = "8                          N"
 		latency  = datatype + "# Size       Avg Latency(us)\n" + row
+		overall  = "# Overall = Coll. Init + Compute + MPI_Test + MPI_Wait\n\n"
+		next     = "                 N"
+		overlap  = overall + datatype + "# Size           Overall(us)       Compute(us)    Pure Comm.(us)        Overlap(%)\n" + row + next + next + next
 		bw       = datatype + "# Size      Bandwidth (MB/s)\n" + row
 	)
 	eight := Options{Sizes: "8:8"}
@@ -85,8 +88,20 @@ func TestOutputHasOSUsShape(t *testing.T) {
 		{"allreduce", "Allreduce Latency", eight, latency},
 		{"allgather", "Allgather Latency", eight, latency},
 		{"alltoall", "All-to-All Personalized Exchange Latency", eight, latency},
+		{"gather", "Gather Latency", eight, latency},
+		{"scatter", "Scatter Latency", eight, latency},
+		{"reduce_scatter", "Reduce_scatter Latency", eight, latency},
+		{"ibarrier", "Non-blocking Barrier Latency", Options{}, overall +
+			"# Overall(us)       Compute(us)    Pure Comm.(us)        Overlap(%)\n            N" + next + next + next},
+		{"ibcast", "Non-Blocking Broadcast Latency", eight, overlap},
+		{"iallreduce", "Non-blocking Allreduce Latency", eight, overlap},
+		{"ialltoall", "Non-blocking All-to-All Latency", eight, overlap},
 
 		{"latency", "Latency", Options{Sizes: "8:8", Window: "2", Full: true}, "# No effect on latency: -W -f\n" + latency},
+		{"iallreduce", "Non-blocking Allreduce Latency", Options{Sizes: "8:8", Full: true, Validate: true}, overall + datatype +
+			"# Size           Overall(us)       Compute(us)    Coll. Init(us)      MPI_Test(us)      MPI_Wait(us)" +
+			"    Pure Comm.(us)     Min Comm.(us)     Max Comm.(us)        Overlap(%)        Validation\n" +
+			row + strings.Repeat(next, 8) + "              Pass"},
 		{"bw", "Bandwidth", Options{Sizes: "8:8", Tails: true}, datatype +
 			"# Size      Bandwidth (MB/s) P50 Tail BW(MB/s) P90 Tail BW(MB/s) P99 Tail BW(MB/s)\n" +
 			row + "                 N                 N                 N"},
@@ -109,7 +124,7 @@ func TestOutputHasOSUsShape(t *testing.T) {
 func withData() map[*kind]int {
 	ranks := map[*kind]int{}
 	for _, k := range kinds {
-		for n := 2; n <= 5 && k != barrierKind; n++ {
+		for n := 2; n <= 5 && k.movesData(); n++ {
 			if k.ranks.allows(n) {
 				ranks[k] = n
 			}
@@ -127,14 +142,14 @@ func TestEveryBenchmarkValidates(t *testing.T) {
 	}
 }
 
-// corruptLastMessage damages what arrives in the last iteration of the size 32.
+// corruptLastMessage damages what arrives in the last iteration of the size 256.
 func corruptLastMessage(b *Benchmark, damage func(now, before []byte)) {
 	k := *b.kind
 	honest := k.workers
 	k.workers = func(s setup) []*worker {
 		workers := honest(s)
 		for _, p := range workers {
-			if step := p.step; len(p.receives) > 0 && s.size == 32 {
+			if step := p.step; len(p.receives) > 0 && s.size == 256 {
 				data, before := p.receives[len(p.receives)-1].data, make([]byte, s.size)
 				p.step = func(ctx context.Context, iteration int) error {
 					err := step(ctx, iteration)
@@ -159,10 +174,10 @@ func TestValidationCatchesWrongData(t *testing.T) {
 	} {
 		for k, ranks := range withData() {
 			t.Run(name+"/"+k.name, func(t *testing.T) {
-				b := newShortBenchmark(t, k.name, Options{Sizes: "16:64", Window: "3", Validate: true})
+				b := newShortBenchmark(t, k.name, Options{Sizes: "128:512", Window: "3", Validate: true})
 				corruptLastMessage(b, damage)
 				text, errs := run(t, b, ranks)
-				assert.Regexp(t, `\n16 .*Pass\n32 .*Fail\n$`, text)
+				assert.Regexp(t, `\n128 .*Pass\n256 .*Fail\n$`, text)
 				for _, err := range errs {
 					assert.ErrorIs(t, err, ErrValidation)
 				}
@@ -235,6 +250,22 @@ func TestFiguresFollowOSUsFormulas(t *testing.T) {
 	}
 }
 
+func TestOverlapFollowsOSUsFormula(t *testing.T) {
+	o := overlapRow{pure: row{mean: 40}, compute: 42}
+	assert.InDeltaSlice(t, []float64{100, 75, 0}, []float64{o.percent(42), o.percent(52), o.percent(99)}, 1e-9)
+}
+
+func TestANonblockingCollectiveComputesForItsPureTime(t *testing.T) {
+	var doc struct{ Results []map[string]float64 }
+	b := newShortBenchmark(t, "ialltoall", Options{Sizes: "1k:1k", Full: true, JSON: true})
+	require.NoError(t, json.Unmarshal([]byte(output(t, b, 3)), &doc))
+	r := doc.Results[0]
+	const rounding = 0.002 // of microseconds to whole nanoseconds
+	assert.Positive(t, r["latency_us"])
+	assert.GreaterOrEqual(t, r["compute_us"]+rounding, r["latency_us"])
+	assert.GreaterOrEqual(t, r["overall_us"]+rounding, r["init_us"]+r["compute_us"]+r["wait_us"])
+}
+
 func TestTailsAreNearestRankPercentiles(t *testing.T) {
 	p := new(worker)
 	for us := 200.0; us > 0; us-- {
@@ -263,7 +294,7 @@ func TestTheWrongNumberOfRanksIsAnErrorOnEveryRank(t *testing.T) {
 }
 
 func TestSizesBeyondMemoryAreRefusedBeforeAnyRuns(t *testing.T) {
-	for _, name := range slices.DeleteFunc(Names(), func(name string) bool { return name == "barrier" }) {
+	for _, name := range slices.DeleteFunc(Names(), func(name string) bool { return strings.HasSuffix(name, "barrier") }) {
 		text, errs := run(t, newShortBenchmark(t, name, Options{Sizes: "32T"}), 2)
 		assert.Empty(t, text)
 		assert.ErrorContains(t, errs[0], "too large for memory")

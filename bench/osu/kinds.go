@@ -25,6 +25,8 @@ type family struct {
 	small, large counts // up to largeSize, and above it
 }
 
+func (f *family) isCollective() bool { return f == collectives || f == overlapped }
+
 type counts struct{ warmup, timed int }
 
 const largeSize = 8 << 10
@@ -33,6 +35,7 @@ var (
 	latencies   = &family{4 << 20, counts{100, 10000}, counts{10, 1000}}
 	bandwidths  = &family{4 << 20, counts{10, 100}, counts{2, 20}}
 	collectives = &family{1 << 20, counts{100, 1000}, counts{10, 100}}
+	overlapped  = new(*collectives) // the nonblocking collectives
 )
 
 type rankRule struct {
@@ -47,10 +50,13 @@ var (
 )
 
 var (
-	messageRate = &kind{"mbw_mr", "Multiple Bandwidth / Message Rate", bandwidths, pairs, 1, oneWay, perSlot(1)}
-	threaded    = &kind{"latency_mt", "Multi-threaded Latency", latencies, two, 2, threadedPingPong, perThread}
-	barrierKind = &kind{"barrier", "Barrier Latency", collectives, several, 1, barrier, perRank(0, 0)}
+	messageRate  = &kind{"mbw_mr", "Multiple Bandwidth / Message Rate", bandwidths, pairs, 1, oneWay, perSlot(1)}
+	threaded     = &kind{"latency_mt", "Multi-threaded Latency", latencies, two, 2, threadedPingPong, perThread}
+	barrierKind  = &kind{"barrier", "Barrier Latency", collectives, several, 1, barrier, perRank(0, 0)}
+	ibarrierKind = &kind{"ibarrier", "Non-blocking Barrier Latency", overlapped, several, 1, ibarrier, perRank(0, 0)}
 )
+
+func (k *kind) movesData() bool { return k != barrierKind && k != ibarrierKind }
 
 var kinds = []*kind{
 	{"latency", "Latency", latencies, two, 2, pingPong, perSlot(2)},
@@ -65,6 +71,13 @@ var kinds = []*kind{
 	{"allreduce", "Allreduce Latency", collectives, several, 1, allreduce, perRank(0, 3)},
 	{"allgather", "Allgather Latency", collectives, several, 1, allgather, perRank(1, 1)},
 	{"alltoall", "All-to-All Personalized Exchange Latency", collectives, several, 1, alltoall, perRank(2, 0)},
+	{"gather", "Gather Latency", collectives, several, 1, gather, perRank(1, 1)},
+	{"scatter", "Scatter Latency", collectives, several, 1, scatter, perRank(1, 1)},
+	{"reduce_scatter", "Reduce_scatter Latency", collectives, several, 1, reduceScatter, perRank(0, 3)},
+	ibarrierKind,
+	{"ibcast", "Non-Blocking Broadcast Latency", overlapped, several, 1, ibcast, perRank(0, 1)},
+	{"iallreduce", "Non-blocking Allreduce Latency", overlapped, several, 1, iallreduce, perRank(0, 3)},
+	{"ialltoall", "Non-blocking All-to-All Latency", overlapped, several, 1, ialltoall, perRank(2, 0)},
 }
 
 func perSlot(n int) func(*plan, int) int {

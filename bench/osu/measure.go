@@ -18,12 +18,15 @@ type worker struct {
 	// synchronize waits for the other side to be ready for a step. It may be nil.
 	synchronize     func(ctx context.Context, iteration int) error
 	sends, receives []payload
+	// computeFor is how long a step computes while a nonblocking collective is under way.
+	computeFor time.Duration
 	timings
 }
 
 // timings holds what a worker has measured since the warm-up.
 type timings struct {
 	busy    time.Duration
+	phases  phases
 	samples []float64 // seconds per step, if tails are wanted
 	wrong   int64     // buffers that failed validation, in the warm-up too
 }
@@ -44,12 +47,21 @@ type row struct {
 	messageRate      float64
 	tails            [len(percentiles)]float64
 	wrong            int64
+	overlap          *overlapRow // only for a nonblocking collective
 }
 
 func (b *Benchmark) measure(ctx context.Context, world *mpi.Comm, size int) (row, error) {
 	runtime.GC() // The previous size's buffers must make room for these.
 	workers := b.workers(setup{world, &b.plan, size})
 	runtime.GC() // No collection may be under way during the timing.
+	r, err := b.measureWorkers(ctx, world, workers, size)
+	if err != nil || b.family != overlapped {
+		return r, err
+	}
+	return b.measureOverlap(ctx, world, workers[0], r)
+}
+
+func (b *Benchmark) measureWorkers(ctx context.Context, world *mpi.Comm, workers []*worker, size int) (row, error) {
 	c := b.countsFor(size)
 	for _, phase := range [][2]int{{0, c.warmup}, {c.warmup, c.warmup + c.timed}} {
 		if err := world.Barrier(ctx); err != nil {
@@ -92,7 +104,7 @@ func (b *Benchmark) runWorker(ctx context.Context, p *worker, first, end, stride
 	}
 	// Reading the clock costs a good part of a small message's latency, so
 	// steps are timed one by one only if there is untimed work between them.
-	if b.validate || b.tails || b.family == collectives {
+	if b.validate || b.tails || b.isCollective() {
 		for i := first; i < end; i += stride {
 			if err := b.runIteration(ctx, p, i); err != nil {
 				return err
@@ -114,7 +126,7 @@ func (b *Benchmark) runIteration(ctx context.Context, p *worker, iteration int) 
 	if b.validate {
 		p.prepare(iteration)
 	}
-	if p.synchronize != nil && (b.validate || b.family == collectives) {
+	if p.synchronize != nil && (b.validate || b.isCollective()) {
 		if err := p.synchronize(ctx, iteration); err != nil {
 			return err
 		}
@@ -194,7 +206,7 @@ func (b *Benchmark) combine(results []rankResult, size int) row {
 	for _, s := range results {
 		r.wrong += s.wrong
 	}
-	if b.family != collectives {
+	if !b.isCollective() {
 		results = results[:ranks/2]
 	}
 	var seconds float64

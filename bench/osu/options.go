@@ -46,7 +46,7 @@ type plan struct {
 }
 
 func (o Options) resolve(k *kind) (plan, error) {
-	p := plan{validate: o.Validate, full: o.Full && k.family == collectives, tails: o.Tails, json: o.JSON, ignored: o.ignoredBy(k)}
+	p := plan{validate: o.Validate, full: o.Full && k.isCollective(), tails: o.Tails, json: o.JSON, ignored: o.ignoredBy(k)}
 	var multiple bool
 	var errs [7]error
 	p.sizes, errs[0] = parseSizes(o.Sizes, k.maxSize)
@@ -61,7 +61,7 @@ func (o Options) resolve(k *kind) (plan, error) {
 	if p.slots = 1; k.family == bandwidths && (multiple || o.Validate) {
 		p.slots = p.window
 	}
-	if k == barrierKind {
+	if !k.movesData() {
 		p.sizes, p.validate = []int{0}, false
 	}
 	return p, errors.Join(errs[:]...)
@@ -76,11 +76,11 @@ func (o Options) ignoredBy(k *kind) []string {
 			flags = append(flags, flag)
 		}
 	}
-	note("-m", o.Sizes != "", k != barrierKind)
-	note("-c", o.Validate, k != barrierKind)
+	note("-m", o.Sizes != "", k.movesData())
+	note("-c", o.Validate, k.movesData())
 	note("-W", o.Window != "", k.family == bandwidths)
 	note("-b", o.Buffers != "", k.family == bandwidths)
-	note("-f", o.Full, k.family == collectives)
+	note("-f", o.Full, k.isCollective())
 	note("-t", o.Threads != "", k == threaded)
 	return flags
 }

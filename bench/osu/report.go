@@ -41,7 +41,9 @@ func (b *Benchmark) cells(r row) []cell {
 	if b.kind == messageRate {
 		cells = []cell{{"MB/s", "mb_per_s", r.mean}, {"Messages/s", "messages_per_s", r.messageRate}}
 	}
-	if b.full {
+	if b.family == overlapped {
+		cells = b.overlapCells(r)
+	} else if b.full {
 		cells = append(cells, cell{"Min Latency(us)", "min_us", r.min}, cell{"Max Latency(us)", "max_us", r.max},
 			cell{"Iterations", "iterations", r.iterations})
 	}
@@ -82,11 +84,14 @@ func (t *table) begin() error {
 	case threaded:
 		lines = append(lines, fmt.Sprint("# Number of Sender threads: ", b.senders), fmt.Sprint("# Number of Receiver threads: ", b.receivers))
 	}
+	if b.family == overlapped {
+		lines = append(lines, "# Overall = Coll. Init + Compute + MPI_Test + MPI_Wait", "")
+	}
 	var headings string
 	for _, c := range b.cells(row{}) {
 		headings += fmt.Sprintf("%18s", c.heading)
 	}
-	if b.kind == barrierKind {
+	if !b.movesData() {
 		lines = append(lines, "# "+strings.TrimSpace(headings))
 	} else {
 		lines = append(lines, "# Datatype: MPI_CHAR.", fmt.Sprintf("%-10s%s", "# Size", headings))
@@ -97,17 +102,19 @@ func (t *table) begin() error {
 
 func (t *table) add(r row) error {
 	var line string
-	for _, c := range t.b.cells(r) {
-		if figure, ok := c.value.(float64); ok {
-			line += fmt.Sprintf("%18.2f", figure)
-		} else {
-			line += fmt.Sprintf("%18v", c.value)
-		}
+	if t.b.movesData() {
+		line = fmt.Sprintf("%-10d", r.size)
 	}
-	if t.b.kind == barrierKind {
-		line = strings.TrimPrefix(line, " ") // its first heading is one column narrower
-	} else {
-		line = fmt.Sprintf("%-10d%s", r.size, line)
+	for _, c := range t.b.cells(r) {
+		width := 18
+		if line == "" { // With no size before it, the first heading is not padded.
+			width = len("# " + c.heading)
+		}
+		if figure, ok := c.value.(float64); ok {
+			line += fmt.Sprintf("%*.2f", width, figure)
+		} else {
+			line += fmt.Sprintf("%*v", width, c.value)
+		}
 	}
 	_, err := fmt.Fprintln(t.w, line)
 	return err

@@ -19,7 +19,9 @@ launcher it uses that job's ranks; alone, it starts two on this host.
 
   Two ranks:     latency, bw, bibw, latency_mt
   Pairs:         multi_lat, mbw_mr
-  Collectives:   barrier, bcast, reduce, allreduce, allgather, alltoall
+  Collectives:   barrier, bcast, reduce, allreduce, allgather, alltoall,
+                 gather, scatter, reduce_scatter
+  Nonblocking:   ibarrier, ibcast, iallreduce, ialltoall
 
 Each name also works with the prefix osu_.`
 
