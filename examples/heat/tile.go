@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -17,7 +16,6 @@ type area struct{ top, left, rows, cols int }
 
 // side is where a tile meets a neighbour: it sends its edge and receives its halo.
 type side struct {
-	peer       int
 	edge, halo int // the first cell of each
 	shape      *datatype.Type
 }
@@ -27,20 +25,19 @@ type side struct {
 type tile struct {
 	area
 	world         *mpi.Comm
-	sides         [4]side
+	neighbours    *mpi.Neighborhood
+	sides         [4]side // in the order of the neighbours: above, below, left and right
 	current, next []float64
 	communication time.Duration
 }
 
-func newTile(world *mpi.Comm, n int) (*tile, error) {
+func newTile(ctx context.Context, world *mpi.Comm, n int) (*tile, error) {
 	grid, err := world.Grid([]int{0, 0}, nil)
 	if err != nil {
 		return nil, err
 	}
 	at, err := grid.Coords(world.Rank())
-	above, below, err0 := grid.Shift(0, 1)
-	left, right, err1 := grid.Shift(1, 1)
-	if err := errors.Join(err, err0, err1); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	dims := grid.Dims()
@@ -52,53 +49,45 @@ func newTile(world *mpi.Comm, n int) (*tile, error) {
 
 	row, column := datatype.Contiguous(t.cols, cell), datatype.Vector(t.rows, 1, t.cols+2, cell)
 	t.sides = [4]side{
-		{above, t.index(1, 1), t.index(0, 1), row},
-		{below, t.index(t.rows, 1), t.index(t.rows+1, 1), row},
-		{left, t.index(1, 1), t.index(1, 0), column},
-		{right, t.index(1, t.cols), t.index(1, t.cols+1), column},
+		{t.index(1, 1), t.index(0, 1), row},
+		{t.index(t.rows, 1), t.index(t.rows+1, 1), row},
+		{t.index(1, 1), t.index(1, 0), column},
+		{t.index(1, t.cols), t.index(1, t.cols+1), column},
 	}
 	t.current, t.next = make([]float64, t.index(t.rows+2, 0)), make([]float64, t.index(t.rows+2, 0))
-	if above == mpi.ProcNull {
+	if t.top == 0 {
 		for i := range t.cols + 2 {
 			t.current[i], t.next[i] = 1, 1
 		}
 	}
-	return t, nil
+	t.neighbours, err = grid.Neighborhood(ctx)
+	return t, err
 }
 
 func (t *tile) index(row, col int) int { return row*(t.cols+2) + col }
 
 func (t *tile) step(ctx context.Context) error {
 	start := time.Now()
-	var pending [8]mpi.Request
+	var halos, edges [4]mpi.Buffer
 	for i, s := range t.sides {
-		pending[2*i] = t.world.Irecv(mpi.ViewAt(t.current, s.halo, s.shape, 1), s.peer, 0)
-		pending[2*i+1] = t.world.Isend(mpi.ViewAt(t.current, s.edge, s.shape, 1), s.peer, 0)
+		halos[i], edges[i] = mpi.ViewAt(t.current, s.halo, s.shape, 1), mpi.ViewAt(t.current, s.edge, s.shape, 1)
 	}
-	t.communication += time.Since(start)
-
-	t.relax(2, t.rows-1, 2, t.cols-1)
-
-	start = time.Now()
-	if err := mpi.WaitAll(ctx, pending[:]...); err != nil {
+	if err := t.neighbours.Exchange(ctx, halos[:], edges[:]); err != nil {
 		return err
 	}
 	t.communication += time.Since(start)
 
-	t.relax(1, 1, 1, t.cols)
-	t.relax(t.rows, t.rows, 1, t.cols)
-	t.relax(2, t.rows-1, 1, 1)
-	t.relax(2, t.rows-1, t.cols, t.cols)
+	t.relax()
 	t.current, t.next = t.next, t.current
 	return nil
 }
 
-// relax sets each cell within the inclusive bounds to the mean of its neighbours.
-func (t *tile) relax(top, bottom, left, right int) {
-	for row := top; row <= bottom && left <= right; row++ {
-		out := t.next[t.index(row, left):t.index(row, right+1)]
+// relax sets each cell to the mean of its neighbours.
+func (t *tile) relax() {
+	for row := 1; row <= t.rows; row++ {
+		out := t.next[t.index(row, 1):][:t.cols]
 		from := func(row, col int) []float64 { return t.current[t.index(row, col):][:len(out)] }
-		north, south, west, east := from(row-1, left), from(row+1, left), from(row, left-1), from(row, left+1)
+		north, south, west, east := from(row-1, 1), from(row+1, 1), from(row, 0), from(row, 2)
 		for i := range out {
 			out[i] = 0.25 * (north[i] + south[i] + west[i] + east[i])
 		}
