@@ -132,7 +132,11 @@ func costRows(h host, quick bool) []row {
 	busy := h.shm("busy", fewRounds)
 	busy.warm = false // The C twin takes its thread level from its first workload.
 	alone := newLineup("weft alone", 1, h.weft(2))
+	overlap := h.shm("overlap", manyRounds)
+	overlap.ms = 40
 	return []row{
+		overlap.cost("overlap: Iallreduce of 4 MiB, left after a sleep", "overlap-sleep:4194304", "%"),
+		overlap.cost("overlap: Iallreduce of 4 MiB, left while every rank computes", "overlap-compute:4194304", "%"),
 		busy.cost("round trip beside a goroutine that computes", "busy:8", "µs"),
 		alone.cost("CPU of a rank that waits 10 s", wait, "%"),
 		alone.cost("allocations per small message", "allocs:8", ""),

@@ -63,13 +63,15 @@ var workloads = map[string]workload{
 	"first":                 {first, "us", false},
 	"write":                 {write, "us", false},
 	"warm":                  {warm, "us", false},
+	"overlap-sleep":         {overlapSleep, "%", false},
+	"overlap-compute":       {overlapCompute, "%", false},
 	"busy":                  {busy, "us", true},
 	"idle":                  {idle, "%", true},
 	"allocs":                {allocs, "allocs", true},
 }
 
 // unchangedOnly names the workloads that cannot write their source.
-var unchangedOnly = []string{"deep", "threads", "column", "ring", "busy", "idle", "allocs"}
+var unchangedOnly = []string{"deep", "threads", "column", "ring", "overlap-sleep", "overlap-compute", "busy", "idle", "allocs"}
 
 func main() {
 	ms := flag.Int("ms", 100, "time each workload for about this many `milliseconds`")

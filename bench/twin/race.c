@@ -399,6 +399,79 @@ static double write_source(int n)
 	return per_iteration(write_iteration);
 }
 
+static double blocking_us, in_calls_us;
+static long overlaps, chunks;
+
+static void prepare_overlap(int n)
+{
+	blocking_us = allreduce_float64_sum(n);
+	version++;
+	prepare(MPI_DOUBLE, n, n, n);
+}
+
+static void around(void (*pause)(void))
+{
+	MPI_Request pending;
+	MPI_Iallreduce(out, in, count, MPI_DOUBLE, MPI_SUM, WORLD, &pending);
+	pause();
+	MPI_Wait(&pending, MPI_STATUS_IGNORE);
+}
+
+/* overlap_percent checks the sum, and returns a time as a share of the blocking call's. */
+static double overlap_percent(double us)
+{
+	double want = 0;
+	for (int i = 0; i < ranks; i++)
+		want += number(i);
+	expect(in, count, want);
+	return us < 0 ? 0 : 100 * us / blocking_us;
+}
+
+static void sleep_as_long(void)
+{
+	double start = now_us();
+	long ns = 1e3 * blocking_us;
+	for (struct timespec left = {ns / 1000000000, ns % 1000000000}; nanosleep(&left, &left);)
+		;
+	in_calls_us -= now_us() - start;
+}
+
+static void overlap_sleep_iteration(void)
+{
+	double start = now_us();
+	around(sleep_as_long);
+	in_calls_us += now_us() - start;
+	overlaps++;
+}
+
+static double overlap_sleep(int n)
+{
+	prepare_overlap(n);
+	in_calls_us = overlaps = 0;
+	per_iteration(overlap_sleep_iteration);
+	return overlap_percent(max_over_ranks(in_calls_us / overlaps));
+}
+
+static void walk_chunk(void) { walk(0); }
+
+static void walk_chunks(void)
+{
+	for (long i = 0; i < chunks; i++)
+		walk(0);
+}
+
+static void overlap_compute_iteration(void) { around(walk_chunks); }
+
+static double overlap_compute(int n)
+{
+	prepare_overlap(n);
+	reserve(&walked, WALK_BYTES);
+	chunks = blocking_us / per_iteration(walk_chunk);
+	chunks += chunks == 0;
+	double alone = per_iteration(walk_chunks);
+	return overlap_percent(per_iteration(overlap_compute_iteration) - alone);
+}
+
 static atomic_int computing;
 
 static void *compute(void *unused)
@@ -476,6 +549,8 @@ static const struct workload workloads[] = {
 	{"first", first, "us"},
 	{"write", write_source, "us"},
 	{"warm", warm, "us"},
+	{"overlap-sleep", overlap_sleep, "%"},
+	{"overlap-compute", overlap_compute, "%"},
 	{"busy", busy, "us"},
 	{"idle", idle, "%"},
 	{0},
