@@ -12,22 +12,19 @@ import (
 )
 
 // amd64File returns the kernels in AVX2.
-func amd64File() ([]byte, error) {
+func amd64File() []byte {
 	c := build.NewContext()
 	c.ConstraintExpr("!purego")
 	for _, k := range allKernels() {
 		avx{c, k}.function()
 	}
 	file, err := c.Result()
-	if err == nil {
-		err = pass.Compile.Execute(file)
-	}
-	if err != nil {
-		return nil, err
-	}
+	check(err)
+	check(pass.Compile.Execute(file))
 	text, err := printer.NewGoAsm(printer.Config{}).Print(file)
+	check(err)
 	_, text, _ = bytes.Cut(text, []byte("\n\n")) // drops avo's own header
-	return text, err
+	return text
 }
 
 // avx writes one kernel. A method that returns a function is called before the loop, where

@@ -7,12 +7,12 @@ import (
 )
 
 // arm64File returns the kernels in NEON.
-func arm64File() ([]byte, error) {
+func arm64File() []byte {
 	b := bytes.NewBufferString("//go:build !purego\n\n#include \"textflag.h\"\n")
 	for _, k := range allKernels() {
 		(&neon{out: b, kernel: k}).function()
 	}
-	return b.Bytes(), nil
+	return b.Bytes()
 }
 
 // neon writes one kernel. R0 and R1 step through acc and in, and R2 counts the bytes left.

@@ -115,7 +115,7 @@ func allKernels() (all []kernel) {
 }
 
 // goFile declares the kernels, and lists them by operation and kind.
-func goFile() ([]byte, error) {
+func goFile() []byte {
 	var b bytes.Buffer
 	b.WriteString("//go:build (amd64 || arm64) && !purego\n\npackage vec\n\nimport \"reflect\"\n\nvar kernels = kernelTable{\n")
 	for _, o := range operations {
@@ -129,5 +129,7 @@ func goFile() ([]byte, error) {
 	for _, k := range allKernels() {
 		fmt.Fprintf(&b, "func %s%s\n", k.name(), signature)
 	}
-	return format.Source(b.Bytes())
+	text, err := format.Source(b.Bytes())
+	check(err)
+	return text
 }
