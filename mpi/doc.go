@@ -49,7 +49,8 @@
 //
 // A collective, such as [Allreduce], is a call that every rank of a communicator
 // makes. Calls are paired up by their order alone, so all ranks must make them in the
-// same order, one at a time. Give each goroutine that runs collectives its own
+// same order. Most have a nonblocking form: see [Comm.Ibarrier].
+// Give each goroutine that runs collectives its own
 // [Comm.Dup]. A mutex round a shared one is not enough: goroutines take it in a
 // different order on each rank, and unrelated buffers are combined with no error.
 //

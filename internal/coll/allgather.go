@@ -28,14 +28,19 @@ func checkAllgather[T any](g *Group, c *call, dst, src []T, counts []int) error 
 }
 
 func (g *Group) allgather(all, own []byte, b blocks) {
-	g.agreeOnBlocks(b)
-	g.long = g.tooLongToRelay(len(all), g.cfg.Limits.Block)
 	copyIfDistinct(b.of(all, g.rank), own)
-	if g.long {
-		g.allgatherLong(b.over(all), len(all))
-	} else {
+	if g.relaysAllgather(b, len(all)) {
 		g.allgatherRelayed(all, b)
+	} else {
+		g.allgatherUnrelayed(b.over(all), len(all))
 	}
+}
+
+// relaysAllgather has the ranks agree on blocks of total bytes, and chooses the algorithm for them.
+func (g *Group) relaysAllgather(b blocks, total int) bool {
+	g.agreeOnBlocks(b)
+	g.long = !g.goesDirect() && g.tooLongToRelay(total, g.cfg.Limits.Block)
+	return !g.goesDirect() && !g.long
 }
 
 // allgatherRelayed gathers to the leaders and then among them, and passes the result back.
@@ -72,7 +77,11 @@ func (g *Group) allgatherBruck(t *team, all []byte, b blocks) {
 	copy(all, rotated[copy(all[origin:], rotated):])
 }
 
-func (g *Group) allgatherLong(all parts, total int) {
+func (g *Group) allgatherUnrelayed(all parts, total int) {
+	if g.goesDirect() {
+		g.allgatherDirect(all)
+		return
+	}
 	g.allgatherRelayed(nil, blocks{})
 	g.spread(all, total)
 }

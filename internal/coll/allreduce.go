@@ -4,6 +4,9 @@ import (
 	"context"
 	"math/bits"
 	"unsafe"
+
+	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Allreduce combines every rank's src into every rank's dst.
@@ -12,7 +15,17 @@ func Allreduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, 
 	if err := g.begin(ctx, allreduce); err != nil {
 		return err
 	}
-	return g.finish(erase(op), checkVectors(g, &g.blocking, dst, src, op))
+	defer g.release()
+	c := &g.blocking
+	c.dst, c.src, c.length = raw.Bytes(dst), raw.Bytes(src), len(src)
+	// Most calls repeat the last one's operation, and then the check needs no call.
+	if r := c.reduction; !sameOrDisjoint(dst, src) || r == nil || op == nil || r.code != codeOf(erase(op)) || !is[*T](r.pointer) {
+		if refusal := checkVectors(g, c, dst, src, op); refusal != nil {
+			return g.end(allreduce, refusal)
+		}
+	}
+	g.execute(c, erase(op))
+	return g.end(allreduce, nil)
 }
 
 // AllreduceValue is [Allreduce] of one element.
@@ -36,19 +49,23 @@ func AllreduceValue[T any](ctx context.Context, g *Group, v T, op func(acc, in [
 }
 
 func (g *Group) allreduce(op operator, dst, src []byte, length int) {
-	if g.agreeOnVector(length); g.long {
+	g.agreeOnVector(length, g.cfg.Limits.Short)
+	switch l := g.place.ordered; {
+	case g.long:
 		g.allreduceLong(op, dst, src)
-	} else {
+	case l.folds():
 		g.allreducePiece(op, dst, src, doubling)
+	default:
+		g.recursiveDoubling(op, l.butterfly.partners, dst, src)
 	}
 }
 
 func (g *Group) allreduceLong(op operator, dst, src []byte) {
 	g.allreducePiece(op, nil, nil, doubling)
-	// Folding to a power of two moves the whole vector twice more, which pairwise
-	// exchange avoids at the price of a message to every rank.
+	// Pairwise exchange takes two steps at the price of a message to every rank. It also spares
+	// the fold to a power of two, which moves the whole vector twice more.
 	uneven := g.place.ordered == g.place.flat && bits.OnesCount(uint(g.size)) > 1
-	if uneven && len(src) > g.size*g.cfg.Limits.Short {
+	if g.size > 2 && g.goesDirect() || uneven && len(src) > g.size*g.cfg.Limits.Short {
 		b := evenBlocks(len(src), g.size, g.reduction.width)
 		g.reducePairwise(op, b.of(dst, g.rank), src, b)
 		g.spread(b.over(dst), len(dst))
@@ -70,25 +87,32 @@ const (
 // allreducePiece reduces to the members of the butterfly and then among them, and passes
 // the result back.
 func (g *Group) allreducePiece(op operator, dst, src []byte, m method) {
-	var o operands
-	o.acc, o.mine = dst, src
-	l := g.place.ordered
-	folds := l.local.size > 1 || l.butterfly.paired
-	if !folds || g.foldIn(op, l, &o) {
-		if m == halving {
-			g.recursiveHalving(op, l.butterfly.partners, o.acc, o.mine)
+	o, l := operands{acc: dst, mine: src}, g.place.ordered
+	switch {
+	case !g.foldIn(op, l, &o):
+	case m == halving:
+		g.recursiveHalving(op, l.butterfly.partners, o.acc, o.mine)
+	default:
+		g.recursiveDoubling(op, l.butterfly.partners, o.acc, o.mine)
+	}
+	g.foldOut(l, dst)
+}
+
+// recursiveDoubling swaps whole vectors with each partner in turn. Its steps are those of
+// [Group.combine], whose calls would be a tenth of the work of the shortest reductions.
+func (g *Group) recursiveDoubling(op operator, partners []int, acc, mine []byte) {
+	for _, peer := range partners {
+		if g.receivesIntoAcc(acc, mine, peer < g.rank) {
+			g.swap(peer, mine, acc)
+			g.apply(op, acc, mine)
 		} else {
-			for _, peer := range l.butterfly.partners {
-				o.from, o.before = peer, peer < g.rank
-				g.combine(op, peer, o.mine, &o)
-				o.mine = o.acc
-			}
-			copyIfDistinct(o.acc, o.mine)
+			theirs := g.borrow(incoming, len(acc))
+			g.swap(peer, mine, theirs)
+			g.merge(op, &operands{acc, mine, peer, peer < g.rank}, theirs)
 		}
+		mine = acc
 	}
-	if folds {
-		g.foldOut(l, o.acc)
-	}
+	copyIfDistinct(acc, mine)
 }
 
 // foldIn reduces the vectors of a host to its leader, and those of a pair of leaders to
@@ -102,7 +126,7 @@ func (g *Group) foldIn(op operator, l *levels, o *operands) bool {
 		g.send(b.other, o.mine)
 		return false
 	}
-	g.combine(op, nobody, nil, &operands{o.acc, o.mine, l.butterfly.other, false})
+	g.combine(op, nobody, datatype.Buffer{}, &operands{o.acc, o.mine, l.butterfly.other, false})
 	o.mine = o.acc
 	return true
 }
@@ -132,7 +156,7 @@ func (g *Group) recursiveHalving(op operator, partners []int, dst, mine []byte) 
 		keep, give = give, keep
 	}
 	kept := halves.of(dst, keep)
-	g.combine(op, peer, halves.of(mine, give), &operands{kept, halves.of(mine, keep), peer, peer < g.rank})
+	g.combine(op, peer, datatype.Slice(halves.of(mine, give)), &operands{kept, halves.of(mine, keep), peer, peer < g.rank})
 	g.recursiveHalving(op, partners[1:], kept, kept)
 	g.exchange(peer, kept, peer, halves.of(dst, give))
 }

@@ -8,10 +8,6 @@ import (
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
-// maxDirectAlltoall is the largest group in which relaying an all-to-all saves too few
-// messages to pay for its copies.
-const maxDirectAlltoall = 7
-
 // Alltoall sends block r of src to rank r, and fills block r of dst from it.
 func Alltoall[T any](ctx context.Context, g *Group, dst, src []T) error {
 	return g.call(ctx, alltoall, nil, func(c *call) error { return checkAlltoall(g, c, dst, src) })
@@ -34,7 +30,7 @@ func checkAlltoall[T any](g *Group, c *call, dst, src []T) error {
 func (g *Group) alltoall(dst, src []byte) {
 	b := blocks{each: len(src) / g.size}
 	g.agreeOnBlocks(b)
-	if g.size > maxDirectAlltoall {
+	if g.size > g.cfg.Limits.Direct {
 		if g.long = g.tooLongToRelay(len(src), g.cfg.Limits.Bruck); !g.long {
 			g.alltoallBruck(dst, src, b)
 			return

@@ -75,21 +75,25 @@ func (g *Group) bcast(buf datatype.Buffer, root int) {
 	}
 }
 
+// bcastPipelined receives each piece in the step that passes the one before it on.
 func (g *Group) bcastPipelined(buf datatype.Buffer, root int) {
 	t := g.tree(pipelineTree, g.place.hosts, root)
 	data, contiguous := buf.Bytes()
-	for p := g.pieces(buf.Size(), g.cfg.Limits.Segment); p.next(); {
+	room, other := partial, incoming // Packed pieces use the two slots in turn.
+	for p := g.pieces(buf.Size(), g.cfg.Limits.Segment); p.next(); room, other = other, room {
+		var piece []byte
 		if contiguous {
-			g.sendDown(&t, data[p.lo:p.hi])
-			continue
+			piece = data[p.lo:p.hi]
+		} else if piece = g.borrow(room, p.hi-p.lo); g.rank == root {
+			buf.PackAt(piece, p.lo)
 		}
-		packed := g.borrow(partial, p.hi-p.lo)
-		if g.rank == root {
-			buf.PackAt(packed, p.lo)
+		g.addRecv(t.parent, datatype.Slice(piece))
+		if g.transfer(); !contiguous && g.rank != root {
+			buf.UnpackAt(piece, p.lo)
 		}
-		g.sendDown(&t, packed)
-		if g.rank != root {
-			buf.UnpackAt(packed, p.lo)
+		for _, child := range slices.Backward(t.children) {
+			g.addSend(child.rank, datatype.Slice(piece))
 		}
 	}
+	g.transfer()
 }

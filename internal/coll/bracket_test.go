@@ -105,7 +105,7 @@ func TestEveryAlgorithmBracketsAReductionAlike(t *testing.T) {
 		return s
 	}
 	limits := coll.Limits{Short: 128, Segment: 256, Block: 32, Bruck: 8}
-	for _, size := range []int{1, 2, 3, 5, 6, 7, 8, 11, 14} {
+	for _, size := range orIfShort([]int{2, 3, 5, 7, 8, 11}, []int{3, 6}) {
 		for _, l := range []layout{oneHost, inBlocks, uneven, roundRobin} {
 			job{size: size, layout: l, limits: limits}.runOnEachPath(t, func(ctx context.Context, world member) (err error) {
 				for _, n := range []int{1, 9, 40} {

@@ -118,10 +118,9 @@ func (g *Group) allgatherw(c *call) {
 		c.dstOffsets = append(c.dstOffsets, c.dstOffsets[rank]+b.Size())
 	}
 	b, total := c.dstOffsets.blocks(), c.dstOffsets[g.size]
-	g.agreeOnBlocks(b)
-	if g.long = g.tooLongToRelay(total, g.cfg.Limits.Block); g.long {
+	if !g.relaysAllgather(b, total) {
 		g.copyBuffer(c.buffers[g.rank], c.buf)
-		g.allgatherLong(parts{list: c.buffers}, total)
+		g.allgatherUnrelayed(parts{list: c.buffers}, total)
 		return
 	}
 	packed := g.borrow(outer, total)

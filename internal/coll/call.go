@@ -37,21 +37,17 @@ func (g *Group) call(ctx context.Context, k kind, op operator, check func(*call)
 	if err := g.begin(ctx, k); err != nil {
 		return err
 	}
-	return g.finish(op, check(&g.blocking))
-}
-
-// finish is the part of [Group.call] that follows the check.
-func (g *Group) finish(op operator, refusal error) error {
 	defer g.release()
+	refusal := check(&g.blocking)
 	if refusal == nil {
 		g.execute(&g.blocking, op)
 	}
-	return g.end(g.blocking.kind, refusal)
+	return g.end(k, refusal)
 }
 
 // execute takes the steps of a call, for its blocking and its nonblocking form alike.
 func (g *Group) execute(c *call, op operator) {
-	if g.executeShared(c, op) {
+	if !g.neverShares && g.executeShared(c, op) {
 		return
 	}
 	switch c.kind {

@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"cmp"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/datatype"
@@ -35,14 +36,8 @@ func checkOp[T any](g *Group, c *call, op func(acc, in []T)) error {
 
 // checkVectors accepts the arguments of a reduction whose dst is as long as its src.
 func checkVectors[T any](g *Group, c *call, dst, src []T, op func(acc, in []T)) error {
-	if err := checkOp(g, c, op); err != nil {
-		return err
-	}
-	if !sameOrDisjoint(dst, src) {
-		return checkSameOrDisjoint(dst, src)
-	}
 	c.dst, c.src, c.length = raw.Bytes(dst), raw.Bytes(src), len(src)
-	return nil
+	return cmp.Or(checkOp(g, c, op), checkSameOrDisjoint(dst, src))
 }
 
 // agreeOnReduction adds an operation and its element type to what the ranks must agree on.
@@ -53,10 +48,11 @@ func is[T any](v any) bool {
 	return ok
 }
 
-// agreeOnVector has the ranks agree on a vector's length, and chooses the algorithm by its size.
-func (g *Group) agreeOnVector(length int) {
+// agreeOnVector has the ranks agree on a vector's length, and chooses the algorithm by whether
+// it has more than short bytes.
+func (g *Group) agreeOnVector(length, short int) {
 	g.agreeOn(length)
-	g.long = length*g.reduction.width > g.cfg.Limits.Short
+	g.long = length*g.reduction.width > short
 }
 
 // wholeElements rounds size down to a whole number of elements, but to at least one.
@@ -79,25 +75,31 @@ type operands struct {
 	before    bool // The peer's ranks come before those in mine.
 }
 
+// receivesIntoAcc reports whether the peer's operand can go straight into acc, which saves a
+// copy. The operation writes to its left operand.
+func (g *Group) receivesIntoAcc(acc, mine []byte, before bool) bool {
+	return !same(acc, mine) && (before || g.reduction.commutes)
+}
+
 // combine takes a step of a reduction while it sends out to a rank, or to nobody.
-// It reports whether the peer follows the long algorithm.
-func (g *Group) combine(op operator, to int, out []byte, o *operands) (long bool) {
-	inPlace := same(o.acc, o.mine)
-	// The operation writes to its left operand, so one order of the operands needs no copy.
-	needsCopy := !g.reduction.commutes && o.before == inPlace
-	if !inPlace && !needsCopy {
-		long = g.step(to, datatype.Slice(out), o.from, datatype.Slice(o.acc))
+func (g *Group) combine(op operator, to int, out datatype.Buffer, o *operands) {
+	if g.receivesIntoAcc(o.acc, o.mine, o.before) {
+		g.step(to, out, o.from, datatype.Slice(o.acc))
 		g.apply(op, o.acc, o.mine)
-		return long
+		return
 	}
 	theirs := g.borrow(incoming, len(o.acc))
-	long = g.step(to, datatype.Slice(out), o.from, datatype.Slice(theirs))
-	if needsCopy {
-		g.applyWithCopy(op, o, theirs)
-	} else {
+	g.step(to, out, o.from, datatype.Slice(theirs))
+	g.merge(op, o, theirs)
+}
+
+// merge combines operands of which the peer's is not in acc.
+func (g *Group) merge(op operator, o *operands, theirs []byte) {
+	if same(o.acc, o.mine) && (!o.before || g.reduction.commutes) {
 		g.apply(op, o.acc, theirs)
+	} else {
+		g.applyWithCopy(op, o, theirs)
 	}
-	return long
 }
 
 // cacheChunk is small enough to stay in the first-level cache between a copy and an

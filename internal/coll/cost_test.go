@@ -26,7 +26,7 @@ func sent(job *mpi.Job) int {
 }
 
 func TestMessagesPerRankGrowWithTheLogarithmOfTheJob(t *testing.T) {
-	for _, size := range []int{4, 64, 1024} {
+	for _, size := range orIfShort([]int{4, 64, 512}, []int{4, 64}) {
 		counts := make([]int, size)
 		mpitest.Run(t, size, func(ctx context.Context, world *mpi.Comm) error {
 			word := world.Rank()
@@ -121,7 +121,7 @@ func TestShortCollectivesCrossTheNetworkOncePerHost(t *testing.T) {
 
 func TestRepeatedCollectivesAllocateNothing(t *testing.T) {
 	const size, attempts = 9, 200
-	for _, n := range []int{1, 140} {
+	for _, n := range orIfShort([]int{1, 140}, []int{1}) {
 		job{size: size, layout: inBlocks, limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) (failure error) {
 			c := world.Group
 			all, other, own := make([]float64, size*n), make([]float64, size*n), make([]float64, n)

@@ -121,10 +121,7 @@ func liveBytes() int {
 // Every communicator carries a message and a nonblocking collective, and some enough
 // collectives to get shared memory.
 func TestCommunicatorsThatAreDroppedLeaveNothingBehind(t *testing.T) {
-	count := 100_000
-	if testing.Short() {
-		count /= 10
-	}
+	count := orIfShort(100_000, 5_000)
 	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) error {
 		before, goroutines, peer := liveBytes(), runtime.NumGoroutine(), 1-world.Rank()
 		for i := range count {

@@ -20,6 +20,12 @@ func (p *parts) of(rank int) datatype.Buffer {
 	return datatype.Slice(p.blocks.of(p.bytes, rank))
 }
 
+// goesDirect reports whether blocks of any length go straight to their ranks, with no first pass
+// in which the ranks agree. Where ranks share hosts, relaying saves messages between those.
+func (g *Group) goesDirect() bool {
+	return g.size <= g.cfg.Limits.Direct && g.place.ordered == g.place.flat
+}
+
 func (g *Group) gatherDirect(all parts, own datatype.Buffer, root int) {
 	if g.rank != root {
 		g.step(root, own, nobody, datatype.Buffer{})

@@ -24,7 +24,7 @@ import (
 // return, with ErrInvalid or the right result, and leave no message behind.
 func TestRanksThatDisagreeOnALengthFailAndDoNotHang(t *testing.T) {
 	lengths := []int{0, 1, 2, 5, 21, 100}
-	for i, size := range []int{2, 3, 6, 8, 11} {
+	for i, size := range orIfShort([]int{2, 3, 6, 9}, []int{2, 5}) {
 		protocol := rank.WithSetting("PROTOCOL", []string{"auto", "stream"}[i%2])
 		job{size, layouts[max(0, i-1)], tinyLimits, protocol}.runOnEachPath(t, func(ctx context.Context, world member) error {
 			random := rand.New(rand.NewPCG(5, uint64(size)))

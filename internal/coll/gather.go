@@ -53,8 +53,6 @@ func checkScatter[T any](g *Group, c *call, dst, src []T, counts []int, root int
 // planRelay chooses how blocks of each bytes travel to or from root. It returns the
 // tree, and the bytes per rank that go along it.
 func (g *Group) planRelay(each, root int) (t tree, relayed int) {
-	g.agreeOn(root)
-	g.agreeOn(each)
 	g.long = g.tooLongToRelay(g.size*each, g.cfg.Limits.Block)
 	if !g.long {
 		relayed = each
@@ -80,6 +78,15 @@ func (t *tree) part(held []byte, each, lo, hi int) []byte {
 }
 
 func (g *Group) gather(all, own []byte, root int) {
+	g.agreeOn(root)
+	g.agreeOn(len(own))
+	if g.goesDirect() || g.gatherRelayed(all, own, root) {
+		g.gatherDirect(blocks{each: len(own)}.over(all), datatype.Slice(own), root)
+	}
+}
+
+// gatherRelayed reports whether the blocks are too long for it, and have yet to be sent.
+func (g *Group) gatherRelayed(all, own []byte, root int) (long bool) {
 	t, each := g.planRelay(len(own), root)
 	held := g.subtreeBuffer(&t, all, own, each)
 	copyIfDistinct(t.part(held, each, g.rank, g.rank+1), own[:each])
@@ -89,12 +96,19 @@ func (g *Group) gather(all, own []byte, root int) {
 	waiting := g.transfer()
 	g.send(t.parent, held)
 	g.confirm(&t, waiting)
-	if g.long && g.ok() {
-		g.gatherDirect(blocks{each: len(own)}.over(all), datatype.Slice(own), root)
-	}
+	return g.long && g.ok()
 }
 
 func (g *Group) scatter(own, all []byte, root int) {
+	g.agreeOn(root)
+	g.agreeOn(len(own))
+	if g.goesDirect() || g.scatterRelayed(own, all, root) {
+		g.scatterDirect(datatype.Slice(own), blocks{each: len(own)}.over(all), root)
+	}
+}
+
+// scatterRelayed reports whether the blocks are too long for it, and have yet to be sent.
+func (g *Group) scatterRelayed(own, all []byte, root int) (long bool) {
 	t, each := g.planRelay(len(own), root)
 	held := g.subtreeBuffer(&t, all, own, each)
 	if t.parent != nobody {
@@ -104,7 +118,5 @@ func (g *Group) scatter(own, all []byte, root int) {
 		g.send(child.rank, t.part(held, each, child.lo, child.hi))
 	}
 	copyIfDistinct(own[:each], t.part(held, each, g.rank, g.rank+1))
-	if g.long {
-		g.scatterDirect(datatype.Slice(own), blocks{each: len(own)}.over(all), root)
-	}
+	return g.long
 }

@@ -12,18 +12,20 @@ import (
 	"github.com/weft-hpc/weft/pml"
 )
 
-// Limits are the switch points between algorithms, in bytes. All ranks use the same.
+// Limits are the switch points between algorithms, in bytes but for Direct. All ranks use the same.
 type Limits struct {
-	Short   int // the longest vector that is reduced whole
+	Short   int // the longest vector that ranks swap whole in a reduction
 	Segment int // how much a pipeline moves at once
 	Block   int // the most per rank that a gather or scatter relays through other ranks
 	Bruck   int // the most per pair that an all-to-all relays
+	// Direct is the largest group in which relaying blocks saves too few messages to pay for its steps.
+	Direct  int
 	Sharing Sharing
 }
 
 // DefaultLimits returns the switch points that programs get.
 func DefaultLimits() Limits {
-	return Limits{Short: 32 << 10, Segment: 256 << 10, Block: 4 << 10, Bruck: 256, Sharing: defaultSharing()}
+	return Limits{Short: 32 << 10, Segment: 256 << 10, Block: 4 << 10, Bruck: 256, Direct: 8, Sharing: defaultSharing()}
 }
 
 // scratch is the most that an algorithm asks of one scratch slot, unless a single
@@ -86,7 +88,10 @@ func New(cfg Config, comm *pml.Comm) *Group {
 	if cfg.areas == nil {
 		cfg.areas = new(atomic.Int32)
 	}
-	return &Group{cfg: cfg, comm: comm, library: comm.Library(), rank: comm.Rank(), size: comm.Size()}
+	return &Group{
+		cfg: cfg, comm: comm, library: comm.Library(), rank: comm.Rank(), size: comm.Size(),
+		sharing: sharing{neverShares: cfg.Limits.Sharing.After == 0},
+	}
 }
 
 // Comm returns the group's communicator.

@@ -35,9 +35,17 @@ var (
 )
 
 // tinyLimits bring every algorithm within reach of a few elements.
-var tinyLimits = coll.Limits{Short: 4 * affineSize, Segment: 10 * affineSize, Block: 3 * affineSize, Bruck: affineSize}
+var tinyLimits = coll.Limits{Short: 4 * affineSize, Segment: 10 * affineSize, Block: 3 * affineSize, Bruck: affineSize, Direct: 3}
 
 var builtins = coll.NewBuiltins(mpi.Sum[int], mpi.Prod[int], mpi.Min[int], mpi.Max[int])
+
+// orIfShort returns the second value with -short, which the race detector runs under.
+func orIfShort[T any](full, short T) T {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
 
 // job describes a job whose ranks are goroutines.
 type job struct {
@@ -59,7 +67,7 @@ var errLeftOver = errors.New("messages are left over")
 
 // run calls body on every rank. That Close gives no error shows that the collectives
 // left no message behind.
-func (j job) run(t *testing.T, body func(context.Context, member) error) {
+func (j job) run(t testing.TB, body func(context.Context, member) error) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
@@ -83,7 +91,7 @@ func (j job) run(t *testing.T, body func(context.Context, member) error) {
 func (j job) runRank(ctx context.Context, launch rank.Option, body func(context.Context, member) error) error {
 	var r rank.Rank
 	option := launch.Then(rank.WithSetting("TRANSPORT", "auto")).Then(j.option)
-	if err := r.Open(ctx, option, func(_ int, why error) error { return why }); err != nil {
+	if err := r.Open(ctx, option, func(_ int, why error) error { return errors.Join(mpi.ErrPeerLost, why) }); err != nil {
 		return err
 	}
 	world := coll.New(coll.Config{

@@ -66,7 +66,7 @@ func drawPrograms(random *rand.Rand, size int) (usual, odd []plannedCall) {
 // context after a while. However soon that is, it cannot fail the test.
 func TestRanksThatDifferInTheirCallsNeverGetAWrongResult(t *testing.T) {
 	t.Parallel()
-	const rounds = 150
+	rounds := orIfShort(150, 40)
 	for i, size := range []int{2, 3, 5, 9} {
 		job{size: size, layout: layouts[i], limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) error {
 			random := rand.New(rand.NewPCG(14, uint64(size)))

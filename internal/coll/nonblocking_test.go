@@ -156,6 +156,25 @@ func TestNonblockingCallsMayBeMadeWhileABlockingOneRuns(t *testing.T) {
 	})
 }
 
+func TestADeathFailsTheCollectiveUnderWayAndThoseQueued(t *testing.T) {
+	job{size: 2, layout: oneHost, limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) error {
+		if err := coll.Barrier(ctx, world.Group); err != nil {
+			return err
+		}
+		if world.rank == 1 {
+			assert.NoError(t, errors.Join(second(world.Comm().Recv(ctx, mpi.Buffer{}, 0, 0)), world.engine.Shutdown()))
+			return errLeftOver
+		}
+		v := make([]int, 2)
+		requests := []pml.Request{coll.Ialltoall(world.Group, v, v), coll.Ibarrier(world.Group)}
+		assert.NoError(t, world.Comm().Send(ctx, mpi.Buffer{}, 1, 0, pml.Standard))
+		for _, r := range requests {
+			assert.ErrorIs(t, second(r.Wait(ctx)), mpi.ErrPeerLost)
+		}
+		return errLeftOver
+	})
+}
+
 func TestAnOpThatDoesNotReturnFailsItsRequest(t *testing.T) {
 	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) error {
 		for want, op := range []mpi.Op[int]{func(_, _ []int) { panic("bad op") }, func(_, _ []int) { runtime.Goexit() }} {

@@ -85,6 +85,9 @@ type levels struct {
 
 func (l *levels) leads() bool { return l.local.me == 0 }
 
+// folds reports whether this rank has steps to take before and after the butterfly.
+func (l *levels) folds() bool { return l.local.size > 1 || l.butterfly.paired }
+
 // placement is how a communicator's ranks lie on hosts. It never changes.
 type placement struct {
 	// flat makes every rank its own leader.

@@ -18,6 +18,7 @@ import (
 var algorithms = []coll.Limits{
 	{Short: 1 << 20, Segment: 1 << 20, Block: 1 << 16, Bruck: 1 << 16}, // Every call is short.
 	tinyLimits,
+	{Short: 64, Segment: 5 * affineSize, Direct: 9},         // No block is relayed.
 	{Short: 1, Segment: 3 * affineSize, Block: 1, Bruck: 1}, // Every call is long, and has many pieces.
 	{Short: 256, Segment: 1 << 10, Block: 1, Bruck: 1},      // Long calls have one piece.
 }
@@ -111,7 +112,7 @@ func runDrawnProgram(ctx context.Context, world member, calls []collective, seed
 // The same program runs by each algorithm and on each path, and the model has one answer for it.
 func TestEveryFormAlgorithmAndPathMatchesTheModel(t *testing.T) {
 	random := rand.New(rand.NewPCG(16, 0))
-	for size := 1; size <= 9; size++ {
+	for _, size := range orIfShort([]int{1, 2, 3, 4, 5, 6, 7, 8, 9}, []int{1, 2, 3, 6}) {
 		for hosts := 1; hosts <= min(3, size); hosts++ {
 			l, seed := drawLayout(random, size, hosts), random.Uint64()
 			calls := slices.Concat(collectives, floatSums(l))

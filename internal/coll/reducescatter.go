@@ -38,7 +38,12 @@ func (g *Group) reduceScatter(op operator, dst, src []byte, length int, b blocks
 	for rank := 2; rank < len(b.starts); rank++ { // The first block follows from the others and the length.
 		g.agreeOn((b.starts[rank] - b.starts[rank-1]) / g.reduction.width)
 	}
-	if g.agreeOnVector(length); g.long {
+	if g.goesDirect() && g.size > 1 {
+		g.agreeOn(length)
+		g.reducePairwise(op, dst, src, b)
+		return
+	}
+	if g.agreeOnVector(length, g.cfg.Limits.Short); g.long {
 		g.allreducePiece(op, nil, nil, doubling)
 		g.reducePairwise(op, dst, src, b)
 		return
@@ -49,8 +54,9 @@ func (g *Group) reduceScatter(op operator, dst, src []byte, length int, b blocks
 }
 
 // reducePairwise sends each block of src straight to the rank that reduces it, a piece at a time.
+// The first piece is always sent, so every rank learns of a difference before the rest follows.
 func (g *Group) reducePairwise(op operator, dst, src []byte, b blocks) {
-	all, longest := &g.place.flat.leaders, 0
+	all, longest := &g.place.flat.leaders, 1
 	for rank := range g.size {
 		longest = max(longest, len(b.of(src, rank)))
 	}

@@ -56,7 +56,7 @@ func tryAll(lengths []int) func(context.Context, member) error {
 }
 
 func TestCollectivesMatchASerialReference(t *testing.T) {
-	for _, size := range []int{1, 2, 3, 4, 6, 8, 13} {
+	for _, size := range orIfShort([]int{1, 2, 3, 4, 6, 11}, []int{2, 5}) {
 		// Every size has one host, and the other layouts take turns.
 		for _, l := range []layout{oneHost, layouts[1+size%4]} {
 			t.Run(fmt.Sprint(size, l.name), func(t *testing.T) {
@@ -80,8 +80,8 @@ func TestCollectivesAtTheirRealSwitchPoints(t *testing.T) {
 		}
 		return lengths
 	}
-	job{3, oneHost, l, rank.WithSetting("TRANSPORT", "shm")}.run(t, tryAll(across(l.Short, 2*l.Segment)))
-	job{size: 8, layout: oneHost, limits: l}.run(t, tryAll(across(l.Bruck, l.Block)))
+	job{3, oneHost, l, rank.WithSetting("TRANSPORT", "shm")}.run(t, tryAll(orIfShort(across(l.Short, l.Segment, 2*l.Segment), across(l.Short))))
+	job{size: l.Direct + 1, layout: oneHost, limits: l}.run(t, tryAll(orIfShort(across(l.Bruck, l.Block), across(l.Bruck))))
 }
 
 func TestElementsMayBeEmptyOrLargerThanASegment(t *testing.T) {

@@ -1,6 +1,10 @@
 package coll
 
-import "context"
+import (
+	"context"
+
+	"github.com/weft-hpc/weft/datatype"
+)
 
 // Scan combines into dst the src of every rank up to this one.
 func Scan[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in []T)) error {
@@ -13,7 +17,7 @@ func Exscan[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in 
 }
 
 func (g *Group) scan(op operator, k kind, dst, src []byte, length int) {
-	if g.agreeOnVector(length); !g.long {
+	if g.agreeOnVector(length, g.cfg.Limits.Segment); !g.long {
 		g.scanPiece(op, k, dst, src, false)
 		return
 	}
@@ -61,7 +65,7 @@ func (g *Group) scanDoubling(op operator, acc, mine []byte) {
 			g.exchange(to, out, from, nil)
 			continue
 		}
-		g.combine(op, to, out, &operands{acc, mine, from, true})
+		g.combine(op, to, datatype.Slice(out), &operands{acc, mine, from, true})
 		mine = acc
 	}
 	copyIfDistinct(acc, mine)
@@ -72,7 +76,7 @@ func (g *Group) scanChain(op operator, acc, mine []byte) {
 	if g.rank == 0 {
 		copyIfDistinct(acc, mine)
 	} else {
-		g.combine(op, nobody, nil, &operands{acc, mine, g.rank - 1, true})
+		g.combine(op, nobody, datatype.Buffer{}, &operands{acc, mine, g.rank - 1, true})
 	}
 	g.send(g.neighbor(1), acc)
 }

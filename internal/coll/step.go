@@ -63,14 +63,32 @@ func (g *Group) step(to int, out datatype.Buffer, from int, in datatype.Buffer) 
 	default:
 		status, err = g.library.Sendrecv(g.ctx, out, to, tag, in, from, pml.AnyTag)
 	}
+	if err != nil || from != nobody && (status.Tag != tag || status.Bytes != in.Size()) {
+		g.examine(to, from, status, in.Size(), err)
+	}
+	return status.Tag&longBit != 0 && !g.halted
+}
+
+// swap is [Group.exchange] with one peer, for the steps that short reductions take.
+func (g *Group) swap(peer int, out, in []byte) {
+	if !g.ok() {
+		g.exchange(peer, out, peer, in)
+		return
+	}
+	tag := g.tag()
+	status, err := g.library.Sendrecv(g.ctx, datatype.Slice(out), peer, tag, datatype.Slice(in), peer, pml.AnyTag)
+	if err != nil || status.Tag != tag || status.Bytes != len(in) {
+		g.examine(peer, peer, status, len(in), err)
+	}
+}
+
+// examine looks into a step that has failed, or whose message is not the one expected.
+func (g *Group) examine(to, from int, got pml.Status, size int, err error) {
 	if err != nil && !errors.Is(err, errs.ErrTruncated) {
 		g.halt(err, to, from)
-		return false
+	} else if g.ok() {
+		g.checkMessage(from, got, size)
 	}
-	if from != nobody && (status.Tag != tag || status.Bytes != in.Size()) && g.ok() {
-		g.checkMessage(from, status, in.Size())
-	}
-	return status.Tag&longBit != 0
 }
 
 // halt fails the call with an error from pml. Pml describes a message that Close cancelled

@@ -58,8 +58,8 @@ func (g *Group) transferAndCheck() (long uint64) {
 	}
 	for i := range g.recvs {
 		r := &g.recvs[i]
-		if (r.Status.Tag != tag || r.Status.Bytes != r.Buffer.Size()) && g.ok() {
-			g.checkMessage(r.Rank, r.Status, r.Buffer.Size())
+		if r.Status.Tag != tag || r.Status.Bytes != r.Buffer.Size() {
+			g.examine(nobody, r.Rank, r.Status, r.Buffer.Size(), nil)
 		}
 		long |= uint64(r.Status.Tag&longBit) << i
 	}

@@ -122,7 +122,9 @@ func (g *Group) tree(s shape, l *levels, root int) tree {
 	return t
 }
 
-// sendDown passes data from the root of t to every rank.
+// sendDown passes data from the root of t to every rank. A binomial tree serves its children
+// one at a time, largest subtree first: to serve all at once would delay that one, and the
+// others have time to spare.
 func (g *Group) sendDown(t *tree, data []byte) {
 	if t.parent != nobody {
 		g.recv(t.parent, data)

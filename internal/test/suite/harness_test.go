@@ -40,7 +40,8 @@ type scenario struct {
 
 func scenarios() []scenario {
 	return slices.Concat(orderScenarios, sizeScenarios, modeScenarios, requestScenarios, contextScenarios,
-		probeScenarios, datatypeScenarios, memoryScenarios, misuseScenarios, closeScenarios, statsScenarios, hostScenarios)
+		probeScenarios, datatypeScenarios, memoryScenarios, misuseScenarios, closeScenarios, statsScenarios, hostScenarios,
+		collectiveScenarios)
 }
 
 func (s scenario) runsOn(c config) bool { return s.only == nil || s.only(c) }
