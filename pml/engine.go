@@ -63,7 +63,8 @@ type Engine struct {
 	unreported unreportedErrors
 	sleepers   []*op // the probes of calls that sleep on a flag
 
-	watch lossWatch
+	waitPredictor waitPredictor
+	watch         lossWatch
 	abandonState
 	closeState
 	counters

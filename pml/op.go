@@ -1,8 +1,6 @@
 package pml
 
 import (
-	"time"
-
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/container/list"
 	"github.com/weft-hpc/weft/internal/container/pool"
@@ -85,9 +83,8 @@ type extension struct {
 	copied       []byte            // is a claim's payload, or a buffered send's message.
 	exposed      bool              // The peer may read the buffer, with key.
 	key          mtl.Key
-	receiver     mtl.ID        // is the peer's operation that a stream goes to.
-	moved, total int           // count the bytes of a message in several packets.
-	began        time.Duration // is when the tuner started to time the transfer, or zero.
+	receiver     mtl.ID // is the peer's operation that a stream goes to.
+	moved, total int    // count the bytes of a message in several packets.
 }
 
 // extend gives o its extension, if it has none yet.

@@ -34,6 +34,7 @@ type peer struct {
 	backlog  list.Node[peer] // is its place in the engine's list, while anything waits.
 
 	pending    int                  // sends that are not complete
+	reads      int                  // of its memory, that are not done
 	assemblies map[mtl.ID]*assembly // by the id of the peer's send
 	assembling int64                // bytes that they hold or await
 

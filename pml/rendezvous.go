@@ -12,7 +12,7 @@ import (
 // both buffers to be contiguous, and may fail; streaming always works.
 
 func (p *peer) startRendezvous(o *op, env matching.Envelope) bool {
-	if env.Kind = kindReady; o.style != nonblocking {
+	if env.Kind = kindReady; o.style == blocking || o.sendMode != Buffered && p.engine.waitPredictor.noteStart() {
 		env.Kind = kindAwaited
 	}
 	p.expose(o)
@@ -40,11 +40,6 @@ func (p *peer) startRendezvous(o *op, env matching.Envelope) bool {
 func (p *peer) expose(o *op) {
 	b, contiguous := o.buf.Bytes()
 	if o.exposed || !contiguous || len(b) < p.read || p.remote == nil {
-		return
-	}
-	// A stream from a peer that is busy reading would seem slow. So in an exchange,
-	// either rank's wish to stream goes for both directions.
-	if o.style == exchanging && p.tuner != nil && p.tuner.class(len(b)).prefersStream() {
 		return
 	}
 	if key, err := p.remote.Expose(b); err == nil {
@@ -109,40 +104,39 @@ func (p *peer) acceptRendezvous(o *op, env matching.Envelope, key []byte) {
 	o.envelope, o.total = env, o.status.Stored
 	b, contiguous := o.buf.Bytes()
 	readable := contiguous && len(key) > 0 && p.remote != nil
-	if contiguous && p.tuner != nil && env.Kind == kindAwaited && o.total >= p.read {
-		o.began = cpu.Now()
-		readable = readable && !p.tuner.class(o.total).prefersStream()
+	if readable && p.tuner != nil && env.Kind == kindAwaited {
+		readable = p.tuner.class(o.total).choose(p.pending > 0) == byReading
 	}
 	switch {
 	case o.total == 0:
 		p.endRead(o)
 	case readable && p.remote.Read(b[:o.total], decodeKey(key), o.id) == nil:
 		o.state = reading
+		if p.reads++; p.tuner != nil {
+			p.tuner.startRead(cpu.Now(), p.reads > 1)
+		}
 	default:
 		p.askForStream(o)
 	}
 }
 
-// endRendezvous completes a receive that was read or streamed.
-func (p *peer) endRendezvous(o *op) {
-	if o.began != 0 {
-		p.tuner.class(o.total).learn(o.state == cleared, o.total, cpu.Now()-o.began)
-	}
-	o.endRecv()
-}
-
 // onReadDone ends a read of the sender's memory. After a failure the data is streamed instead.
 func (e *Engine) onReadDone(id mtl.ID, err error) {
-	if o := e.slots.find(id); err != nil {
-		o.peer.askForStream(o)
-	} else {
-		o.peer.endRead(o)
+	o := e.slots.find(id)
+	p := o.peer
+	if p.reads--; err != nil {
+		p.askForStream(o)
+		return
 	}
+	if p.tuner != nil {
+		p.tuner.endRead(cpu.Now(), o.total)
+	}
+	p.endRead(o)
 }
 
 func (p *peer) endRead(o *op) {
 	p.sendControl(control{kind: finish, send: o.envelope.Send})
-	p.endRendezvous(o)
+	o.endRecv()
 }
 
 func (p *peer) askForStream(o *op) {
@@ -155,10 +149,29 @@ func (p *peer) onData(c *control, payload []byte) bool {
 	if o == nil || o.peer != p || o.state != cleared || c.offset != int64(o.moved) || len(payload) > o.total-o.moved {
 		return false
 	}
-	unpack(o.buf, o.moved, payload)
+	p.unpackPiece(o, payload)
 	p.engine.driver.NotePiece()
 	if o.moved += len(payload); o.moved == o.total {
-		p.endRendezvous(o)
+		o.endRecv()
 	}
 	return true
+}
+
+// unpackPiece stores a piece of a stream, and times the second piece for the tuner. The first
+// may come from a cache that the sender has had time to prepare, and the last may be short.
+func (p *peer) unpackPiece(o *op, payload []byte) {
+	_, contiguous := o.buf.Bytes()
+	if p.noteStreamed(len(payload)); p.tuner == nil || !contiguous || o.moved != len(payload) {
+		unpack(o.buf, o.moved, payload)
+		return
+	}
+	began := cpu.Now()
+	unpack(o.buf, o.moved, payload)
+	record(&p.tuner.class(o.total).copy, len(payload), cpu.Now()-began)
+}
+
+func (p *peer) noteStreamed(bytes int) {
+	if p.tuner != nil {
+		p.tuner.streamed += bytes
+	}
 }

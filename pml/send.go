@@ -22,7 +22,6 @@ type sendStyle uint8
 
 const (
 	blocking    sendStyle = iota // The caller waits for this send.
-	exchanging                   // It waits for this send and for a message from the same peer.
 	nonblocking                  // It may start more sends, with which this one can share a frame.
 )
 
@@ -183,6 +182,7 @@ func (p *peer) sendPiece(o *op, header control) bool {
 	p.pack(packet[controlSize:], o.buf, o.moved)
 	p.route.Commit(false)
 	p.engine.driver.NotePiece()
+	p.noteStreamed(n)
 	if o.moved += n; o.moved == o.total {
 		p.endSend(o, nil)
 	}

@@ -14,16 +14,13 @@ func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag i
 	if !c.mayBlock(ctx) {
 		return noStatus, c.refusal(ctx)
 	}
-	e, style := c.engine, blocking
-	if dst == src {
-		style = exchanging
-	}
+	e := c.engine
 	e.driver.Enter()
 	if _, err := c.resolve(incoming, in, src, recvTag); err != nil {
 		e.driver.Leave()
 		return noStatus, err
 	}
-	send := c.send(out, dst, sendTag, Standard, style)
+	send := c.send(out, dst, sendTag, Standard, blocking)
 	if send != nil && send.state == complete && send.failure() != nil {
 		return e.finishAndLeave(ctx, send)
 	}

@@ -25,11 +25,8 @@ func (c *Comm) TransferAll(ctx context.Context, sends []Transfer, tag int, recvs
 		return ProcNull, err
 	}
 	e, style := c.engine, blocking
-	switch {
-	case len(sends) > 1:
+	if len(sends) > 1 {
 		style = nonblocking
-	case len(sends) == 1 && len(recvs) == 1 && sends[0].Rank == recvs[0].Rank:
-		style = exchanging
 	}
 	e.driver.Enter()
 	defer e.driver.Leave()

@@ -5,50 +5,99 @@ import (
 	"time"
 )
 
-// protocolTuner chooses between reading and streaming by timing both. On shared memory the
-// stream is up to twice as fast between cores that share a cache, and several times
-// slower between others; and the scheduler may move a rank at any time.
-type protocolTuner [8]sizeClassCost // by length, from 64 KiB
+// protocolTuner chooses, for the long messages from one peer, between reading them and having
+// them streamed. On shared memory either can be twice as fast as the other. That depends on
+// whether the two cores share a cache and on whether the source has just been written, so the
+// tuner times both.
+//
+// It compares the receiver's own work and not whole transfers. In an exchange, the time that a
+// transfer takes also depends on what the peer has chosen for the other direction.
+type protocolTuner struct {
+	classes [8]sizeClassCost // They are by length: below 128 KiB, and then for each doubling.
 
-// sizeClassCost holds the costs for one class of lengths, in nanoseconds a byte.
-type sizeClassCost struct {
-	read, stream float32
-	sinceTrial   float32 // spent on the preferred since the other was last tried
+	// Reads run one after another, so each is timed from the end of the last if that is later
+	// than its own start. What this rank spent on streaming meanwhile is taken off.
+	readClock time.Duration
+	streamed  int // bytes packed or unpacked since readClock
 }
+
+// sizeClassCost holds the costs for one class of lengths, in nanoseconds a byte. Zero means unknown.
+type sizeClassCost struct {
+	read, copy float32 // A stream takes one copy at each end.
+	untilTrial int     // transfers to go before the slower way is tried again
+	trialLeft  int     // transfers to go in the trial under way
+	trialKind  transferKind
+}
+
+type transferKind bool
 
 const (
-	// trialShare keeps the time lost in trying the slower way to about 3%.
-	trialShare = 32
-	// readPenalty is for what the clock does not see: a read that the sender helped with
-	// leaves half of the data in the sender's cache, for the program to fetch later.
-	readPenalty = 1.4
+	byReading   transferKind = false
+	byStreaming transferKind = true
 )
 
-func (r *protocolTuner) class(length int) *sizeClassCost {
-	return &r[min(bits.Len(uint(length)>>17), len(r)-1)]
+const (
+	// A trial takes several transfers, because the first ones fill the caches for the others.
+	trialLength = 3
+	// trialShare keeps the time that trials lose to about 3%.
+	trialShare     = 32
+	minTrialPeriod = 64
+	maxTrialPeriod = 512
+	// helpedReadPenalty is for what the clock does not see: a read that the sender helped with leaves
+	// half of the data in the sender's cache.
+	helpedReadPenalty = 1.4
+	// exchangeCopies is the cost of a stream in an exchange, in copies. That is two, and a margin,
+	// because two ranks that choose differently are slower than two that agree on either way.
+	exchangeCopies = 2.5
+	// maxRise bounds what one sample can add to a cost, so that an interruption changes no choice.
+	maxRise = 1.25
+)
+
+func (t *protocolTuner) class(length int) *sizeClassCost {
+	return &t.classes[min(bits.Len(uint(length)>>17), len(t.classes)-1)]
 }
 
-// prefersStream tries reading first, and streaming once that has a price.
-func (d *sizeClassCost) prefersStream() bool {
-	if d.stream == 0 {
-		return d.sinceTrial > 4*d.read
+// choose picks the way for one transfer. In an exchange each rank is sending too, so it makes
+// both copies of a stream, and gets no help with a read.
+func (c *sizeClassCost) choose(exchange bool) transferKind {
+	read, stream := c.read*helpedReadPenalty, c.copy
+	if exchange {
+		read, stream = c.read, exchangeCopies*c.copy
 	}
-	trial := d.sinceTrial > trialShare*max(d.read, d.stream)
-	return (d.stream < d.read) != trial
+	best := transferKind(stream > 0 && stream < read)
+	if c.untilTrial--; c.untilTrial < 0 && c.read > 0 {
+		loss := max(read, stream)/max(min(read, stream), 1e-3) - 1
+		c.untilTrial, c.trialLeft, c.trialKind = minTrialPeriod, trialLength, !best
+		if stream > 0 {
+			c.untilTrial = min(max(int(trialShare*trialLength*loss), minTrialPeriod), maxTrialPeriod)
+		}
+	}
+	if c.trialLeft > 0 {
+		c.trialLeft--
+		return c.trialKind
+	}
+	return best
 }
 
-func (d *sizeClassCost) learn(streamed bool, length int, took time.Duration) {
-	cost, mine, other := float32(took)/float32(length), &d.stream, d.read
-	if !streamed {
-		cost, mine, other = cost*readPenalty, &d.read, d.stream
+// record takes a sample of one of the costs.
+func record(cost *float32, length int, took time.Duration) {
+	sample := float32(max(took, 1)) / float32(length)
+	if *cost != 0 {
+		sample = min(sample, maxRise**cost)
 	}
-	if preferred := other == 0 || *mine != 0 && *mine <= other; !preferred {
-		*mine, d.sinceTrial = cost, 0
-		return
+	*cost = sample
+}
+
+// startRead notes a read that has been queued.
+func (t *protocolTuner) startRead(now time.Duration, othersPending bool) {
+	if !othersPending {
+		t.readClock, t.streamed = now, 0
 	}
-	if *mine != 0 {
-		cost = min(cost, 1.25**mine) // one interruption does not unseat it
-	}
-	*mine = cost
-	d.sinceTrial += cost
+}
+
+// endRead learns from a read of so many bytes.
+func (t *protocolTuner) endRead(now time.Duration, length int) {
+	c, took := t.class(length), now-t.readClock
+	record(&c.read, length, max(took-time.Duration(float32(t.streamed)*c.copy), took/4))
+	t.readClock, t.streamed = now, 0
 }

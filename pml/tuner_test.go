@@ -7,25 +7,47 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// play runs 2000 transfers at these prices, and returns their mean cost over the best.
-func play(d *sizeClassCost, read, stream time.Duration) float64 {
-	var total time.Duration
-	for range 2000 {
-		took, streamed := read, d.prefersStream()
-		if streamed {
-			took = stream
-		}
-		d.learn(streamed, 1<<20, took)
-		total += took
+const mebibyte = 1 << 20
+
+// meanOverBest runs many transfers at some prices, and returns their mean cost over the best.
+func meanOverBest(c *sizeClassCost, exchange bool, read, copying time.Duration) float64 {
+	const transfers = 20000
+	stream, total := copying, time.Duration(0)
+	if exchange {
+		stream *= 2
 	}
-	return float64(total) / float64(2000*min(read, stream))
+	for range transfers {
+		if c.choose(exchange) == byStreaming {
+			record(&c.copy, mebibyte, copying)
+			total += stream
+		} else {
+			record(&c.read, mebibyte, read)
+			total += read
+		}
+	}
+	return float64(total) / float64(transfers*min(read, stream))
 }
 
 func TestTheFasterProtocolWinsAsCircumstancesChange(t *testing.T) {
 	const us = time.Microsecond
-	d := new(sizeClassCost)
-	require.False(t, d.prefersStream(), "reading needs nothing of the sender, so it goes first")
-	for _, prices := range [][2]time.Duration{{60 * us, 30 * us}, {60 * us, 400 * us}, {60 * us, 30 * us}, {15 * us, 30 * us}} {
-		require.Less(t, play(d, prices[0], prices[1]), 1.15, "read %v, stream %v", prices[0], prices[1])
+	for _, exchange := range []bool{false, true} {
+		c := new(sizeClassCost)
+		require.Equal(t, byReading, c.choose(exchange), "reading needs nothing of the sender, so it goes first")
+		for _, prices := range [][2]time.Duration{{120 * us, 30 * us}, {60 * us, 400 * us}, {120 * us, 30 * us}, {15 * us, 30 * us}} {
+			require.Less(t, meanOverBest(c, exchange, prices[0], prices[1]), 1.25, "read %v, copy %v", prices[0], prices[1])
+		}
 	}
+}
+
+func TestAReadIsNotChargedForItsWaitOrForStreamingMeanwhile(t *testing.T) {
+	var tuner protocolTuner
+	c := tuner.class(mebibyte)
+	c.copy = 0.125
+	tuner.startRead(time.Second, false)
+	tuner.startRead(time.Second, true)
+	tuner.endRead(time.Second+mebibyte/2, mebibyte)
+	require.InDelta(t, 0.5, c.read, 0.01)
+	tuner.streamed += 2 * mebibyte
+	tuner.endRead(time.Second+mebibyte, mebibyte)
+	require.InDelta(t, 0.25, c.read, 0.01)
 }

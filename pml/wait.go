@@ -51,6 +51,9 @@ func (e *Engine) await(ctx context.Context, o *op) error {
 	if e.hasAbandoned {
 		o.withdrawIfAbandoned()
 	}
+	if e.waitPredictor.lastStart != 0 {
+		e.waitPredictor.noteWait()
+	}
 	if o.state <= delegated {
 		if e.driver.Flush(); o.state == delegated {
 			return e.awaitTask(ctx, o)

@@ -39,6 +39,9 @@ func (c *conn) Inject(first, second uint64, body []byte, more bool) bool {
 	if w == nil {
 		return false
 	}
+	if more && c.link.sentSincePoll < streamAfter && n <= maxExchanged && c.in != nil {
+		c.in.prefetchSlots(streamAfter * inlineSlots(n)) // A few nonblocking sends are often one half of an exchange.
+	}
 	if n > firstLine || !w.hasSlots() {
 		return w.injectLong(first, second, body, more)
 	}

@@ -93,8 +93,8 @@ func (c *conn) pushPiece() {
 	}
 	// The serial number was the same after the loads as before, so they belong together.
 	err := errNoCrossCopy
-	if e != nil && length <= uint64(len(e.buf)) && was.back() <= countPieces(int(length)) {
-		src, offset := piece(e.buf[:length], was.back()-1)
+	if size := sharedPieceSize(int(length)); e != nil && length <= uint64(len(e.buf)) && was.back() <= countPieces(int(length), size) {
+		src, offset := piece(e.buf[:length], was.back()-1, size)
 		err = crossCopy(unix.SYS_PROCESS_VM_WRITEV, c.out.doorbell.pid, src, dst+offset)
 		c.pushForbidden = forbidden(err) || c.out.doorbell.pid == 0
 	}

@@ -82,6 +82,8 @@ func (l *link) Poll() (events int) {
 	for _, r := range l.readers {
 		if r.hasPacket() && !r.conn.dropped {
 			events += r.deliver()
+		} else {
+			r.run = 0
 		}
 	}
 	if len(l.exposing)+len(l.copying)+len(l.ending) > 0 || l.connector.events.Due() {

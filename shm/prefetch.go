@@ -8,6 +8,7 @@ import "github.com/weft-hpc/weft/internal/sys/cpu"
 const (
 	streamAfter  = 2             // More packets than this with no poll between them are taken for a stream.
 	streamLead   = 4             // In a stream, the slots of the packet so many further on are fetched.
+	maxExchanged = 512           // Up to this length, the peer's packets in an exchange are fetched as this rank sends its own.
 	prefetchStep = 4 * cacheLine // A poll fetches this much. More would hold up the packet that it awaits.
 )
 

@@ -35,6 +35,8 @@ type read struct {
 	key            mtl.Key
 	id             mtl.ID
 	pinner         runtime.Pinner
+	helped         bool // The peer is invited to push pieces.
+	pieceSize      int
 	pieces, pulled int
 	after, until   uint64 // the peer's count of pushes before and after its part
 	err            error
@@ -50,7 +52,13 @@ func (c *conn) Read(dst []byte, k mtl.Key, id mtl.ID) error {
 		c.link.copying = append(c.link.copying, c)
 	}
 	r := c.spareReads.Get()
-	r.dst, r.key, r.id, r.pieces, r.pulled, r.err = dst, k, id, countPieces(len(dst)), 0, nil
+	r.dst, r.key, r.id, r.pulled, r.err = dst, k, id, 0, nil
+	// If this rank is sending too, its peers have reading of their own to do. Help that they gave
+	// only now and then would move the buffer's lines from cache to cache.
+	if r.helped, r.pieceSize = len(c.link.exposing) == 0, maxPiece; r.helped {
+		r.pieceSize = sharedPieceSize(len(dst))
+	}
+	r.pieces = countPieces(len(dst), r.pieceSize)
 	if c.waiting.Push(&r.node, r); !c.open {
 		c.openCopy(r)
 	}
@@ -59,7 +67,9 @@ func (c *conn) Read(dst []byte, k mtl.Key, id mtl.ID) error {
 
 func (c *conn) openCopy(r *read) {
 	shared := &c.in.copy
-	c.open = true
+	if c.open = true; !r.helped {
+		return
+	}
 	c.serial++
 	r.pinner.Pin(&r.dst[0])
 	shared.exposure.Store(r.key[0])
@@ -104,7 +114,7 @@ func (c *conn) firstIsWhole() bool {
 // advanceCopy pulls at most one piece.
 func (c *conn) advanceCopy() {
 	if r := c.waiting.First(); c.open && c.claimPiece(r) && r.err == nil {
-		dst, offset := piece(r.dst, r.pulled-1)
+		dst, offset := piece(r.dst, r.pulled-1, r.pieceSize)
 		r.err = crossCopy(unix.SYS_PROCESS_VM_READV, c.in.doorbell.pid, dst, r.key[1]+offset)
 		c.pullForbidden = forbidden(r.err)
 	}
@@ -118,10 +128,10 @@ func (c *conn) advanceCopy() {
 func (c *conn) claimPiece(r *read) (got bool) {
 	shared := &c.in.copy
 	was := shared.load()
-	if got = was.open() && r.pulled < r.pieces && shared.swap(was, was.withoutFront(1)); got {
+	if got = !r.helped || was.open() && r.pulled < r.pieces && shared.swap(was, was.withoutFront(1)); got {
 		r.pulled++
 	}
-	if !shared.load().open() || r.pulled == r.pieces {
+	if r.helped && !shared.load().open() || r.pulled == r.pieces {
 		if c.closeCopy(r); !c.waiting.Empty() {
 			c.openCopy(c.waiting.First())
 		}
@@ -146,6 +156,9 @@ func (c *conn) abandonCopy() bool {
 	}
 	shared := &c.in.copy
 	if r := c.waiting.First(); c.open {
+		if !r.helped {
+			r.pulled = r.pieces
+		}
 		for was := shared.load(); was.open(); was = shared.load() {
 			if left := was.back() - was.front(); shared.swap(was, was.withoutFront(left)) {
 				r.pulled = min(r.pulled+left, r.pieces)

@@ -11,6 +11,11 @@ import (
 // packetsPerPoll is the most packets that one Poll takes from one peer.
 const packetsPerPoll = 32
 
+// runBeforeBatching is how many packets in a row are delivered one to a Poll. The caller may
+// then stop when it has what it waits for, and a packet for its next step stays in the ring.
+// Taken now, that packet would be unexpected, and be copied twice.
+const runBeforeBatching = 4
+
 // prefetchBytes is about as much as a core can have on its way at once.
 const prefetchBytes = 2048 + cacheLine
 
@@ -24,10 +29,16 @@ type reader struct {
 
 	slotsUsed, bytesUsed         uint64
 	slotsReturned, bytesReturned uint64 // as the writer was last told
+	run                          int    // packets since the ring was last found empty
 }
 
 func (r *reader) hasPacket() bool {
 	return uint32(atomic.LoadUint64(&r.slot(r.slotsUsed).flag)>>32) == markOf(r.slotsUsed)
+}
+
+// prefetchSlots starts to fetch the next slots, for an answer that is likely to be there soon.
+func (r *reader) prefetchSlots(n uint64) {
+	cpu.Prefetch(r.slots[r.slotsUsed%slotCount*cacheLine:][:n*cacheLine])
 }
 
 // deliver passes up packets in place, and returns how many. There must be at least one.
@@ -46,7 +57,12 @@ func (r *reader) deliver() (packets int) {
 		if r.slotsUsed-r.slotsReturned >= slotCount/4 {
 			r.returnRoom()
 		}
-		if packets++; !r.hasPacket() || packets == packetsPerPoll || r.conn.dropped {
+		packets++
+		if r.run++; r.run < runBeforeBatching || packets == packetsPerPoll || r.conn.dropped {
+			return packets
+		}
+		if !r.hasPacket() {
+			r.run = 0
 			return packets
 		}
 	}

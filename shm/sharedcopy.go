@@ -39,16 +39,15 @@ const (
 	maxPiece = 512 << 10 // bounds how long the lock is held
 )
 
-// pieceSize gives each side half, in as few system calls as the bound allows.
-func pieceSize(length int) int {
+// sharedPieceSize gives each side half of a read, in as few system calls as the bound allows.
+func sharedPieceSize(length int) int {
 	half := (length/2 + 4095) &^ 4095
 	return max(min(half, maxPiece), minPiece, length>>(pieceBits-1))
 }
 
-func countPieces(length int) int { return (length + pieceSize(length) - 1) / pieceSize(length) }
+func countPieces(length, size int) int { return (length + size - 1) / size }
 
-// piece returns the i-th piece of b and its offset.
-func piece(b []byte, i int) ([]byte, uint64) {
-	size := pieceSize(len(b))
+// piece returns the i-th piece of b, and its offset.
+func piece(b []byte, i, size int) ([]byte, uint64) {
 	return b[i*size : min((i+1)*size, len(b))], uint64(i * size)
 }

@@ -96,7 +96,14 @@ func newPacer(s system, mode Mode, share procs.Share) pacer {
 // restart begins a new run of empty polls.
 func (p *pacer) restart() { p.spins, p.yieldAt, p.quietSince = 0, p.spinsPerYield, 0 }
 
-// pause follows an empty poll, and reports whether it is time to yield. If other goroutines
+// noteEvent follows a poll that found something. More may be waiting, so the pause that
+// comes next does not count as one of a new run.
+func (p *pacer) noteEvent() {
+	p.restart()
+	p.spins--
+}
+
+// pause follows each poll, and reports whether it is time to yield. If other goroutines
 // are waiting too, the first yield comes sooner.
 func (p *pacer) pause(otherWaiters bool) bool {
 	if p.spins++; p.spins > tightSpins {

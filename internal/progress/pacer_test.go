@@ -125,6 +125,9 @@ func TestARankThatSharesItsCoreYieldsAfterEveryPollUntilItIsAloneAgain(t *testin
 	p.wait(20)
 	assert.Equal(t, 20, p.yields)
 
+	p.pacer.noteEvent()
+	assert.False(t, p.pacer.pause(false), "a poll that found something is followed by another")
+
 	p.yieldTakes = emptyCore
 	p.wait(4 * maxSpinsPerYield)
 	p.wait(20)

@@ -27,7 +27,7 @@ func (d *Driver) Spin(ctx context.Context, count *Count) (park bool) {
 			break
 		}
 		if moved {
-			d.pacer.restart()
+			d.pacer.noteEvent()
 		}
 		if !d.pacer.pause(d.otherWaiters > 0) && !d.lock.contended() {
 			continue

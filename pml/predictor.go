@@ -1,0 +1,32 @@
+package pml
+
+import (
+	"time"
+
+	"github.com/weft-hpc/weft/internal/sys/cpu"
+)
+
+// waitPredictor guesses whether the program will wait for a nonblocking send right after it has
+// started it, as it did the last time. If so, the message may be streamed. If the program is to
+// compute first, only a read lets the receiver finish meanwhile.
+type waitPredictor struct {
+	lastStart time.Duration // It is zero once a wait has followed that start.
+	prompt    bool
+}
+
+// promptWait is the longest time from a start to a wait, or to the next start, that counts as at once.
+const promptWait = 50 * time.Microsecond
+
+// noteStart records the start of a nonblocking rendezvous, and returns the guess.
+func (w *waitPredictor) noteStart() (prompt bool) {
+	now := cpu.Now()
+	if w.lastStart != 0 && now-w.lastStart > promptWait {
+		w.prompt = false
+	}
+	w.lastStart = now
+	return w.prompt
+}
+
+func (w *waitPredictor) noteWait() {
+	w.prompt, w.lastStart = cpu.Now()-w.lastStart <= promptWait, 0
+}
