@@ -43,7 +43,7 @@ const goschedInterval = 7 * time.Millisecond
 // These judge a yield by the time that it took.
 const (
 	switchedYield   = 1500 * time.Nanosecond // A shorter yield ran no other thread.
-	yieldsPerCheck  = 15                     // So many longer ones are trusted to have, between two checks.
+	untimedYields   = 15                     // After one that did, so many are taken to do the same.
 	slowYield       = time.Millisecond       // A longer one ran a thread that computes,
 	slowYieldEach   = 250 * time.Microsecond // unless each rank on the core may have taken this much.
 	slowYieldWeight = 8                      // Each such yield adds this to a score, and each yield takes one away.
@@ -77,7 +77,7 @@ type pacer struct {
 	goschedAt       time.Duration // no Gosched is due before this
 	queueCheckAt    time.Duration // when to look again for goroutines that have no P
 	sawQueue        bool          // The last look found some.
-	trustedYields   int
+	untimedYields   int
 	contextSwitches int64 // the kernel's count at the last check
 	slowScore       int
 	noYieldUntil    time.Duration
@@ -94,7 +94,7 @@ func newPacer(s system, mode Mode, share procs.Share) pacer {
 }
 
 // restart begins a new run of empty polls.
-func (p *pacer) restart() { p.spins, p.yieldAt, p.quietSince = 0, p.spinsPerYield, 0 }
+func (p *pacer) restart() { p.spins, p.yieldAt, p.switches, p.quietSince = 0, p.spinsPerYield, 0, 0 }
 
 // noteEvent follows a poll that found something. More may be waiting, so the pause that
 // comes next does not count as one of a new run.
@@ -127,12 +127,15 @@ func (p *pacer) yield(otherWaiters bool) (spinOn bool) {
 	if p.mode == Park {
 		return false // untilGosched is never refilled, so the first pause of each wait comes here.
 	}
-	if p.untilGosched <= 0 || otherWaiters && p.quietSince == 0 {
+	if p.untilGosched <= 0 || otherWaiters && p.quietSince == 0 && p.switches == 0 {
 		p.gosched()
+	}
+	if p.untimedYields > 0 && p.spins >= p.yieldAt {
+		return p.yieldUntimed()
 	}
 	now := p.system.Now()
 	if p.quietSince == 0 {
-		p.quietSince, p.switches, p.sawQueue = now, 0, false
+		p.quietSince, p.sawQueue = now, false
 	}
 	if now < p.noYieldUntil {
 		p.yieldAt = p.spins + tightSpins
@@ -168,28 +171,33 @@ func (p *pacer) yieldCore(before time.Duration) (now time.Duration) {
 		p.switches++
 		if took >= p.slowYield {
 			p.noteSlowYield(now)
+		} else if p.slowScore == 0 {
+			p.untimedYields = untimedYields
 		}
 	}
 	p.yieldAt = p.spins + p.spinsPerYield
 	return now
 }
 
+// yieldUntimed is a yield on a core that has just been found to be shared with other ranks.
+// After a context switch the clock's pages are cold, and to read it would add 5% to a turn.
+func (p *pacer) yieldUntimed() (spinOn bool) {
+	p.system.Yield()
+	p.untimedYields--
+	p.switches++
+	p.yieldAt = p.spins + 1
+	return p.switches < sharedCoreYields
+}
+
 // ranAnotherThread judges a yield. On some machines even one that runs no other thread is
-// slow, so from time to time the kernel's count of context switches has to bear the clock out.
+// slow, so the kernel's count of context switches has to bear the clock out.
 func (p *pacer) ranAnotherThread(took time.Duration) bool {
-	switch {
-	case took <= switchedYield:
+	if took <= switchedYield {
 		return false
-	case p.trustedYields > 0:
-		p.trustedYields--
-		return true
 	}
 	before := p.contextSwitches
-	if p.contextSwitches = p.system.ContextSwitches(); p.contextSwitches == before {
-		return false
-	}
-	p.trustedYields = yieldsPerCheck
-	return true
+	p.contextSwitches = p.system.ContextSwitches()
+	return p.contextSwitches != before
 }
 
 // noteSlowYield stops the yields for a while if many of the recent ones were slow. A few slow
