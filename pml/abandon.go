@@ -98,8 +98,9 @@ func (c *Comm) othersHaveLeft(now time.Time) bool {
 // abandonWildcards is called when every blocked call waits for AnySource, and only this rank
 // itself could still send to it. It ends those waits unless some goroutine may yet do so.
 func (e *Engine) abandonWildcards(now time.Time) {
+	sendsToItself := e.peers.Get(e.cfg.Rank) != nil // It may do so again from a timer, which has no goroutine yet.
 	e.driver.Unlock()
-	mayRun := e.cfg.ProgramMayRun()
+	mayRun := sendsToItself || e.cfg.ProgramMayRun()
 	e.driver.Lock()
 	if mayRun {
 		e.stillChecks = 0

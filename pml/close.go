@@ -15,23 +15,23 @@ type closeState struct {
 	inBarrier bool // The barrier has begun, or is over.
 	saidBye   bool
 	closed    bool   // The transport is gone.
-	rounds    uint64 // has a bit for each round of the barrier whose packet has come.
+	rounds    uint64 // This has a bit for each round of the barrier whose packet has come.
 
 	sweeps  bool // Messages that no receive wants are being taken and refused.
-	sweeper *op  // is the claim that takes the next of them.
+	sweeper *op  // This is the claim that takes the next of them.
 }
 
 // peerCloseState is how far a peer has come in Close, and what was left unreceived on both sides.
 type peerCloseState struct {
 	toldClosing        bool      // It has been told that this rank is in Close.
-	closingSince       time.Time // is when it said that it is in Close, or zero.
-	envelopesDue       int64     // is how many it had sent by then, which is all.
+	closingSince       time.Time // This is when it said that it is in Close, or zero.
+	envelopesDue       int64     // This is how many it had sent by then, which is all.
 	abandoned          bool      // A wait for it has been ended, so later ones get no grace.
 	saidBye, sawOurBye bool
 
-	swept      unreceived // are its messages that this rank never received,
-	sweptEager unreceived // and those of them whose sends had succeeded.
-	sweptThere unreceived // are this rank's eager messages that it never received.
+	swept      unreceived // These are its messages that this rank never received.
+	sweptEager unreceived // These are the eager ones among them, whose sends had succeeded.
+	sweptThere unreceived // These are this rank's eager messages that it never received.
 }
 
 func (f *peerCloseState) isClosing() bool { return !f.closingSince.IsZero() }

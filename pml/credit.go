@@ -11,10 +11,10 @@ const headerCost = 128
 // account bounds the eager bytes that wait at a receiver. The sender pays for each
 // eager message, and the receiver pays back, in batches, as they are received.
 type account struct {
-	window      int64
-	overhead    int64
-	credit      int64 // left to spend on the peer
-	untilReturn int64 // what is left of a quarter window, after which the peer is paid back
+	window      int64 // the most credit that a sender can have
+	overhead    int64 // the cost of a message beyond its bytes
+	credit      int64 // what this rank has left to spend on the peer
+	untilReturn int64 // The peer gets its credit back each time that a quarter of the window has been received.
 }
 
 func newAccount(l mtl.Limits, s settings.Settings) account {

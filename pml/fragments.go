@@ -12,8 +12,8 @@ import (
 // rest. Either may be seen first.
 type assembly struct {
 	recv              *op
-	early             []byte // what came before a receive did, at its offsets
-	start, next, size int
+	early             []byte // This holds the fragments that came before a receive matched, at their offsets.
+	start, next, size int    // the offsets of the first fragment, of the next one, and of the end
 }
 
 func (p *peer) sendFragment(o *op) bool {

@@ -57,7 +57,7 @@ type op struct {
 	state       state
 	mode        matching.Mode // of a receive or probe
 	id          mtl.ID
-	ticket      matching.Ticket // names a posted operation to the transport
+	ticket      matching.Ticket // This names a posted operation to the transport.
 	comm        *Comm
 	peer        *peer // It is nil while a receive from AnySource is unmatched.
 	buf         datatype.Buffer
@@ -69,8 +69,8 @@ type op struct {
 // extension is the part of an op that a short message does without, if it succeeds before
 // anybody has to sleep for it.
 type extension struct {
-	err        error         // is the result; before completion, it is why the op is being withdrawn.
-	node       list.Node[op] // is its place in a peer's queue, in the claims, or in the unreported errors.
+	err        error         // This is the result; before completion, it is why the op is being withdrawn.
+	node       list.Node[op] // This is its place in a peer's queue, in the claims, or in the unreported errors.
 	waits      []*wait
 	done       chan struct{} // See [Request.Done].
 	task       *Task
@@ -79,12 +79,12 @@ type extension struct {
 
 	sendMode     SendMode
 	style        sendStyle
-	envelope     matching.Envelope // is the one that was sent or matched.
-	copied       []byte            // is a claim's payload, or a buffered send's message.
+	envelope     matching.Envelope // This is the one that was sent or matched.
+	copied       []byte            // This is a claim's payload, or a buffered send's message.
 	exposed      bool              // The peer may read the buffer, with key.
 	key          mtl.Key
-	receiver     mtl.ID // is the peer's operation that a stream goes to.
-	moved, total int    // count the bytes of a message in several packets.
+	receiver     mtl.ID // This is the peer's operation that a stream goes to.
+	moved, total int    // These count the bytes of a message in several packets.
 }
 
 // extend gives o its extension, if it has none yet.

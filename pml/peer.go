@@ -31,14 +31,14 @@ type peer struct {
 	controls []control
 	sends    list.List[op]
 	streams  list.List[op]
-	backlog  list.Node[peer] // is its place in the engine's list, while anything waits.
+	backlog  list.Node[peer] // This is its place in the engine's list, while anything waits.
 
 	pending    int                  // sends that are not complete
 	reads      int                  // of its memory, that are not done
 	assemblies map[mtl.ID]*assembly // by the id of the peer's send
 	assembling int64                // bytes that they hold or await
 
-	envelopesOut, envelopesIn int64 // count those sent to it, and those from it that have left matching.
+	envelopesOut, envelopesIn int64 // These count those sent to it, and those from it that have left matching.
 	sent                      [protocols]Traffic
 	peerCloseState
 }
@@ -53,7 +53,7 @@ type thresholds struct {
 func newThresholds(l mtl.Limits, s settings.Settings) thresholds {
 	t := thresholds{packet: l.Packet - controlSize, eager: l.Eager, read: max(l.Read, 1)}
 	if t.packet > 1024 {
-		t.packet &^= 63 // so that every piece of a long message is aligned alike
+		t.packet &^= 63 // Every piece of a long message is then aligned alike.
 	}
 	if s.Fragment > 0 {
 		t.packet = min(t.packet, int(s.Fragment))

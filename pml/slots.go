@@ -11,8 +11,8 @@ import (
 // one that is stale or forged finds nothing.
 type slots struct {
 	all    []slot
-	free   uint32 // is the first of a chain of free slots, or len(all) if there is none.
-	serial uint32 // is that of the last id. It is odd, so that no id is zero.
+	free   uint32 // This is the first of a chain of free slots, or len(all) if there is none.
+	serial uint32 // This is that of the last id. It is odd, so that no id is zero.
 	used   int
 	// shrinkBelow is the count of slots in use under which a burst is taken to be over.
 	shrinkBelow int

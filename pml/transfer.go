@@ -13,7 +13,7 @@ import (
 type Transfer struct {
 	Rank   int
 	Buffer datatype.Buffer
-	Status Status // is the result of a receive. One that was truncated says so only here.
+	Status Status // This is the result of a receive. One that was truncated says so only here.
 	op     *op
 }
 

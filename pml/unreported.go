@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	maxKept     = 256 // is how many failures are kept. The rest are only counted.
-	maxReported = 8   // is how many of each sort Close quotes.
+	maxKept     = 256 // This is how many failures are kept. The rest are only counted.
+	maxReported = 8   // This is how many of each sort Close quotes.
 )
 
 // unreportedErrors is the operations that failed and that no wait has collected.

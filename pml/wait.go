@@ -17,7 +17,7 @@ type wait struct {
 	hasDeadline bool            // Its context has one.
 	ofTask      bool            // Its context is a [Task].
 	taskEnded   chan struct{}   // wakes it in [Engine.awaitTask].
-	firstSeen   time.Time       // is when a review first found it.
+	firstSeen   time.Time       // This is when a review first found it.
 }
 
 func (w *wait) add(o *op) {

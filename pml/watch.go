@@ -22,8 +22,8 @@ const watchAfter = time.Second
 type lossWatch struct {
 	started   bool
 	neighbors []*peer
-	suspects  []int        // are the world ranks that are said to be lost, in the order heard.
-	suspected map[int]bool // has the same ranks.
+	suspects  []int        // These are the world ranks that are said to be lost, in the order heard.
+	suspected map[int]bool // This has the same ranks.
 	requested bool         // This rank has posted a receive from AnySource.
 	wantedAt  time.Time    // The watch is to start then.
 	wanted    bool         // That time has come, so this rank looks into every loss that it hears of.

@@ -48,7 +48,7 @@ func (c *connector) offerSegment(socket *net.UnixConn, to mtl.Peer, theirs addre
 	if err != nil {
 		return connEvent{peer: to, lost: err}
 	}
-	defer unix.Close(fd) // or it could be opened through /proc
+	defer unix.Close(fd) // While it is open, the segment could be opened through /proc.
 	message, _ := binary.Append(nil, binary.LittleEndian, hello{theirs.Secret, int32(c.cfg.Self)})
 	if _, _, err := socket.WriteMsgUnix(message, unix.UnixRights(fd), nil); err != nil {
 		s.unmap()

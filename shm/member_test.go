@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -121,4 +122,23 @@ func TestProcessThatTookAPeersNameGetsNoSegment(t *testing.T) {
 	_, err = socket.Read(make([]byte, 1))
 	require.ErrorIs(t, err, io.EOF)
 	pollUntil(t, l, func() bool { return len(got.lost) > 0 })
+}
+
+func TestCloseKeepsABufferThatAStoppedPeerMayStillWriteTo(t *testing.T) {
+	l, err := Open(mtl.Config{Size: 2, Neighbors: 2, Log: slog.Default()})
+	require.NoError(t, err)
+	got := new(recorder)
+	l.Start(got)
+	offer(t, l.(*link), hello{l.(*link).connector.address.Secret, 1}, dataSize(2), onePacket)
+	pollUntil(t, l.(*link), func() bool { return got.packets == 1 })
+
+	c, dst := l.(*link).conn(1), make([]byte, 1<<20)
+	require.NoError(t, c.Read(dst, mtl.Key{1, 0, uint64(len(dst))}, 1))
+	claims := c.in.copy.load()
+	require.True(t, c.in.copy.swap(claims, claims.withoutBack()), "the peer claims a piece, and stops")
+	kept := weak.Make(&dst[0])
+	require.NoError(t, l.Close())
+	runtime.GC()
+	runtime.GC()
+	require.NotNil(t, kept.Value())
 }

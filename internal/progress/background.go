@@ -11,9 +11,9 @@ import (
 // While the program keeps calling in, the transport is not armed, so that peers pay for no
 // wake-ups. The background goroutine then checks on a timer whether the calls have stopped.
 const (
-	shortTick = time.Millisecond     // is the first interval after an idle time,
-	longTick  = 8 * time.Millisecond // and it doubles up to this,
-	tickEach  = 2 * time.Millisecond // or to this much for each rank on a CPU, since each tick takes CPU time from all.
+	shortTick = time.Millisecond     // This is the first interval after an idle time.
+	longTick  = 8 * time.Millisecond // The interval doubles up to this.
+	tickEach  = 2 * time.Millisecond // Among ranks that share a CPU it grows to this much for each, as every tick delays them all.
 
 	// idleAfter is for how long the timer goes on ticking once the transport is armed. To
 	// start it again wakes a thread, which would cost the program's next call 10 µs or more.
@@ -22,7 +22,7 @@ const (
 	reviewInterval = 250 * time.Millisecond
 	shortNap       = 50 * time.Microsecond
 	longNap        = 10 * time.Millisecond
-	pieceGap       = 50 * time.Microsecond // is how long the next piece of a long message is worth waiting for.
+	pieceGap       = 50 * time.Microsecond // This is how long the next piece of a long message is worth waiting for.
 )
 
 // activity is what has happened since the background goroutine's last step.
@@ -47,8 +47,8 @@ type background struct {
 	busyTicks uint          // ticks that found the lock taken
 	movesSeen uint64        // the driver's count at the last step
 	lastCall  time.Duration // when a step last found that the program had called
-	napMoves  uint64        // the driver's count at the last nap,
-	napSince  time.Duration // and since when it has had that value
+	napMoves  uint64        // the driver's count at the last nap
+	napSince  time.Duration // when that count last changed
 
 	reviewedAt  time.Time
 	reviewAgain bool

@@ -48,8 +48,8 @@ const (
 	slowYieldEach   = 250 * time.Microsecond // unless each rank on the core may have taken this much.
 	slowYieldWeight = 8                      // Each such yield adds this to a score, and each yield takes one away.
 	slowScoreLimit  = 20                     // At this score the yields stop.
-	minBackoff      = time.Millisecond       // They stop for this long at first,
-	maxBackoff      = 256 * time.Millisecond // and for twice as long each time that they are still slow.
+	minBackoff      = time.Millisecond       // They stop for this long at first.
+	maxBackoff      = 256 * time.Millisecond // That doubles up to this while they stay slow.
 )
 
 // pacer decides how a poller spends the time in which nothing arrives.

@@ -12,13 +12,13 @@ import (
 // limits say how long a job may stand still. They count checks, not seconds, so
 // that a starved or suspended process raises no alarm.
 type limits struct {
-	tick      time.Duration // is the time between checks.
-	blocked   int           // is the number of checks, if all goroutines wait for messages or for each other.
-	uncertain int           // is the number, if some wait on channels.
+	tick      time.Duration // This is the time between checks.
+	blocked   int           // This is the number of checks, if all goroutines wait for messages or for each other.
+	uncertain int           // This is the number, if some wait on channels.
 	// closing is the checks added while a rank is in Close. Waits for that rank
 	// fail by themselves after about two seconds, with a better explanation.
 	closing int
-	toEnd   time.Duration // is the time that ranks have to end after a failure.
+	toEnd   time.Duration // This is the time that ranks have to end after a failure.
 }
 
 var defaultLimits = limits{tick: 500 * time.Millisecond, blocked: 6, uncertain: 40, closing: 4, toEnd: 5 * time.Second}

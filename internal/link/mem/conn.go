@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	maxPacket  = 16 << 10
-	window     = 128 << 10 // bytes on their way to one peer
-	letterCost = 64        // what a packet takes of the window beyond its bytes
+	maxPacket      = 16 << 10
+	window         = 128 << 10 // bytes on their way to one peer
+	packetOverhead = 64        // what a packet takes of the window beyond its bytes
 )
 
 type conn struct {
@@ -37,28 +37,28 @@ func (c *conn) Reserve(n int) []byte {
 			return nil
 		}
 	}
-	c.link.staged = slices.Grow(c.link.staged[:0], n)[:n]
-	return c.link.staged
+	c.link.reserved = slices.Grow(c.link.reserved[:0], n)[:n]
+	return c.link.reserved
 }
 
 func (c *conn) Commit(bool) {
-	packet := c.link.staged
-	c.used.Add(int64(len(packet) + letterCost))
-	c.box.post(letter{from: c.link.self, conn: c, size: len(packet)}, packet)
+	packet := c.link.reserved
+	c.used.Add(int64(len(packet) + packetOverhead))
+	c.box.post(delivery{from: c.link.self, conn: c, size: len(packet)}, packet)
 }
 
 // free is called by the receiver for each packet that it has taken.
 func (c *conn) free(size int) {
-	if c.used.Add(-int64(size+letterCost)) < window && c.refused.Swap(false) {
-		c.link.box.ring()
+	if c.used.Add(-int64(size+packetOverhead)) < window && c.refused.Swap(false) {
+		c.link.box.wake()
 	}
 }
 
 func (c *conn) Drop(why error) {
-	if _, gone := c.link.gone[c.to]; gone {
+	if _, lost := c.link.lostPeers[c.to]; lost {
 		return
 	}
-	c.link.gone[c.to], c.lost = false, true
-	c.link.box.post(letter{from: c.to, lost: why}, nil)
-	c.box.post(letter{from: c.link.self, lost: errDropped}, nil)
+	c.link.lostPeers[c.to], c.lost = false, true
+	c.link.box.post(delivery{from: c.to, lost: why}, nil)
+	c.box.post(delivery{from: c.link.self, lost: errDropped}, nil)
 }

@@ -35,11 +35,11 @@ func (n *Network) Open(cfg mtl.Config) (mtl.Link, error) { return n.open(cfg.Sel
 
 func (n *Network) open(rank mtl.Peer) *link {
 	return &link{
-		network: n,
-		self:    rank,
-		box:     n.mailbox(rank),
-		conns:   map[mtl.Peer]*conn{},
-		gone:    map[mtl.Peer]bool{},
+		network:   n,
+		self:      rank,
+		box:       n.mailbox(rank),
+		conns:     map[mtl.Peer]*conn{},
+		lostPeers: map[mtl.Peer]bool{},
 	}
 }
 
@@ -49,16 +49,16 @@ func (n *Network) mailbox(rank mtl.Peer) *mailbox {
 }
 
 type link struct {
-	network *Network
-	self    mtl.Peer
-	box     *mailbox
-	sink    mtl.Sink
-	conns   map[mtl.Peer]*conn
-	gone    map[mtl.Peer]bool // peers whose packets no longer count; true once reported
-	staged  []byte            // the reserved packet
-	spare   mail              // swapped with the mailbox's, so that Poll allocates nothing
-	reads   []read
-	armed   bool
+	network   *Network
+	self      mtl.Peer
+	box       *mailbox
+	sink      mtl.Sink
+	conns     map[mtl.Peer]*conn
+	lostPeers map[mtl.Peer]bool // Their packets no longer count. The value is true once the loss is reported.
+	reserved  []byte            // the reserved packet
+	spare     batch             // This is swapped with the mailbox's, so that Poll allocates nothing.
+	reads     []read
+	armed     bool
 }
 
 func (l *link) Name() string    { return l.network.name }
@@ -69,11 +69,11 @@ func (l *link) Start(sink mtl.Sink) { l.sink = sink }
 
 func (l *link) Connect(to mtl.Peer) mtl.Conn {
 	c := &conn{link: l, to: to, box: l.network.mailbox(to)}
-	_, c.lost = l.gone[to]
+	_, c.lost = l.lostPeers[to]
 	l.conns[to] = c
-	l.box.meet(to, c.box)
-	if !c.box.meet(l.self, l.box) {
-		l.box.post(letter{from: to, lost: errClosed}, nil)
+	l.box.addContact(to, c.box)
+	if !c.box.addContact(l.self, l.box) {
+		l.box.post(delivery{from: to, lost: errClosed}, nil)
 	}
 	return c
 }
@@ -81,10 +81,10 @@ func (l *link) Connect(to mtl.Peer) mtl.Conn {
 func (l *link) Poll() int {
 	if l.armed {
 		l.armed = false
-		l.box.wakeWith(nil)
+		l.box.setSleeper(nil)
 	}
 	events := 0
-	if l.box.due.Load() {
+	if l.box.pending.Load() {
 		events = l.deliver()
 	}
 	if len(l.reads) > 0 {
@@ -95,47 +95,47 @@ func (l *link) Poll() int {
 }
 
 func (l *link) deliver() int {
-	m := l.box.collect(l.spare)
+	m := l.box.takeBatch(l.spare)
 	data := m.data
-	for _, letter := range m.letters {
-		if letter.lost != nil {
-			l.lose(letter.from, letter.lost)
+	for _, delivery := range m.deliveries {
+		if delivery.lost != nil {
+			l.reportLost(delivery.from, delivery.lost)
 			continue
 		}
-		if _, gone := l.gone[letter.from]; !gone {
-			l.sink.Packet(letter.from, data[:letter.size:letter.size])
+		if _, lost := l.lostPeers[delivery.from]; !lost {
+			l.sink.Packet(delivery.from, data[:delivery.size:delivery.size])
 		}
-		data = data[letter.size:]
-		letter.conn.free(letter.size)
+		data = data[delivery.size:]
+		delivery.conn.free(delivery.size)
 	}
-	l.spare = mail{m.letters[:0], m.data[:0]}
-	return max(len(m.letters), 1) // a mailbox that is due but empty announces room
+	l.spare = batch{m.deliveries[:0], m.data[:0]}
+	return max(len(m.deliveries), 1) // A wake-up with no delivery says that there is room to send.
 }
 
-func (l *link) lose(peer mtl.Peer, why error) {
-	if l.gone[peer] {
+func (l *link) reportLost(peer mtl.Peer, why error) {
+	if l.lostPeers[peer] {
 		return
 	}
-	l.gone[peer] = true
+	l.lostPeers[peer] = true
 	if c := l.conns[peer]; c != nil {
 		c.lost = true
 	}
-	l.forgetMemory(peer)
+	l.releaseMemory(peer)
 	l.sink.Lost(peer, why)
 }
 
 func (l *link) Arm() mtl.Rest {
 	l.armed = true
-	l.box.wakeWith(l.sink)
-	if l.box.due.Load() || len(l.reads) > 0 {
+	l.box.setSleeper(l.sink)
+	if l.box.pending.Load() || len(l.reads) > 0 {
 		return mtl.Busy
 	}
 	return mtl.Sleep
 }
 
 func (l *link) Close() error {
-	for _, box := range l.box.shut() {
-		box.post(letter{from: l.self, lost: errClosed}, nil)
+	for _, box := range l.box.close() {
+		box.post(delivery{from: l.self, lost: errClosed}, nil)
 	}
 	return nil
 }

@@ -7,33 +7,34 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// letter is a packet, or the news that its sender is lost.
-type letter struct {
+// delivery is a packet, or the notice that its sender is lost.
+type delivery struct {
 	from mtl.Peer
 	conn *conn
 	size int
 	lost error
 }
 
-// mail is letters, and their packets' bytes end to end.
-type mail struct {
-	letters []letter
-	data    []byte
+// batch is some deliveries, and the bytes of their packets end to end.
+type batch struct {
+	deliveries []delivery
+	data       []byte
 }
 
+// mailbox is all that other ranks touch of one rank.
 type mailbox struct {
-	due atomic.Bool // lets an idle Poll skip the lock
+	pending atomic.Bool // This lets an idle Poll skip the lock.
 
 	mu       sync.Mutex
-	mail     mail
-	sleeper  mtl.Sink
-	contacts map[mtl.Peer]*mailbox // who must hear of this rank's end; nil after it
+	batch    batch
+	sleeper  mtl.Sink              // It is to be woken by the next delivery, if it is not nil.
+	contacts map[mtl.Peer]*mailbox // They must hear of this rank's end. The map is nil after it.
 	exposed  map[uint64]exposure
 	lastKey  uint64
 }
 
-// meet records a contact, and reports false if the mailbox is shut.
-func (b *mailbox) meet(peer mtl.Peer, theirs *mailbox) bool {
+// addContact records a contact, and reports false if the mailbox is closed.
+func (b *mailbox) addContact(peer mtl.Peer, theirs *mailbox) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.contacts != nil {
@@ -42,8 +43,8 @@ func (b *mailbox) meet(peer mtl.Peer, theirs *mailbox) bool {
 	return b.contacts != nil
 }
 
-// shut ends all access to the rank's memory and returns its contacts.
-func (b *mailbox) shut() map[mtl.Peer]*mailbox {
+// close ends all access to the rank's memory and returns its contacts.
+func (b *mailbox) close() map[mtl.Peer]*mailbox {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	contacts := b.contacts
@@ -52,40 +53,40 @@ func (b *mailbox) shut() map[mtl.Peer]*mailbox {
 	return contacts
 }
 
-func (b *mailbox) post(l letter, packet []byte) {
+func (b *mailbox) post(l delivery, packet []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.mail.letters = append(b.mail.letters, l)
-	b.mail.data = append(b.mail.data, packet...)
-	b.ringLocked()
+	b.batch.deliveries = append(b.batch.deliveries, l)
+	b.batch.data = append(b.batch.data, packet...)
+	b.wakeLocked()
 }
 
-func (b *mailbox) ring() {
+func (b *mailbox) wake() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.ringLocked()
+	b.wakeLocked()
 }
 
-func (b *mailbox) ringLocked() {
-	b.due.Store(true)
+func (b *mailbox) wakeLocked() {
+	b.pending.Store(true)
 	if b.sleeper != nil {
 		b.sleeper.Wake()
 		b.sleeper = nil
 	}
 }
 
-func (b *mailbox) wakeWith(sink mtl.Sink) {
+func (b *mailbox) setSleeper(sink mtl.Sink) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.sleeper = sink
 }
 
-// collect takes the mail and leaves empty in its place.
-func (b *mailbox) collect(empty mail) mail {
+// takeBatch takes all that has come, and leaves the empty batch in its place.
+func (b *mailbox) takeBatch(empty batch) batch {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	m := b.mail
-	b.mail = empty
-	b.due.Store(false)
+	m := b.batch
+	b.batch = empty
+	b.pending.Store(false)
 	return m
 }

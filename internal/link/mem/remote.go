@@ -8,8 +8,8 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// piece is the most that one Poll copies.
-const piece = 256 << 10
+// maxPiece is the most that one Poll copies.
+const maxPiece = 256 << 10
 
 var errBadKey = errors.New("the key does not cover the read")
 
@@ -70,11 +70,11 @@ func (r *read) advance() error {
 	if src.to != r.conn.link.self || len(src.buf) < len(r.dst) {
 		return errBadKey
 	}
-	r.done += copy(r.dst[r.done:min(r.done+piece, len(r.dst))], src.buf[r.done:])
+	r.done += copy(r.dst[r.done:min(r.done+maxPiece, len(r.dst))], src.buf[r.done:])
 	return nil
 }
 
-func (l *link) forgetMemory(peer mtl.Peer) {
+func (l *link) releaseMemory(peer mtl.Peer) {
 	l.reads = slices.DeleteFunc(l.reads, func(r read) bool { return r.conn.to == peer })
 	l.box.mu.Lock()
 	defer l.box.mu.Unlock()

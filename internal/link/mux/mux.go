@@ -25,8 +25,8 @@ type Config struct {
 // publishes their addresses itself.
 type Link struct {
 	cfg        Config
-	first      mtl.Link     // is polled every time
-	network    *networkLink // is nil unless there are two links to other ranks
+	first      mtl.Link     // This is polled every time.
+	network    *networkLink // This is nil unless there are two links to other ranks.
 	self       mtl.Link
 	selfActive bool // Most ranks never send to themselves, and need not poll that link.
 	all        []mtl.Link

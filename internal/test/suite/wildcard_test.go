@@ -64,8 +64,6 @@ func TestAnySourceWaitsWhileAGoroutineOfTheRankMayYetSend(t *testing.T) {
 func TestAnySourceEndsWhenNobodyCanSend(t *testing.T) {
 	const ranks = 12 // Rank 0 is not in contact with most of them.
 	afterOthersClose(t, ranks, func(ctx context.Context, world *mpi.Comm) error {
-		require.NoError(t, world.Send(ctx, mpi.Join(), 0, 0))
-		require.NoError(t, receiveFromAny(ctx, world))
 		inParallel(2, func(int) {
 			err := receiveFromAny(ctx, world)
 			assert.ErrorIs(t, err, mpi.ErrClosed)
