@@ -13,7 +13,7 @@ import "github.com/weft-hpc/weft/internal/coll"
 // The buffers are lent until the request is complete, but slices of counts and of Buffers may
 // be reused as soon as the call returns. [Request.Cancel] acts as the end of a blocking call's
 // context: unless the collective completes all the same, it gives [ErrCanceled] and later ones
-// on c fail on this rank. An [Op] runs on another goroutine, and its panic is the request's error.
+// on c fail on this rank. An [Op] may run on another goroutine, and its panic is the request's error.
 func (c *Comm) Ibarrier() Request {
 	return Request(coll.Ibarrier(c.group()))
 }

@@ -26,6 +26,10 @@ type Worker interface {
 	// Withdraw is called when the task is canceled, under the engine's lock. If the work has
 	// not begun, it never will, and Withdraw returns the error with which the task is complete.
 	Withdraw() error
+	// Claim is called under the engine's lock by a wait that nothing else can end. If it reports
+	// true, the wait calls Run without the lock, which does the work and completes the task.
+	Claim() bool
+	Run()
 }
 
 var errTaskCanceled = fmt.Errorf("%w: %w", errCanceled, context.Canceled)
@@ -103,6 +107,9 @@ func (e *Engine) awaitTask(ctx context.Context, o *op) error {
 	}
 	w.add(o)
 	_, w.hasDeadline = ctx.Deadline()
+	if worker := o.task.worker; ctx.Done() == nil && worker.Claim() {
+		e.runWorker(worker)
+	}
 	for !w.Satisfied() && ctx.Err() == nil {
 		e.driver.Leave()
 		if done := ctx.Done(); done == nil {
@@ -116,6 +123,13 @@ func (e *Engine) awaitTask(ctx context.Context, o *op) error {
 		e.driver.Enter()
 	}
 	return e.block(ctx, w, false) // It returns at once.
+}
+
+// runWorker takes the lock again even if the work ends the goroutine, as its callers defer the release.
+func (e *Engine) runWorker(w Worker) {
+	e.driver.Leave()
+	defer e.driver.Enter()
+	w.Run()
 }
 
 // yieldToTask is the progress that a test of a task makes: its goroutine may need this thread.

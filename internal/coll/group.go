@@ -199,6 +199,6 @@ func (g *Group) release() {
 	g.ctx = nil
 	g.blocking.forget()
 	if g.state.Add(^uint64(busy-1))&queued != 0 {
-		go g.queue.runner()
+		g.resumeQueue()
 	}
 }

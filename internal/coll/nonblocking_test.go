@@ -50,6 +50,33 @@ func TestEveryWayToWaitSeesANonblockingCollective(t *testing.T) {
 	})
 }
 
+// Such a wait and the queue's goroutine compete for the first call.
+func TestAWaitThatCannotEndTakesEachCallExactlyOnce(t *testing.T) {
+	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) (err error) {
+		endless, v := context.WithoutCancel(ctx), []int{0}
+		for i := 0; i < 3000 && err == nil; i++ {
+			requests := make([]mpi.Request, 1+i%3)
+			v[0] = 1
+			for i := range requests {
+				requests[i] = mpi.Iallreduce(world, v, v, mpi.Sum)
+			}
+			if i%5 == world.Rank() {
+				runtime.Gosched()
+			}
+			err = mpi.WaitAll(endless, requests[0])
+			if i%2 == 0 {
+				err = errors.Join(err, world.Barrier(ctx))
+			}
+			err = errors.Join(err, mpi.WaitAll(endless, requests...))
+			assert.Equal(t, 1<<len(requests), v[0])
+		}
+		c, dupErr := world.Dup(ctx)
+		assert.ErrorContains(t, mpi.WaitAll(endless, mpi.Iallreduce(c, v, v, func(_, _ []int) { panic("bad op") })), "bad op")
+		assert.ErrorContains(t, c.Barrier(ctx), "earlier collective")
+		return errors.Join(err, dupErr)
+	})
+}
+
 // Rank 0 makes no call into weft until rank 1 has its result.
 func TestANonblockingCollectiveGoesOnWhileTheProgramIsElsewhere(t *testing.T) {
 	finished := make(chan struct{})

@@ -94,6 +94,9 @@ func runDrawnProgram(ctx context.Context, world member, calls []collective, seed
 		if own.IntN(3) > 0 {
 			t.wait = func(r pml.Request) error {
 				goOn()
+				if i%2 == 0 { // A wait that nothing else can end may run the call itself.
+					return second(r.Wait(context.WithoutCancel(ctx)))
+				}
 				return second(r.Wait(ctx))
 			}
 		}

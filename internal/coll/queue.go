@@ -13,6 +13,8 @@ import (
 // queue holds a group's nonblocking calls in the order in which they were made. One goroutine
 // runs them, and exists only while there are some. A blocking call that finds it there takes
 // a place in the queue too, and when that is reached the goroutine ends and the caller goes on.
+// To switch goroutines costs many times a short collective, so a wait for the first call runs
+// it itself if the goroutine has not come yet.
 //
 // The engine's lock may be held when mu is taken, and never the other way round.
 type queue struct {
@@ -20,6 +22,9 @@ type queue struct {
 	waiting list.List[queuedCall]
 	spare   []*queuedCall
 	runner  func() // is [Group.runQueue]. A go statement on a method would allocate.
+
+	ready    bool // The first call may run, and nobody has taken it.
+	starting bool // A goroutine has been started, and has yet to look at the queue.
 }
 
 // maxSpareCalls is how many records a group keeps for later nonblocking calls.
@@ -54,11 +59,30 @@ func (g *Group) start(k kind, op operator, check func(*call) error) pml.Request 
 	var before uint64
 	q.number, before = g.count(queued)
 	g.queue.waiting.Push(&q.node, q)
-	g.queue.mu.Unlock()
 	if before == 0 {
-		go g.queue.runner()
+		g.queue.setReady()
 	}
+	g.queue.mu.Unlock()
 	return request
+}
+
+// setReady needs the lock.
+func (q *queue) setReady() {
+	if q.ready = true; !q.starting {
+		q.starting = true
+		go q.runner()
+	}
+}
+
+// resumeQueue leaves the group to the calls that wait, if there are any.
+func (g *Group) resumeQueue() {
+	g.queue.mu.Lock()
+	defer g.queue.mu.Unlock()
+	if g.queue.waiting.Empty() {
+		g.state.And(^uint64(queued))
+	} else {
+		g.queue.setReady()
+	}
 }
 
 func (g *Group) newQueuedCall(k kind) (q *queuedCall) {
@@ -125,6 +149,11 @@ func (g *Group) admitBehindQueue(ctx context.Context, k kind) (number int, err e
 // endTurn lets the blocking call go on whose place q has kept.
 func (g *Group) endTurn(q *queuedCall) {
 	q.task.Complete(nil)
+	g.reuse(q)
+}
+
+// reuse is recycle for a caller that does not have the lock.
+func (g *Group) reuse(q *queuedCall) {
 	g.queue.mu.Lock()
 	g.recycle(q)
 	g.queue.mu.Unlock()
@@ -147,7 +176,36 @@ func (q *queuedCall) Withdraw() error {
 	return q.kind.wrap(q.task.Err())
 }
 
+// Claim implements [pml.Worker].
+func (q *queuedCall) Claim() bool {
+	queue := &q.group.queue
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	if !queue.ready || queue.waiting.First() != q || q.isTurn {
+		return false
+	}
+	queue.ready = false
+	queue.waiting.Remove(&q.node)
+	return true
+}
+
+// Run implements [pml.Worker].
+func (q *queuedCall) Run() {
+	if g := q.group; g.runQueued(q) {
+		g.reuse(q)
+		g.resumeQueue()
+	}
+}
+
+// runQueue is the queue's goroutine.
 func (g *Group) runQueue() {
+	g.queue.mu.Lock()
+	ready := g.queue.ready
+	g.queue.ready, g.queue.starting = false, false
+	g.queue.mu.Unlock()
+	if !ready {
+		return
+	}
 	for q := g.dequeue(nil); q != nil; q = g.dequeue(q) {
 		switch {
 		case q.withdrawn && !g.unusable:
@@ -182,9 +240,9 @@ func (g *Group) dequeue(ended *queuedCall) *queuedCall {
 	return q
 }
 
-// runQueued runs a call and completes its request. The program has no frame on this goroutine
+// runQueued runs a call and completes its request. The program may have no frame on this goroutine
 // that could recover from a panic of its operation, so that becomes the request's error. As
-// the operation may also have ended the goroutine, a new one then takes over the queue.
+// the operation may also have ended the goroutine, another then takes over the queue.
 func (g *Group) runQueued(q *queuedCall) (returned bool) {
 	var err error
 	defer func() {
@@ -193,7 +251,7 @@ func (g *Group) runQueued(q *queuedCall) (returned bool) {
 		}
 		g.ctx = nil
 		if q.task.Complete(err); !returned {
-			go g.queue.runner()
+			g.resumeQueue()
 		}
 	}()
 	if err = g.prepare(&q.task, q.kind); err == nil {
