@@ -33,6 +33,9 @@ func (c *conn) Reserve(n int) []byte {
 
 func (c *conn) Commit(more bool) { c.out.publish(more) }
 
+// Copy implements [mtl.Copier].
+func (c *conn) Copy(room, src []byte) { c.out.stores.Copy(room, src) }
+
 // Inject implements [mtl.Injector].
 func (c *conn) Inject(first, second uint64, body []byte, more bool) bool {
 	w, n := c.out, wordsSize+len(body)
@@ -60,7 +63,7 @@ func (w *writer) injectLong(first, second uint64, body []byte, more bool) bool {
 		return false
 	}
 	head := min(len(packet), firstLine)
-	w.fill(packet[head:], body[head-wordsSize:])
+	w.stores.Copy(packet[head:], body[head-wordsSize:])
 	putWords(packet, first, second)
 	copy(packet[wordsSize:head], body)
 	w.publish(more)

@@ -27,7 +27,7 @@ func (w *writer) nextPacket(n int) prefetcher {
 	switch {
 	case n <= maxInline:
 		return w.slot(w.slotsUsed).inline[firstLine:n] // The reader is polling the first line.
-	case !w.fits(n) || w.stores.bypasses(n) || w.stores.trialDue(n):
+	case !w.fits(n) || w.stores.Bypasses(n) || w.stores.TrialDue(n):
 		return nil
 	}
 	packet, _ := w.place(w.bytesUsed, n)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -43,23 +42,5 @@ func TestAPayloadThatLooksLikeNextLapsFlagsIsNoPacket(t *testing.T) {
 		require.True(t, r.hasPacket())
 		require.Equal(t, 1, r.deliver(), "round %d", round)
 		require.True(t, bytes.Equal(want, got.packet))
-	}
-}
-
-func TestTheFasterStoresWinAndOneBadTrialChangesNothing(t *testing.T) {
-	const fast, slow = time.Microsecond, 2 * time.Microsecond
-	var s storeChooser
-	require.False(t, s.bypasses(minBypassed))
-	for _, bypassWins := range []bool{true, false, true} {
-		cached, bypassed := fast, slow
-		if bypassWins {
-			cached, bypassed = slow, fast
-		}
-		for range 2 * maxLead {
-			s.score(cached, bypassed)
-		}
-		s.score(bypassed, cached)
-		require.Equal(t, bypassWins, s.bypasses(minBypassed))
-		require.False(t, s.bypasses(minBypassed-1))
 	}
 }

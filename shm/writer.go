@@ -21,7 +21,7 @@ type writer struct {
 	reserved             int // the length of the packet being written
 	refused              int // the length of a packet that found no room, until one does
 
-	stores storeChooser
+	stores cpu.StoreChooser
 
 	// payloadMarks has, for each slot, the last bytes of a payload that lay where a flag's mark
 	// would. If they equal the mark that the reader will look for next, publish spoils them

@@ -64,6 +64,7 @@ type pacer struct {
 	mode      Mode
 	maxSpin   time.Duration
 	slowYield time.Duration
+	allowance time.Duration // is for the known work of the ranks on this core, during a wait for a flag.
 
 	// These describe the current run of empty polls.
 	spins      int           // empty polls
@@ -169,7 +170,7 @@ func (p *pacer) yieldCore(before time.Duration) (now time.Duration) {
 	} else {
 		p.spinsPerYield = 1
 		p.switches++
-		if took >= p.slowYield {
+		if took >= p.slowYield+p.allowance {
 			p.noteSlowYield(now)
 		} else if p.slowScore == 0 {
 			p.untimedYields = untimedYields
@@ -217,7 +218,7 @@ func (p *pacer) worthSpinning(now time.Duration) bool {
 	switch {
 	case quiet >= p.maxSpin || p.switches >= sharedCoreYields:
 		return false
-	case quiet < ordinarySpin || now < p.queueCheckAt:
+	case quiet < ordinarySpin+p.allowance || now < p.queueCheckAt:
 		return true
 	case p.system.SingleP():
 		return false // While the one P spins, Go seldom polls the sockets of other goroutines.

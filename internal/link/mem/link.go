@@ -22,6 +22,7 @@ type Network struct {
 	name   string
 	boxes  sync.Map // mtl.Peer to *mailbox
 	shared sharedMemory
+	loans  loans
 }
 
 // NewNetwork returns a network with no ranks yet.

@@ -19,7 +19,7 @@ mpi/object: mpi
 mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank
 mpi: datatype mtl pml internal/coll internal/job/hang internal/job/monitor internal/job/rank
 internal/coll: datatype mtl pml internal/coll/shared internal/coll/vec
-internal/coll/shared: datatype pml
+internal/coll/shared: datatype mtl pml
 internal/coll/vec:
 
 internal/job/local: internal/job/hang internal/job/rank internal/link/mem

@@ -30,6 +30,7 @@ const (
 var programs = map[string]body{
 	"leave early":    leaveEarly,
 	"survive":        surviveKilledPeers,
+	"die in sums":    dieAmongSums,
 	"stop":           stopPeers,
 	"compute":        computeMeanwhile,
 	"flood":          flood,
