@@ -172,7 +172,7 @@ func (p *pacer) yieldCore(before time.Duration) (now time.Duration) {
 		p.switches++
 		if took >= p.slowYield+p.allowance {
 			p.noteSlowYield(now)
-		} else if p.slowScore == 0 {
+		} else if p.slowScore == 0 && took < p.slowYield {
 			p.untimedYields = untimedYields
 		}
 	}
