@@ -110,7 +110,7 @@ func (m *matcher) arrive(chosen *receive, from mtl.Peer, e matching.Envelope, pa
 	}
 	id, ticket := chosen.id, chosen.ticket
 	m.forget(id)
-	m.lists.Remove(ticket)
+	m.lists.RemovePost(ticket)
 	m.handler.Matched(id, from, e, payload)
 	return nil
 }

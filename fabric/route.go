@@ -101,7 +101,7 @@ func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
 	p[atKind] = e.Kind
 	wire.PutUint64(p[atBits:], e.Bits)
 	wire.PutUint64(p[atLen:], uint64(e.Len))
-	wire.PutUint64(p[atSend:], uint64(e.Send))
+	wire.PutUint64(p[atSend:], uint64(e.SendID))
 	return p[envelopeSize:], true
 }
 
@@ -117,7 +117,7 @@ func (r *route) Injector(kind uint8) (mtl.Injector, uint64) {
 }
 
 // Withdraw implements [matching.Route].
-func (r *route) Withdraw(send mtl.ID) bool { return r.t.lists.Withdraw(r.Peer(), send) }
+func (r *route) Withdraw(send mtl.ID) bool { return r.t.lists.RemoveUnexpected(r.Peer(), send) }
 
 // tagOf returns the tag for a frame of the tagged transport, or false if it takes none.
 func tagOf(frame []byte) (uint64, bool) {
@@ -133,10 +133,10 @@ func (r *route) receive(p []byte, chosen *receive) {
 	case p[0] == formEnvelope && len(p) >= envelopeSize:
 		r.countReceived()
 		err := r.t.arrive(chosen, r.Peer(), matching.Envelope{
-			Bits: wire.Uint64(p[atBits:]),
-			Len:  int64(wire.Uint64(p[atLen:])),
-			Send: mtl.ID(wire.Uint64(p[atSend:])),
-			Kind: p[atKind],
+			Bits:   wire.Uint64(p[atBits:]),
+			Len:    int64(wire.Uint64(p[atLen:])),
+			SendID: mtl.ID(wire.Uint64(p[atSend:])),
+			Kind:   p[atKind],
 		}, p[envelopeSize:])
 		if err != nil {
 			r.Drop(err)

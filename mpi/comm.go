@@ -3,17 +3,17 @@ package mpi
 import "github.com/weft-hpc/weft/pml"
 
 const (
-	// MaxTag is the greatest tag. The least is 0.
-	MaxTag = 1<<31 - 1
+	// MaxTag is the greatest tag, 2^31-1. The least is 0.
+	MaxTag = pml.MaxTag
 
 	// AnySource in a receive or probe matches every rank. It and the next two are
 	// far from 0, so that rank-1 is never a wildcard by accident.
-	AnySource = -1 << 30
+	AnySource = pml.AnySource
 	// AnyTag in a receive or probe matches every tag.
-	AnyTag = -1<<30 + 1
+	AnyTag = pml.AnyTag
 	// ProcNull is a rank to which sends and from which receives complete at once,
 	// with Status{ProcNull, AnyTag, 0}.
-	ProcNull = -1<<30 + 2
+	ProcNull = pml.ProcNull
 )
 
 // Comm is a communicator: a group of ranks, numbered from 0, whose messages never
@@ -26,7 +26,7 @@ type Comm struct {
 
 func (j *Job) newComm(p *pml.Comm) *Comm { return &Comm{job: j, p: p} }
 
-// core returns nil, which refuses every call, if c is no communicator.
+// core returns c's part in pml, or nil if c is nil or zero. The calls of a nil pml.Comm return an error.
 func (c *Comm) core() *pml.Comm {
 	if c == nil {
 		return nil

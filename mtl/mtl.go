@@ -104,8 +104,9 @@ type Limits struct {
 	// Overhead is the memory that an unmatched message holds at the receiver
 	// beyond its payload, if that is more than a small header.
 	Overhead int
-	// Rivals says that packets may beat [Remote] at any length, depending on
-	// circumstances, so that the caller does well to time both.
+	// Rivals says that the two ways to move a long message compete: packets may beat
+	// [Remote] at any length, depending on circumstances,
+	// so that the caller does well to time both.
 	Rivals bool
 }
 

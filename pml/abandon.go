@@ -142,7 +142,7 @@ func (o *op) abandon() {
 	if o.peer != nil {
 		o.peer.abandoned = true
 	}
-	if o.state == offered && o.err != nil {
+	if o.state == offered && o.withdrawing() {
 		// If a matched probe has taken the message, the peer lets go of it only when it is asked in Close.
 		o.peer.sendControl(control{kind: cancel, send: o.id})
 	}
@@ -150,7 +150,7 @@ func (o *op) abandon() {
 }
 
 func (o *op) withdrawIfAbandoned() {
-	if o.engine.closing || !o.unmatched() || o.failure() != nil {
+	if o.engine.closing || !o.unmatched() || o.withdrawing() {
 		return
 	}
 	if o.peer != nil && o.peer.abandoned || o.extension != nil && o.abandoned {

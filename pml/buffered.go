@@ -32,7 +32,7 @@ func (c *Comm) enqueueCopy(p *peer, buf datatype.Buffer, tag int) *op {
 		return o
 	}
 	o.copied = copied
-	p.push()
+	p.sendQueued()
 	return nil
 }
 

@@ -12,8 +12,8 @@ var (
 	errNilContext = errs.Invalid("the context is nil")
 )
 
-// mayBlock reports whether a call that takes a context can start. If not, refusal says why.
-func (c *Comm) mayBlock(ctx context.Context) bool { return c != nil && ctx != nil && ctx.Err() == nil }
+// canStart reports whether a call that takes a context can start. If not, refusal says why.
+func (c *Comm) canStart(ctx context.Context) bool { return c != nil && ctx != nil && ctx.Err() == nil }
 
 func (c *Comm) refusal(ctx context.Context) error {
 	switch {
@@ -39,7 +39,7 @@ func (d direction) accepts(tag int) bool {
 	return uint(tag) <= MaxTag || d == incoming && tag == AnyTag
 }
 
-// resolve is the one check of an operation's arguments. It returns the peer that rank names,
+// resolve checks an operation's arguments, and is the one place that refuses them. It returns the peer that rank names,
 // which is nil for AnySource and ProcNull. It also enters that peer in c.peers, so a later
 // call that finds it there knows the rank to be valid.
 func (c *Comm) resolve(d direction, buf datatype.Buffer, rank, tag int) (*peer, error) {

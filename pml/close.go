@@ -39,7 +39,7 @@ func (f *peerCloseState) isClosing() bool { return !f.closingSince.IsZero() }
 // Close waits for the tasks, and ends the engine together with all other ranks. If ctx ends
 // meanwhile, it ends the engine alone, and the others see this rank lost.
 func (e *Engine) Close(ctx context.Context) error {
-	if !e.world.mayBlock(ctx) {
+	if !e.world.canStart(ctx) {
 		return e.world.refusal(ctx)
 	}
 	e.driver.Enter()
@@ -48,7 +48,7 @@ func (e *Engine) Close(ctx context.Context) error {
 		return errClosed
 	}
 	e.refuseOperations()
-	e.driver.Automate()
+	e.driver.StartBackgroundProgress()
 	err := e.closeHandshake(ctx)
 	if err == nil {
 		err = e.closeErrors()
@@ -67,7 +67,7 @@ func (e *Engine) refuseOperations() {
 // closeHandshake is the closing protocol. A lost peer counts as having done each step.
 func (e *Engine) closeHandshake(ctx context.Context) error {
 	for _, p := range e.peers.All() {
-		p.push()
+		p.sendQueued()
 	}
 	// A peer that says it is closing has heard of this rank. So after the barrier
 	// every rank knows all that have sent to it.
@@ -184,7 +184,7 @@ func (p *peer) refuse(env matching.Envelope) {
 	if env.Kind == kindEager {
 		p.sweptEager.add(env) // Its send has succeeded, so the sender hears of it in the goodbye.
 	} else {
-		p.sendControl(control{kind: refused, send: env.Send})
+		p.sendControl(control{kind: refused, send: env.SendID})
 	}
 }
 

@@ -48,8 +48,8 @@ type Comm struct {
 	lossesTold int // how many of the engine's losses its wildcard receives have reported
 }
 
-func newComm(e *Engine, context uint32, g *group) *Comm {
-	library := &Comm{group: g, engine: e, bits: uint64(context)<<32 | libraryBit}
+func newComm(e *Engine, contextID uint32, g *group) *Comm {
+	library := &Comm{group: g, engine: e, bits: uint64(contextID)<<32 | libraryBit}
 	library.library = library
 	c := *library
 	c.bits &^= libraryBit
@@ -75,11 +75,11 @@ func (c *Comm) Context() uint32 { return uint32(c.bits >> 32) }
 func (c *Comm) Library() *Comm { return c.library }
 
 // Dup returns c's ranks in a context that they have agreed on.
-func (c *Comm) Dup(context uint32) *Comm { return newComm(c.engine, context, c.group) }
+func (c *Comm) Dup(contextID uint32) *Comm { return newComm(c.engine, contextID, c.group) }
 
 // Subset returns some of c's ranks, this one among them, in a new order and in a
 // context that they have agreed on.
-func (c *Comm) Subset(context uint32, ranks []int) *Comm {
+func (c *Comm) Subset(contextID uint32, ranks []int) *Comm {
 	g := &group{size: len(ranks), members: make([]int32, len(ranks)), ranks: make(map[int32]int32, len(ranks))}
 	for i, rank := range ranks {
 		g.members[i] = int32(c.worldRank(rank))
@@ -88,5 +88,5 @@ func (c *Comm) Subset(context uint32, ranks []int) *Comm {
 			g.rank = i
 		}
 	}
-	return newComm(c.engine, context, g)
+	return newComm(c.engine, contextID, g)
 }

@@ -46,7 +46,7 @@ func poolFull(size int, used, limit int64) error {
 
 func tooManyPending(p *peer) error {
 	return fmt.Errorf("send to world rank %d: %w: %d sends to it are pending; wait for some, or raise WEFT_MAX_PENDING",
-		p.rank, errs.ErrNoBuffer, p.pending)
+		p.rank, errs.ErrNoBuffer, p.pendingSends)
 }
 
 func tooLongToAllocate(s Status, limit int64) error {

@@ -5,7 +5,7 @@ package pml
 func (p *peer) onLost(why error) {
 	e := p.engine
 	p.lost, p.controls = errClosed, nil
-	p.push() // This takes it off the backlog.
+	p.sendQueued() // This takes it off the backlog.
 	if p.saidBye && e.saidBye {
 		return // The peer has closed in good order, so this is no loss, and nothing is pending.
 	}
@@ -20,7 +20,7 @@ func (p *peer) onLost(why error) {
 			o.completeWith(p.lost)
 		case o.peer == p:
 			o.withdraw(p.lost)
-		case o.peer == nil && o.role != sweeping && o.stays():
+		case o.peer == nil && o.role != sweeping && o.waitsForMatch():
 			if _, member := o.comm.rankOf(p.rank); member {
 				o.comm.lossesTold = len(e.losses)
 				o.withdraw(p.lost)
@@ -31,7 +31,7 @@ func (p *peer) onLost(why error) {
 
 // failIfSenderLost withdraws a post that would wait for a lost rank.
 func (o *op) failIfSenderLost() {
-	if o.state == posted && o.stays() {
+	if o.state == posted && o.waitsForMatch() {
 		if err := o.comm.lostSender(o.status.Source); err != nil {
 			o.withdraw(err)
 		}

@@ -12,7 +12,7 @@ import (
 // Matched implements [matching.Handler]. It gives a posted receive or probe the envelope
 // that the transport has found for it, and the bytes that came in the same packet.
 func (u *upcalls) Matched(id mtl.ID, from mtl.Peer, env matching.Envelope, payload []byte) {
-	o := u.slots.all[uint32(id)].op
+	o := u.slots.all[uint32(id)].op // The id is from this rank's own Post, so it needs no check.
 	o.status.Tag, o.status.Bytes = tagOf(env.Bits), int(env.Len)
 	switch {
 	case o.peer == nil:
@@ -50,9 +50,9 @@ func (o *op) rejectIfMalformed(env matching.Envelope, payload []byte) bool {
 // onMissed ends a post that was withdrawn, or that did not wait and found nothing.
 func (e *Engine) onMissed(id mtl.ID) {
 	o := e.slots.find(id)
-	err := o.failure()
-	if err == nil {
-		err = errNothing
+	err := errNothing
+	if o.withdrawing() {
+		err = o.withdrawReason
 	}
 	o.completeWith(err)
 }
@@ -84,14 +84,15 @@ func (o *op) receiveInSteps(env matching.Envelope, payload []byte) {
 		return
 	}
 	if env.Kind == kindSync {
-		p.sendControl(control{kind: finish, send: env.Send})
+		p.sendControl(control{kind: finish, send: env.SendID})
 		o.receiveWhole(payload)
 		return
 	}
 	p.envelopesIn++
-	if o.status.Stored = min(o.status.Bytes, o.buf.Size()); env.Kind == kindEager {
+	o.status.Stored = min(o.status.Bytes, o.buf.Size())
+	if env.Kind == kindEager {
 		unpack(o.buf, 0, payload)
-		p.assemble(o, env.Send, len(payload))
+		p.assemble(o, env.SendID, len(payload))
 	} else {
 		p.acceptRendezvous(o, env, payload)
 	}
@@ -100,9 +101,7 @@ func (o *op) receiveInSteps(env matching.Envelope, payload []byte) {
 // endRecv completes a receive that has all that its buffer can hold.
 func (o *op) endRecv() {
 	o.engine.received.add(o.status.Bytes)
-	if o.markComplete(); o.extension != nil {
-		o.notifyWaiters()
-	}
+	o.complete()
 	if o.status.Stored < o.status.Bytes {
 		o.fail(truncated(o))
 	}

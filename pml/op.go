@@ -66,20 +66,21 @@ type op struct {
 	*extension
 }
 
-// extension is the part of an op that a short message does without, if it succeeds before
-// anybody has to sleep for it.
+// extension holds the fields of an op that a short message does not need, if it succeeds
+// before anybody has to sleep for it. It is nil until extend is called.
 type extension struct {
-	err        error         // This is the result; before completion, it is why the op is being withdrawn.
-	node       list.Node[op] // This is its place in a peer's queue, in the claims, or in the unreported errors.
-	waits      []*wait
-	done       chan struct{} // See [Request.Done].
-	task       *Task
-	unreported bool // It failed, and Close must say so unless a wait does.
-	abandoned  bool // No rank can match it any more, so a wait for it gets no grace.
+	err            error         // This is the result, once the op is complete.
+	withdrawReason error         // The op is being withdrawn, and this will be its error if that succeeds.
+	node           list.Node[op] // This is its place in a peer's queue, in the claims, or in the unreported errors.
+	waits          []*wait
+	done           chan struct{} // See [Request.Done].
+	task           *Task
+	unreported     bool // It failed, and Close must say so unless a wait does.
+	abandoned      bool // No rank can match it any more, so a wait for it gets no grace.
 
 	sendMode     SendMode
 	style        sendStyle
-	envelope     matching.Envelope // This is the one that was sent or matched.
+	envelope     matching.Envelope // A receive has the one that it matched. A send has only Kind: kindSync or kindRendezvous.
 	copied       []byte            // This is a claim's payload, or a buffered send's message.
 	exposed      bool              // The peer may read the buffer, with key.
 	key          mtl.Key
@@ -94,10 +95,13 @@ func (o *op) extend() {
 	}
 }
 
-// stays reports whether a post waits for its match, as all do but those of Iprobe and Improbe.
-func (o *op) stays() bool { return o.mode&matching.Stay != 0 }
+// waitsForMatch reports whether a post waits for its match, as all do but those of Iprobe and Improbe.
+func (o *op) waitsForMatch() bool { return o.mode&matching.WaitForMatch != 0 }
 
-// failure returns the error of a complete operation, or why a pending one is being withdrawn.
+// withdrawing reports whether a pending operation is being withdrawn.
+func (o *op) withdrawing() bool { return o.extension != nil && o.withdrawReason != nil }
+
+// failure returns the error of a complete operation.
 func (o *op) failure() error {
 	if o.extension == nil {
 		return nil
@@ -131,7 +135,7 @@ func (e *Engine) addSpares() {
 	e.slots.reserve()
 }
 
-// newOp returns a complete operation.
+// newOp returns a spare or new op in the state complete. Its other fields may be stale.
 func (e *Engine) newOp() *op {
 	if e.spareOps.first == nil {
 		return &op{engine: e}
@@ -139,18 +143,20 @@ func (e *Engine) newOp() *op {
 	return e.spareOps.take()
 }
 
-// completedOp returns an operation that ended as it began.
+// completedOp returns an operation that is complete from the start.
 func (e *Engine) completedOp(status Status, err error) *op {
 	o := e.newOp()
-	if o.status, o.peer = status, nil; err != nil {
+	o.status, o.peer = status, nil
+	if err != nil {
 		o.fail(err)
 	}
 	return o
 }
 
-// complete ends a pending operation well, and tells whoever waits for it.
+// complete ends a pending operation with no error, and tells whoever waits for it.
 func (o *op) complete() {
-	if o.markComplete(); o.extension != nil {
+	o.markComplete()
+	if o.extension != nil {
 		o.notifyWaiters()
 	}
 }
@@ -163,7 +169,8 @@ func (o *op) markComplete() {
 
 // completeWith is complete, with an error unless err is nil.
 func (o *op) completeWith(err error) {
-	if o.complete(); err != nil {
+	o.complete()
+	if err != nil {
 		o.fail(err)
 	}
 }
@@ -181,7 +188,7 @@ func (o *op) notifyWaiters() {
 	for _, w := range o.waits {
 		driver.Satisfy(&w.Waiter)
 	}
-	o.err, o.waits = nil, o.waits[:0] // A withdrawal that came too late leaves no error.
+	o.withdrawReason, o.waits = nil, o.waits[:0]
 	if o.done != nil {
 		close(o.done)
 		driver.Unsubscribe()

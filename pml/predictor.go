@@ -10,23 +10,23 @@ import (
 // started it, as it did the last time. If so, the message may be streamed. If the program is to
 // compute first, only a read lets the receiver finish meanwhile.
 type waitPredictor struct {
-	lastStart time.Duration // It is zero once a wait has followed that start.
-	prompt    bool
+	lastStart   time.Duration // It is zero once a wait has followed that start.
+	waitsAtOnce bool
 }
 
-// promptWait is the longest time from a start to a wait, or to the next start, that counts as at once.
-const promptWait = 50 * time.Microsecond
+// atOnce is the longest time from a start to a wait, or to the next start, that counts as at once.
+const atOnce = 50 * time.Microsecond
 
 // noteStart records the start of a nonblocking rendezvous, and returns the guess.
-func (w *waitPredictor) noteStart() (prompt bool) {
+func (w *waitPredictor) noteStart() (waitsAtOnce bool) {
 	now := cpu.Now()
-	if w.lastStart != 0 && now-w.lastStart > promptWait {
-		w.prompt = false
+	if w.lastStart != 0 && now-w.lastStart > atOnce {
+		w.waitsAtOnce = false
 	}
 	w.lastStart = now
-	return w.prompt
+	return w.waitsAtOnce
 }
 
 func (w *waitPredictor) noteWait() {
-	w.prompt, w.lastStart = cpu.Now()-w.lastStart <= promptWait, 0
+	w.waitsAtOnce, w.lastStart = cpu.Now()-w.lastStart <= atOnce, 0
 }

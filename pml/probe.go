@@ -18,7 +18,7 @@ type Message struct {
 
 // Probe waits for a message and describes it.
 func (c *Comm) Probe(ctx context.Context, src, tag int) (Status, error) {
-	m, err := c.blockingProbe(ctx, matching.Stay, probing, src, tag)
+	m, err := c.blockingProbe(ctx, matching.WaitForMatch, probing, src, tag)
 	return m.status, err
 }
 
@@ -30,7 +30,7 @@ func (c *Comm) Mprobe(ctx context.Context, src, tag int) (Message, error) {
 // MprobeAtMost is Mprobe for a caller that will allocate the buffer. A message longer than
 // WEFT_MAX_ALLOC is an error, and is left for another receive.
 func (c *Comm) MprobeAtMost(ctx context.Context, src, tag int) (Message, error) {
-	return c.blockingProbe(ctx, matching.Stay, measuring, src, tag)
+	return c.blockingProbe(ctx, matching.WaitForMatch, measuring, src, tag)
 }
 
 // Iprobe describes a message, if there is one.
@@ -45,7 +45,7 @@ func (c *Comm) Improbe(src, tag int) (Message, bool, error) {
 }
 
 func (c *Comm) blockingProbe(ctx context.Context, mode matching.Mode, r role, src, tag int) (Message, error) {
-	if !c.mayBlock(ctx) {
+	if !c.canStart(ctx) {
 		return Message{status: noStatus}, c.refusal(ctx)
 	}
 	c.engine.driver.Enter()
@@ -130,7 +130,7 @@ func (m Message) Recv(ctx context.Context, buf datatype.Buffer) (Status, error) 
 		return noStatus, errNoMessage
 	}
 	e := m.claim.op.engine
-	if !e.world.mayBlock(ctx) {
+	if !e.world.canStart(ctx) {
 		return noStatus, e.world.refusal(ctx)
 	}
 	e.driver.Enter()

@@ -10,7 +10,7 @@ import (
 
 // Recv returns when a message is in buf, or the receive was withdrawn because ctx ended.
 func (c *Comm) Recv(ctx context.Context, buf datatype.Buffer, src, tag int) (Status, error) {
-	if !c.mayBlock(ctx) {
+	if !c.canStart(ctx) {
 		return noStatus, c.refusal(ctx)
 	}
 	c.engine.driver.Enter()
@@ -33,6 +33,7 @@ func (c *Comm) Irecv(buf datatype.Buffer, src, tag int) Request {
 // match it at once.
 func (c *Comm) post(mode matching.Mode, r role, buf datatype.Buffer, src, tag int) *op {
 	e, p := c.engine, c.peers.Get(src)
+	// The slow way is for the first use of a source, bad arguments, Close, or want of a spare op.
 	if p == nil && (src != AnySource || !e.watch.requested) || !incoming.accepts(tag) || buf.Err() != nil || e.closing || !e.hasSpares() {
 		return c.resolveAndPost(mode, r, buf, src, tag)
 	}
@@ -55,7 +56,8 @@ func (c *Comm) post(mode matching.Mode, r role, buf datatype.Buffer, src, tag in
 }
 
 // resolveAndPost does the rare things that a post may need first, or refuses it. They are
-// kept out of post because Go spills every value that has to survive a call.
+// kept out of post, because calls there would make the compiler save its arguments to the stack
+// on the fast path too. It leaves none of the reasons for which post called it.
 func (c *Comm) resolveAndPost(mode matching.Mode, r role, buf datatype.Buffer, src, tag int) *op {
 	e := c.engine
 	if _, err := c.resolve(incoming, buf, src, tag); err != nil || src == ProcNull {

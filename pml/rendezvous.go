@@ -6,14 +6,15 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// In a rendezvous only a "ready" envelope travels at first. Once a receive matches it, the
+// In a rendezvous only an envelope travels at first. Once a receive matches it, the
 // data moves in one of two ways. The receiver reads the sender's memory and answers
-// "finish". Or it answers "clear", and the sender streams the data in packets. Reading needs
+// "finish". Or it answers "clear to send", and the sender streams the data in packets. Reading needs
 // both buffers to be contiguous, and may fail; streaming always works.
 
 func (p *peer) startRendezvous(o *op, env matching.Envelope) bool {
-	if env.Kind = kindReady; o.style == blocking || o.sendMode != Buffered && p.engine.waitPredictor.noteStart() {
-		env.Kind = kindAwaited
+	env.Kind = kindRendezvous
+	if o.style == blocking || o.sendMode != Buffered && p.engine.waitPredictor.noteStart() {
+		env.Kind = kindAwaitedRendezvous
 	}
 	p.expose(o)
 	n := 0
@@ -32,14 +33,14 @@ func (p *peer) startRendezvous(o *op, env matching.Envelope) bool {
 	if p.lacksCredit(o.buf.Size()) {
 		p.engine.creditStalls++
 	}
-	p.awaitAnswer(o, kindReady)
+	p.markOffered(o, kindRendezvous)
 	return true
 }
 
 // expose lets the peer read the buffer of a send, if that is possible and worth it.
 func (p *peer) expose(o *op) {
 	b, contiguous := o.buf.Bytes()
-	if o.exposed || !contiguous || len(b) < p.read || p.remote == nil {
+	if o.exposed || !contiguous || len(b) < p.minRead || p.remote == nil {
 		return
 	}
 	if key, err := p.remote.Expose(b); err == nil {
@@ -54,8 +55,8 @@ func (p *peer) revoke(o *op) {
 	o.exposed = false
 }
 
-// awaitAnswer takes a send out of the queue once its envelope has left.
-func (p *peer) awaitAnswer(o *op, kind uint8) {
+// markOffered takes a send out of the queue once its envelope has left.
+func (p *peer) markOffered(o *op, kind uint8) {
 	p.sends.Remove(&o.node)
 	o.state, o.envelope.Kind = offered, kind
 }
@@ -66,7 +67,7 @@ func (p *peer) onAnswer(c *control) bool {
 	if o == nil || o.peer != p || o.state != offered {
 		return false
 	}
-	size, rendezvous := o.buf.Size(), o.envelope.Kind == kindReady
+	size, rendezvous := o.buf.Size(), o.envelope.Kind == kindRendezvous
 	switch c.kind {
 	case withdrawn:
 		return p.onWithdrawn(o)
@@ -87,7 +88,7 @@ func (p *peer) onAnswer(c *control) bool {
 		p.sent[byStream].add(size)
 		o.state, o.receiver, o.total = streaming, c.recv, int(c.size)
 		p.streams.Push(&o.node, o)
-		p.push()
+		p.sendQueued()
 	}
 	return true
 }
@@ -104,16 +105,18 @@ func (p *peer) acceptRendezvous(o *op, env matching.Envelope, key []byte) {
 	o.envelope, o.total = env, o.status.Stored
 	b, contiguous := o.buf.Bytes()
 	readable := contiguous && len(key) > 0 && p.remote != nil
-	if readable && p.tuner != nil && env.Kind == kindAwaited {
-		readable = p.tuner.class(o.total).choose(p.pending > 0) == byReading
+	if readable && p.tuner != nil && env.Kind == kindAwaitedRendezvous {
+		exchange := p.pendingSends > 0 // This rank is sending to the peer too.
+		readable = p.tuner.class(o.total).choose(exchange) == byReading
 	}
 	switch {
 	case o.total == 0:
 		p.endRead(o)
 	case readable && p.remote.Read(b[:o.total], decodeKey(key), o.id) == nil:
 		o.state = reading
-		if p.reads++; p.tuner != nil {
-			p.tuner.startRead(cpu.Now(), p.reads > 1)
+		p.pendingReads++
+		if p.tuner != nil {
+			p.tuner.startRead(cpu.Now(), p.pendingReads > 1)
 		}
 	default:
 		p.askForStream(o)
@@ -124,7 +127,8 @@ func (p *peer) acceptRendezvous(o *op, env matching.Envelope, key []byte) {
 func (e *Engine) onReadDone(id mtl.ID, err error) {
 	o := e.slots.find(id)
 	p := o.peer
-	if p.reads--; err != nil {
+	p.pendingReads--
+	if err != nil {
 		p.askForStream(o)
 		return
 	}
@@ -135,13 +139,13 @@ func (e *Engine) onReadDone(id mtl.ID, err error) {
 }
 
 func (p *peer) endRead(o *op) {
-	p.sendControl(control{kind: finish, send: o.envelope.Send})
+	p.sendControl(control{kind: finish, send: o.envelope.SendID})
 	o.endRecv()
 }
 
 func (p *peer) askForStream(o *op) {
 	o.state = cleared
-	p.sendControl(control{kind: clearSend, send: o.envelope.Send, recv: o.id, size: int64(o.total)})
+	p.sendControl(control{kind: clearSend, send: o.envelope.SendID, recv: o.id, size: int64(o.total)})
 }
 
 func (p *peer) onData(c *control, payload []byte) bool {
@@ -161,13 +165,14 @@ func (p *peer) onData(c *control, payload []byte) bool {
 // may come from a cache that the sender has had time to prepare, and the last may be short.
 func (p *peer) unpackPiece(o *op, payload []byte) {
 	_, contiguous := o.buf.Bytes()
-	if p.noteStreamed(len(payload)); p.tuner == nil || !contiguous || o.moved != len(payload) {
+	p.noteStreamed(len(payload))
+	if isSecond := o.moved == len(payload); p.tuner == nil || !contiguous || !isSecond {
 		unpack(o.buf, o.moved, payload)
 		return
 	}
 	began := cpu.Now()
 	unpack(o.buf, o.moved, payload)
-	record(&p.tuner.class(o.total).copy, len(payload), cpu.Now()-began)
+	addSample(&p.tuner.class(o.total).copy, len(payload), cpu.Now()-began)
 }
 
 func (p *peer) noteStreamed(bytes int) {

@@ -74,7 +74,8 @@ func (r Request) Test() (Status, bool, error) {
 		if r.op.state == delegated {
 			e.yieldToTask()
 		}
-		if e.driver.PollOnce(); r.pending() {
+		e.driver.PollOnce()
+		if r.pending() {
 			return noStatus, false, nil
 		}
 	}
@@ -100,7 +101,8 @@ func (r Request) Done() <-chan struct{} {
 	if !r.pending() {
 		return closedChannel
 	}
-	if r.op.extend(); r.op.done == nil {
+	r.op.extend()
+	if r.op.done == nil {
 		r.op.done = make(chan struct{})
 		e.driver.Subscribe()
 	}

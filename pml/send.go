@@ -27,7 +27,7 @@ const (
 
 // Send returns when the message is sent, or was withdrawn because ctx ended.
 func (c *Comm) Send(ctx context.Context, buf datatype.Buffer, dst, tag int, mode SendMode) error {
-	if !c.mayBlock(ctx) {
+	if !c.canStart(ctx) {
 		return c.refusal(ctx)
 	}
 	c.engine.driver.Enter()
@@ -62,12 +62,13 @@ func (c *Comm) sendStatus(buf datatype.Buffer, tag int) Status {
 // send is the one entry for sends. It returns nil if the send is complete and has succeeded.
 //
 // A standard, contiguous message that the peer can take at once, in one packet, is injected
-// into the link and needs no record. An invalid buffer is never contiguous.
+// into the link and needs no op. Bad arguments never pass those tests, as an invalid
+// buffer is not contiguous, so sendByQueue gets them and has resolve say what is wrong.
 func (c *Comm) send(buf datatype.Buffer, dst, tag int, mode SendMode, style sendStyle) *op {
 	if p := c.peers.Get(dst); p != nil && mode == Standard && outgoing.accepts(tag) {
 		b, contiguous := buf.Bytes()
 		if contiguous && len(b) <= p.injectLimit && p.affords(len(b)) &&
-			p.injector.Inject(p.injectWord, c.bits|uint64(tag), b, style == nonblocking) {
+			p.injector.Inject(p.headerWord, c.bits|uint64(tag), b, style == nonblocking) {
 			p.noteEager(buf.Size(), byEager, style == nonblocking)
 			return nil
 		}
@@ -84,7 +85,7 @@ func (c *Comm) sendByQueue(buf datatype.Buffer, dst, tag int, mode SendMode, sty
 		return c.enqueueCopy(p, buf, tag)
 	}
 	o := c.enqueue(p, buf, tag, mode, style)
-	p.push()
+	p.sendQueued()
 	return o
 }
 
@@ -97,7 +98,7 @@ func (c *Comm) enqueue(p *peer, buf datatype.Buffer, tag int, mode SendMode, sty
 	switch {
 	case p.lost != nil:
 		return e.notStarted(p.lost)
-	case int64(p.pending) >= e.cfg.Settings.MaxPending:
+	case int64(p.pendingSends) >= e.cfg.Settings.MaxPending:
 		return e.notStarted(tooManyPending(p))
 	}
 	o := e.newOp()
@@ -106,36 +107,36 @@ func (c *Comm) enqueue(p *peer, buf datatype.Buffer, tag int, mode SendMode, sty
 	o.sendMode, o.style = mode, style
 	e.slots.reserve()
 	e.slots.assign(o, queued)
-	p.pending++
+	p.pendingSends++
 	p.sends.Push(&o.node, o)
 	return o
 }
 
-// advance sends the next packet of the first send in the queue, and reports false if there
+// sendNextPacketOf sends the next packet of the first send in the queue, and reports false if there
 // is no room. The protocol is chosen only now, so that credit which came meanwhile counts.
-func (p *peer) advance(o *op) bool {
+func (p *peer) sendNextPacketOf(o *op) bool {
 	if o.state == fragmenting {
 		return p.sendFragment(o)
 	}
 	size := o.buf.Size()
-	env := matching.Envelope{Bits: o.comm.bits | uint64(o.status.Tag), Len: int64(size), Send: o.id, Kind: kindEager}
+	env := matching.Envelope{Bits: o.comm.bits | uint64(o.status.Tag), Len: int64(size), SendID: o.id, Kind: kindEager}
 	switch {
-	case !p.isEager(size) || o.sendMode == Synchronous && size > p.packet:
+	case !p.isEager(size) || o.sendMode == Synchronous && size > p.maxPayload:
 		return p.startRendezvous(o, env)
 	case o.sendMode == Synchronous:
 		env.Kind = kindSync
-	case size <= p.packet:
-		env.Send = 0 // Nothing more will be said about this message.
+	case size <= p.maxPayload:
+		env.SendID = 0 // Nothing more will be said about this message.
 	}
 	// Short sends that have queued up may share a frame, which the last of them sends.
-	if !p.sendEager(env, o.buf, env.Send == 0 && o.node.Next() != nil) {
+	if !p.sendEager(env, o.buf, env.SendID == 0 && o.node.Next() != nil) {
 		return false
 	}
 	switch {
 	case o.sendMode == Synchronous:
-		p.awaitAnswer(o, env.Kind)
-	case size > p.packet:
-		o.state, o.moved, o.total = fragmenting, p.packet, size
+		p.markOffered(o, env.Kind)
+	case size > p.maxPayload:
+		o.state, o.moved, o.total = fragmenting, p.maxPayload, size
 	default:
 		p.endSend(o, nil)
 	}
@@ -146,13 +147,13 @@ func (p *peer) advance(o *op) bool {
 // true, the link may hold the packet back until it is flushed.
 func (p *peer) sendEager(env matching.Envelope, buf datatype.Buffer, more bool) bool {
 	size := buf.Size()
-	room, ok := p.route.ReserveEnvelope(env, min(size, p.packet))
+	room, ok := p.route.ReserveEnvelope(env, min(size, p.maxPayload))
 	if !ok {
 		return false
 	}
 	p.pack(room, buf, 0)
 	p.route.Commit(more)
-	if size > p.packet {
+	if size > p.maxPayload {
 		p.noteEager(size, byFragments, more)
 	} else {
 		p.noteEager(size, byEager, more)
@@ -172,7 +173,7 @@ func (p *peer) noteEager(size, protocol int, held bool) {
 
 // sendPiece sends the next part of a long message, after a control header.
 func (p *peer) sendPiece(o *op, header control) bool {
-	n := min(o.total-o.moved, p.packet)
+	n := min(o.total-o.moved, p.maxPayload)
 	packet := p.route.ReserveControl(controlSize + n)
 	if packet == nil {
 		return false
@@ -198,8 +199,9 @@ func (p *peer) endSend(o *op, err error) {
 		p.streams.Remove(&o.node)
 	}
 	p.revoke(o)
-	p.pending--
-	if o.completeWith(err); o.sendMode == Buffered {
+	p.pendingSends--
+	o.completeWith(err)
+	if o.sendMode == Buffered {
 		p.engine.endBuffered(o)
 	}
 }

@@ -11,7 +11,7 @@ import (
 // Sendrecv sends and receives at once. If either half's arguments are bad,
 // neither starts.
 func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag int, in datatype.Buffer, src, recvTag int) (Status, error) {
-	if !c.mayBlock(ctx) {
+	if !c.canStart(ctx) {
 		return noStatus, c.refusal(ctx)
 	}
 	e := c.engine

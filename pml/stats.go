@@ -55,7 +55,7 @@ func (e *Engine) Stats() Stats {
 		if link.Messages > 0 {
 			s.Links[p.route.Name()] = link
 		}
-		s.Sends += p.pending
+		s.Sends += p.pendingSends
 	}
 	for o := range e.slots.pending {
 		if o.role == receiving {
@@ -74,7 +74,7 @@ func (e *Engine) Stats() Stats {
 func (e *Engine) Moves() uint64 {
 	e.driver.Lock()
 	defer e.driver.Unlock()
-	return e.driver.Moves() + uint64(e.received.Messages)
+	return e.driver.EventCount() + uint64(e.received.Messages)
 }
 
 // unmatched yields the messages that wait for a receive.

@@ -89,7 +89,7 @@ func (h tracedHandler) Lost(peer mtl.Peer, why error) {
 
 func logEnvelope(log *slog.Logger, event string, peer mtl.Peer, env matching.Envelope, payload int) {
 	log.Info(event, "peer", peer, "kind", envelopeKinds[env.Kind], "context", env.Bits>>32, "tag", int32(env.Bits),
-		"length", env.Len, "send", env.Send, "payload", payload)
+		"length", env.Len, "send", env.SendID, "payload", payload)
 }
 
 func logControl(log *slog.Logger, event string, peer mtl.Peer, packet []byte) {

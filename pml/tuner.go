@@ -66,10 +66,10 @@ func (c *sizeClassCost) choose(exchange bool) transferKind {
 	}
 	best := transferKind(stream > 0 && stream < read)
 	if c.untilTrial--; c.untilTrial < 0 && c.read > 0 {
-		loss := max(read, stream)/max(min(read, stream), 1e-3) - 1
+		slowdown := max(read, stream)/max(min(read, stream), 1e-3) - 1
 		c.untilTrial, c.trialLeft, c.trialKind = minTrialPeriod, trialLength, !best
 		if stream > 0 {
-			c.untilTrial = min(max(int(trialShare*trialLength*loss), minTrialPeriod), maxTrialPeriod)
+			c.untilTrial = min(max(int(trialShare*trialLength*slowdown), minTrialPeriod), maxTrialPeriod)
 		}
 	}
 	if c.trialLeft > 0 {
@@ -79,8 +79,8 @@ func (c *sizeClassCost) choose(exchange bool) transferKind {
 	return best
 }
 
-// record takes a sample of one of the costs.
-func record(cost *float32, length int, took time.Duration) {
+// addSample updates one of the costs with the time that so many bytes took.
+func addSample(cost *float32, length int, took time.Duration) {
 	sample := float32(max(took, 1)) / float32(length)
 	if *cost != 0 {
 		sample = min(sample, maxRise**cost)
@@ -98,6 +98,6 @@ func (t *protocolTuner) startRead(now time.Duration, othersPending bool) {
 // endRead learns from a read of so many bytes.
 func (t *protocolTuner) endRead(now time.Duration, length int) {
 	c, took := t.class(length), now-t.readClock
-	record(&c.read, length, max(took-time.Duration(float32(t.streamed)*c.copy), took/4))
+	addSample(&c.read, length, max(took-time.Duration(float32(t.streamed)*c.copy), took/4))
 	t.readClock, t.streamed = now, 0
 }

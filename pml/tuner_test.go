@@ -18,10 +18,10 @@ func meanOverBest(c *sizeClassCost, exchange bool, read, copying time.Duration) 
 	}
 	for range transfers {
 		if c.choose(exchange) == byStreaming {
-			record(&c.copy, mebibyte, copying)
+			addSample(&c.copy, mebibyte, copying)
 			total += stream
 		} else {
-			record(&c.read, mebibyte, read)
+			addSample(&c.read, mebibyte, read)
 			total += read
 		}
 	}

@@ -31,7 +31,7 @@ func (e *Engine) finishAndLeave(ctx context.Context, o *op) (status Status, err 
 	if err := e.await(ctx, o); err != nil {
 		e.withdrawAndAwait(o, err)
 	}
-	if !o.tryRecycle() {
+	if !o.tryRecycle() { // This is collect's first step, which the compiler inlines here.
 		err = o.collect()
 	}
 	status = o.status
@@ -46,7 +46,7 @@ func (e *Engine) withdrawAndAwait(o *op, why error) {
 }
 
 // await returns nil when o is complete, or else ctx's error. It releases the lock meanwhile.
-// A wait that ends while it still spins needs no record.
+// A wait that ends while it still spins needs no [wait].
 func (e *Engine) await(ctx context.Context, o *op) error {
 	if e.hasAbandoned {
 		o.withdrawIfAbandoned()
@@ -54,8 +54,9 @@ func (e *Engine) await(ctx context.Context, o *op) error {
 	if e.waitPredictor.lastStart != 0 {
 		e.waitPredictor.noteWait()
 	}
-	if o.state <= delegated {
-		if e.driver.Flush(); o.state == delegated {
+	if o.state == complete || o.state == delegated {
+		e.driver.Flush()
+		if o.state == delegated {
 			return e.awaitTask(ctx, o)
 		}
 		return nil

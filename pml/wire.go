@@ -13,13 +13,13 @@ const WireVersion = 2
 
 // The kinds of envelope.
 const (
-	kindEager   uint8 = iota + 1 // the message, or its first fragment
-	kindSync                     // the whole message; its sender awaits a finish
-	kindReady                    // a rendezvous, with a key to read it by or nothing
-	kindAwaited                  // the same, from a sender that waits for it and so would stream at once
+	kindEager             uint8 = iota + 1 // the message, or its first fragment
+	kindSync                               // the whole message; its sender awaits a finish
+	kindRendezvous                         // none of the message; maybe a key to read it by
+	kindAwaitedRendezvous                  // the same, from a sender that waits for it and so would stream at once
 )
 
-var envelopeKinds = map[uint8]string{kindEager: "eager", kindSync: "sync", kindReady: "ready", kindAwaited: "awaited"}
+var envelopeKinds = map[uint8]string{kindEager: "eager", kindSync: "sync", kindRendezvous: "rendezvous", kindAwaitedRendezvous: "awaited"}
 
 type controlKind uint64
 
@@ -107,43 +107,11 @@ func isWholeEager(env matching.Envelope, payload int) bool {
 func wellFormed(env matching.Envelope, payload int, window int64) bool {
 	switch n := int64(payload); env.Kind {
 	case kindEager:
-		return isWholeEager(env, payload) || env.Len > n && env.Len <= window && env.Send != 0
+		return isWholeEager(env, payload) || env.Len > n && env.Len <= window && env.SendID != 0
 	case kindSync:
-		return env.Len == n && env.Send != 0
-	case kindReady, kindAwaited:
-		return env.Len >= 0 && env.Send != 0 && (n == 0 || n == keySize)
+		return env.Len == n && env.SendID != 0
+	case kindRendezvous, kindAwaitedRendezvous:
+		return env.Len >= 0 && env.SendID != 0 && (n == 0 || n == keySize)
 	}
 	return false
-}
-
-// onControl acts on a control packet, or drops the peer if it makes no sense.
-func (p *peer) onControl(packet []byte) {
-	c, payload, ok := decodeControl(packet)
-	if !ok || !p.dispatch(&c, payload) {
-		p.route.Drop(fmt.Errorf("it sent a bad control packet: %+v in %d bytes", c, len(packet)))
-	}
-}
-
-func (p *peer) dispatch(c *control, payload []byte) bool {
-	switch c.kind {
-	case hello:
-		return true
-	case credit:
-		return p.gainCredit(c.size)
-	case fragment:
-		return p.onFragment(c, payload)
-	case data:
-		return p.onData(c, payload)
-	case clearSend, finish, withdrawn, refused:
-		return p.onAnswer(c)
-	case watch, suspicion:
-		return p.engine.onNews(c)
-	case wake:
-		p.onWake()
-		return true
-	case cancel:
-		p.onCancel(c.send)
-		return true
-	}
-	return p.onClosePacket(c)
 }

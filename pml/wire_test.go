@@ -111,17 +111,17 @@ func envelopePacket(kind uint8, length int64, send mtl.ID, payload int) []byte {
 	return p
 }
 
-var ready = envelopePacket(kindReady, room, 9, 0)
+var ready = envelopePacket(kindRendezvous, room, 9, 0)
 
 var violations = map[string][][]byte{
 	"no such form":              {{9}},
 	"short control":             {controlPacket(control{kind: hello}, 0)[:20]},
 	"no such control":           {controlPacket(control{kind: 99}, 0)},
 	"no such envelope":          {envelopePacket(99, 0, 0, 0)},
-	"negative length":           {envelopePacket(kindReady, -1, 9, 0)},
+	"negative length":           {envelopePacket(kindRendezvous, -1, 9, 0)},
 	"payload beyond its length": {envelopePacket(kindEager, 4, 9, 8)},
 	"eager beyond any credit":   {envelopePacket(kindEager, 1<<40, 9, 8)},
-	"short key":                 {envelopePacket(kindReady, room, 9, 8)},
+	"short key":                 {envelopePacket(kindRendezvous, room, 9, 8)},
 	"credit never spent":        {controlPacket(control{kind: credit, size: 1 << 20}, 0)},
 	"huge fragment":             {controlPacket(control{kind: fragment, send: 9, offset: 1, size: 1<<63 - 1}, 8)},
 	"fragment past its end":     {envelopePacket(kindEager, 50, 9, 8), controlPacket(control{kind: fragment, send: 9, offset: 8, size: 50}, 43)},

@@ -5,7 +5,7 @@ import "github.com/weft-hpc/weft/mtl"
 // withdraw ends an operation with the given error if it is still unmatched, now
 // or once the peer or the transport has answered. A matched one runs to its end.
 func (o *op) withdraw(why error) {
-	if o.failure() != nil {
+	if o.withdrawing() {
 		return
 	}
 	switch {
@@ -14,11 +14,11 @@ func (o *op) withdraw(why error) {
 	case o.state == queued:
 		o.peer.endSend(o, why)
 	case o.state == offered:
-		o.err = why
+		o.withdrawReason = why
 		o.peer.sendControl(control{kind: cancel, send: o.id})
-	case o.state == posted && o.stays():
+	case o.state == posted && o.waitsForMatch():
 		o.extend()
-		o.err = why
+		o.withdrawReason = why
 		o.engine.transport.Unlink(o.ticket)
 	}
 }
@@ -39,7 +39,7 @@ func (p *peer) onCancel(send mtl.ID) {
 func (p *peer) releaseAtClose(send mtl.ID) {
 	e := p.engine
 	for o := range e.claims.All {
-		if o.peer == p && o.envelope.Send == send {
+		if o.peer == p && o.envelope.SendID == send {
 			e.claims.Remove(&o.node)
 			p.refuse(o.envelope)
 			return
@@ -48,9 +48,9 @@ func (p *peer) releaseAtClose(send mtl.ID) {
 }
 
 func (p *peer) onWithdrawn(o *op) bool {
-	if o.err == nil || o.envelope.Kind == kindSync && !p.gainCredit(p.cost(o.buf.Size())) {
+	if !o.withdrawing() || o.envelope.Kind == kindSync && !p.gainCredit(p.cost(o.buf.Size())) {
 		return false
 	}
-	p.endSend(o, o.err)
+	p.endSend(o, o.withdrawReason)
 	return true
 }

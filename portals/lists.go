@@ -11,6 +11,9 @@ import (
 // Bound is what one peer may leave unmatched. The zero Bound sets no limit.
 type Bound struct{ Messages, Bytes int }
 
+// usage is what one peer has left unmatched.
+type usage struct{ messages, bytes int }
+
 // Lists holds the posts that wait for an envelope, and the envelopes that wait for a post.
 // Its methods are those of [matching.Transport], and each gives its answers before it returns.
 type Lists struct {
@@ -18,13 +21,13 @@ type Lists struct {
 	Handler matching.Handler
 	Bound   Bound
 
-	receives   priorityList
-	probes     priorityList
-	unexpected overflowList
-	held       paged.Table[Bound] // This is how much of each peer's is on the overflow list.
+	receives   postedList
+	probes     postedList
+	unexpected unexpectedList
+	held       paged.Table[usage] // by peer
 }
 
-// A ticket is a post's age, with this bit set if the post is on the list of probes.
+// A ticket is a post's number in its list, with this bit set if the post is on the list of probes.
 const probeTicket = 1 << 63
 
 // Post searches the unexpected messages, and then adds the post to its list if it is to stay.
@@ -39,7 +42,7 @@ func (l *Lists) searchOrAdd(m matching.Match, mode matching.Mode, id mtl.ID) mat
 	switch {
 	case !l.unexpected.arrivals.Empty() && l.search(m, mode, id):
 		return 0
-	case mode&matching.Stay == 0:
+	case mode&matching.WaitForMatch == 0:
 		l.Handler.Missed(id)
 		return 0
 	case mode&matching.Consume == 0:
@@ -70,15 +73,15 @@ func (l *Lists) search(m matching.Match, mode matching.Mode, id mtl.ID) bool {
 func (l *Lists) takeUnexpected(m *message) {
 	l.unexpected.remove(m)
 	held := l.held.Get(int(m.from))
-	held.Messages--
-	held.Bytes -= len(m.payload)
+	held.messages--
+	held.bytes -= len(m.payload)
 }
 
-// Unlink withdraws a post, and answers it with Missed.
-func (l *Lists) Unlink(ticket matching.Ticket) { l.Handler.Missed(l.Remove(ticket)) }
+// Unlink cancels a post, and answers it with Missed.
+func (l *Lists) Unlink(ticket matching.Ticket) { l.Handler.Missed(l.RemovePost(ticket)) }
 
-// Remove withdraws a post with no answer, and returns its id.
-func (l *Lists) Remove(ticket matching.Ticket) mtl.ID {
+// RemovePost cancels a post with no answer, and returns its id.
+func (l *Lists) RemovePost(ticket matching.Ticket) mtl.ID {
 	if ticket&probeTicket != 0 {
 		return l.probes.unlink(ticket &^ probeTicket)
 	}
@@ -110,19 +113,19 @@ func (l *Lists) Arrive(from mtl.Peer, e matching.Envelope, payload []byte) error
 func (l *Lists) hold(from mtl.Peer, bytes int) error {
 	held := l.held.Get(int(from))
 	if held == nil {
-		held = new(Bound)
+		held = new(usage)
 		l.held.Add(int(from), held)
 	}
-	if b := l.Bound; b != (Bound{}) && (held.Messages >= b.Messages || held.Bytes+bytes > b.Bytes) {
+	if b := l.Bound; b != (Bound{}) && (held.messages >= b.Messages || held.bytes+bytes > b.Bytes) {
 		return fmt.Errorf("it sent past its allowance of %d unmatched messages and %d bytes", b.Messages, b.Bytes)
 	}
-	held.Messages++
-	held.Bytes += bytes
+	held.messages++
+	held.bytes += bytes
 	return nil
 }
 
-// Withdraw deletes the unexpected message that a peer sent with some id, and reports whether there was one.
-func (l *Lists) Withdraw(from mtl.Peer, send mtl.ID) bool {
+// RemoveUnexpected deletes the unexpected message that a peer sent with some id, and reports whether there was one.
+func (l *Lists) RemoveUnexpected(from mtl.Peer, send mtl.ID) bool {
 	m := l.unexpected.oldest(class{bySend: true}, key{uint64(send), from})
 	if m == nil {
 		return false

@@ -31,7 +31,7 @@ type recorder struct {
 }
 
 func (r *recorder) Matched(id mtl.ID, _ mtl.Peer, e matching.Envelope, _ []byte) {
-	r.answers = append(r.answers, answer{id, e.Send})
+	r.answers = append(r.answers, answer{id, e.SendID})
 }
 func (r *recorder) Missed(id mtl.ID)           { r.answers = append(r.answers, answer{post: id}) }
 func (r *recorder) Lost(_ mtl.Peer, why error) { r.lost = append(r.lost, why) }
@@ -59,8 +59,8 @@ type plainMessage struct {
 
 // packet returns the message as a link delivers it.
 func (m plainMessage) packet() []byte {
-	p := make([]byte, longHeader)
-	p[0] = formLong
+	p := make([]byte, fullHeader)
+	p[0] = formFull
 	le.PutUint64(p[8:], m.bits)
 	le.PutUint64(p[24:], uint64(m.send))
 	return p
@@ -81,7 +81,7 @@ func (p *plain) post(q plainPost) {
 		if q.mode&matching.Consume != 0 {
 			p.messages = slices.Delete(p.messages, i, i+1)
 		}
-	case q.mode&matching.Stay != 0:
+	case q.mode&matching.WaitForMatch != 0:
 		p.posts = append(p.posts, q)
 	default:
 		p.answers = append(p.answers, answer{post: q.id})
@@ -175,7 +175,7 @@ func TestAProbeThatTakesItsEnvelopeWakesNoOtherProbe(t *testing.T) {
 	h := &taker{transport: m}
 	m.Handler = h
 	for id := range mtl.ID(100) {
-		m.Post(matching.Match{Bits: 7, Peer: 1}, matching.Stay, id+1)
+		m.Post(matching.Match{Bits: 7, Peer: 1}, matching.WaitForMatch, id+1)
 	}
 	m.Packet(1, plainMessage{from: 1, bits: 7, send: 5}.packet())
 	require.Equal(t, []answer{{1, 5}, {1, 5}}, h.answers)

@@ -2,30 +2,31 @@ package portals
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
 // A packet starts with a little-endian word. Its first byte is the packet's form and, in an
-// envelope, its second is [matching.Envelope.Kind]. The short form is for a whole message
+// envelope, its second is [matching.Envelope.Kind]. The compact form is for a whole message
 // that wants no answer.
 //
 //	control  word | body
-//	short    word | bits | payload
-//	long     word | bits | length | send | payload
+//	compact  word | bits | payload
+//	full     word | bits | length | send | payload
 const (
 	formControl = iota + 1
-	formShort
-	formLong
+	formCompact
+	formFull
 
 	controlHeader = 8
-	shortHeader   = 16
-	longHeader    = 32
+	compactHeader = 16
+	fullHeader    = 32
 )
 
 var le = binary.LittleEndian
+
+func headerWord(form uint64, kind uint8) uint64 { return form | uint64(kind)<<8 }
 
 // route is the way to one peer.
 type route struct {
@@ -38,7 +39,7 @@ func (r *route) Name() string { return r.transport.NameFor(r.peer) }
 
 func (r *route) Limits() mtl.Limits {
 	limits := r.Conn.Limits()
-	limits.Packet -= longHeader
+	limits.Packet -= fullHeader
 	return limits
 }
 
@@ -53,26 +54,26 @@ func (r *route) Copier() mtl.Copier {
 }
 
 func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
-	form, header := uint64(formShort), shortHeader
-	if e.Send != 0 || e.Len != int64(n) {
-		form, header = formLong, longHeader
+	form, header := uint64(formCompact), compactHeader
+	if e.SendID != 0 || e.Len != int64(n) {
+		form, header = formFull, fullHeader
 	}
 	p := r.Reserve(header + n)
 	if p == nil {
 		return nil, false
 	}
-	le.PutUint64(p, form|uint64(e.Kind)<<8)
+	le.PutUint64(p, headerWord(form, e.Kind))
 	le.PutUint64(p[8:], e.Bits)
-	if form == formLong {
+	if form == formFull {
 		le.PutUint64(p[16:], uint64(e.Len))
-		le.PutUint64(p[24:], uint64(e.Send))
+		le.PutUint64(p[24:], uint64(e.SendID))
 	}
 	return p[header:], true
 }
 
 func (r *route) Injector(kind uint8) (mtl.Injector, uint64) {
 	if injector, ok := r.Conn.(mtl.Injector); ok {
-		return injector, formShort | uint64(kind)<<8
+		return injector, headerWord(formCompact, kind)
 	}
 	return matching.ReservingInjector(r, kind)
 }
@@ -86,48 +87,4 @@ func (r *route) ReserveControl(n int) []byte {
 	return p[controlHeader:]
 }
 
-func (r *route) Withdraw(send mtl.ID) bool { return r.transport.Withdraw(r.peer, send) }
-
-// Packet implements [mtl.Sink].
-func (t *transport) Packet(from mtl.Peer, p []byte) {
-	var e matching.Envelope
-	switch {
-	case len(p) >= shortHeader && p[0] == formShort:
-		e, p = matching.Envelope{Bits: le.Uint64(p[8:]), Len: int64(len(p) - shortHeader), Kind: p[1]}, p[shortHeader:]
-	case len(p) >= controlHeader && p[0] == formControl:
-		t.Handler.Packet(from, p[controlHeader:])
-		return
-	case len(p) >= longHeader && p[0] == formLong:
-		e = matching.Envelope{Bits: le.Uint64(p[8:]), Len: int64(le.Uint64(p[16:])), Send: mtl.ID(le.Uint64(p[24:])), Kind: p[1]}
-		p = p[longHeader:]
-	default:
-		t.dropForHeader(from, len(p))
-		return
-	}
-	// Most envelopes fit the oldest receive, and for those this is all that Arrive would do.
-	if head := t.receives.head(); head != nil && head.match.Fits(from, e.Bits) {
-		t.receives.dropHead()
-		t.Handler.Matched(head.id, from, e, p)
-	} else {
-		t.arriveOrDrop(from, e, p)
-	}
-}
-
-func (t *transport) arriveOrDrop(from mtl.Peer, e matching.Envelope, payload []byte) {
-	if err := t.Arrive(from, e, payload); err != nil {
-		t.route(from).Drop(err)
-	}
-}
-
-func (t *transport) dropForHeader(from mtl.Peer, length int) {
-	t.route(from).Drop(fmt.Errorf("it sent a packet of %d bytes with a bad header", length))
-}
-
-// Done implements [mtl.Sink].
-func (t *transport) Done(id mtl.ID, err error) { t.Handler.Done(id, err) }
-
-// Lost implements [mtl.Sink].
-func (t *transport) Lost(peer mtl.Peer, why error) { t.Handler.Lost(peer, why) }
-
-// Wake implements [mtl.Sink].
-func (t *transport) Wake() { t.Handler.Wake() }
+func (r *route) Withdraw(send mtl.ID) bool { return r.transport.RemoveUnexpected(r.peer, send) }

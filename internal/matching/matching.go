@@ -19,10 +19,10 @@ type Transport interface {
 	// Post looks for an envelope. It is answered by exactly one Matched or
 	// Missed, before it returns or from a later Poll.
 	Post(m Match, mode Mode, id mtl.ID) Ticket
-	// Unlink withdraws a Post with [Stay] that has no answer yet. The answer,
-	// now or later, is Missed, unless an envelope matched first.
+	// Unlink withdraws a Post with [WaitForMatch] that has no answer yet. The answer,
+	// now or later, is Missed, unless an envelope matched headerWord.
 	Unlink(Ticket)
-	// Unmatched yields the envelopes that wait for a receive, oldest first.
+	// Unmatched yields the envelopes that wait for a receive, oldest headerWord.
 	Unmatched(yield func(from mtl.Peer, e Envelope) bool)
 }
 
@@ -43,11 +43,11 @@ type Route interface {
 	ReserveControl(n int) []byte
 	Commit(more bool)
 	// Injector returns a shorter way to send a whole message of some kind, whose envelope has
-	// no Send. Inject(first, bits, message, more) then does what ReserveEnvelope, a copy and
+	// no SendID. Inject(headerWord, bits, message, more) then does what ReserveEnvelope, a copy and
 	// Commit would.
-	Injector(kind uint8) (i mtl.Injector, first uint64)
+	Injector(kind uint8) (i mtl.Injector, headerWord uint64)
 	// Withdraw deletes the unmatched envelope that came from the peer with this
-	// Send, and reports whether it did.
+	// SendID, and reports whether it did.
 	Withdraw(send mtl.ID) bool
 	Drop(why error)
 }
@@ -63,12 +63,12 @@ type Handler interface {
 	Missed(id mtl.ID)
 }
 
-// Envelope heads a message. A transport reads Bits and Send, and carries the rest.
+// Envelope heads a message. A transport reads Bits and SendID, and carries the rest.
 type Envelope struct {
-	Bits uint64 // what is matched
-	Len  int64  // of the whole message
-	Send mtl.ID // the sender's operation, or zero
-	Kind uint8  // the sender's protocol
+	Bits   uint64 // what is matched
+	Len    int64  // of the whole message
+	SendID mtl.ID // the sender's operation, or zero
+	Kind   uint8  // the sender's protocol
 }
 
 // AnyPeer in a [Match] fits every peer.
@@ -90,21 +90,21 @@ func (m Match) Fits(from mtl.Peer, bits uint64) bool {
 type Mode uint8
 
 const (
-	// Stay keeps the Post until an envelope fits or it is unlinked.
-	Stay Mode = 1 << iota
+	// WaitForMatch keeps the Post until an envelope fits or it is unlinked.
+	WaitForMatch Mode = 1 << iota
 	// Consume takes the envelope. Without it, a Post sees only envelopes that
 	// no consuming Post took, and leaves them.
 	Consume
 
 	// Receive is the mode of an ordinary receive.
-	Receive = Stay | Consume
+	Receive = WaitForMatch | Consume
 )
 
 // Ticket names a Post until it is answered.
 type Ticket uint64
 
 // ReservingInjector is [Route.Injector] for a route that has no shorter way.
-func ReservingInjector(r Route, kind uint8) (i mtl.Injector, first uint64) {
+func ReservingInjector(r Route, kind uint8) (i mtl.Injector, headerWord uint64) {
 	return reservingInjector{r}, uint64(kind)
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/weft-hpc/weft/internal/job/procs"
 	"github.com/weft-hpc/weft/internal/sys/cpu"
-	"github.com/weft-hpc/weft/mtl"
 )
 
 // While the program keeps calling in, the transport is not armed, so that peers pay for no
@@ -13,27 +12,30 @@ import (
 const (
 	shortTick = time.Millisecond     // This is the first interval after an idle time.
 	longTick  = 8 * time.Millisecond // The interval doubles up to this.
-	tickEach  = 2 * time.Millisecond // Among ranks that share a CPU it grows to this much for each, as every tick delays them all.
+	tickEach  = 2 * time.Millisecond // The longest interval is at least this, times the ranks for each CPU, as every tick delays them all.
 
 	// idleAfter is for how long the timer goes on ticking once the transport is armed. To
 	// start it again wakes a thread, which would cost the program's next call 10 µs or more.
 	idleAfter = 200 * time.Millisecond
 
 	reviewInterval = 250 * time.Millisecond
-	shortNap       = 50 * time.Microsecond
-	longNap        = 10 * time.Millisecond
-	pieceGap       = 50 * time.Microsecond // This is how long the next piece of a long message is worth waiting for.
+	// These bound the time between polls of an armed transport that cannot wake the driver, and answers [mtl.Nap].
+	shortNap = 50 * time.Microsecond
+	longNap  = 10 * time.Millisecond
+	pieceGap = 50 * time.Microsecond // This is how long the next piece of a long message is worth waiting for.
 )
 
 // activity is what has happened since the background goroutine's last step.
 type activity uint8
 
 const (
-	called activity = iota // The program has called in.
-	quiet                  // It has not.
-	armed                  // It has not, and the transport is armed.
-	idle                   // The same, and the timer is slow or stopped.
+	programActive activity = iota // The program has called in.
+	programQuiet                  // It has not.
+	armedTicking                  // It has not, and the transport is armed.
+	armedDormant                  // The same, and the timer is slow or stopped. [Config.Manual] uses this with nothing armed.
 )
+
+func (d *Driver) isArmed() bool { return d.activity >= armedTicking }
 
 // background is the state of the goroutine that moves messages while the program does something else.
 type background struct {
@@ -44,11 +46,11 @@ type background struct {
 	tick     time.Duration
 	maxTick  time.Duration
 
-	busyTicks uint          // ticks that found the lock taken
-	movesSeen uint64        // the driver's count at the last step
-	lastCall  time.Duration // when a step last found that the program had called
-	napMoves  uint64        // the driver's count at the last nap
-	napSince  time.Duration // when that count last changed
+	ticksLockHeld uint          // ticks that found the lock taken
+	eventsSeen    uint64        // the driver's count at the last step
+	lastCall      time.Duration // when a step last found that the program had called
+	napEvents     uint64        // the driver's count at the last nap
+	napSince      time.Duration // when that count last changed
 
 	reviewedAt  time.Time
 	reviewAgain bool
@@ -74,11 +76,12 @@ func (d *Driver) RequestReview() { d.reviewAgain = true }
 // noteCall records a call of the program. It will poll, or leave work for the timer to find.
 func (d *Driver) noteCall() {
 	was := d.activity
-	if d.activity = called; was == idle {
+	d.activity = programActive
+	if was == armedDormant {
 		d.tick = shortTick
 		d.timer.Reset(d.tick)
 	}
-	if was >= armed && !d.cfg.Manual {
+	if was >= armedTicking && !d.cfg.Manual {
 		d.Poll() // This disarms the transport, so that the answers to this call wake no thread.
 	}
 }
@@ -92,12 +95,13 @@ func (d *Driver) Run() {
 		case <-d.wake:
 			d.Lock()
 		case due := <-d.timer.C:
-			if d.cfg.Procs.NoteTimer(due); !d.lockForTick() {
+			d.cfg.Procs.NoteTimer(due)
+			if !d.lockForTick() {
 				continue
 			}
 		}
 		if d.cfg.Manual && d.parked.Empty() {
-			d.activity = idle // The next call starts the timer again.
+			d.activity = armedDormant // The next call starts the timer again.
 		} else if !d.stopped {
 			d.step()
 		}
@@ -115,7 +119,7 @@ func (d *Driver) lockForTick() bool {
 	if d.lock.tryLock() {
 		return true
 	}
-	if d.busyTicks++; d.busyTicks%uint(reviewInterval/d.maxTick) != 0 {
+	if d.ticksLockHeld++; d.ticksLockHeld%uint(reviewInterval/d.maxTick) != 0 {
 		d.timer.Reset(d.maxTick)
 		return false
 	}
@@ -125,17 +129,18 @@ func (d *Driver) lockForTick() bool {
 
 // step does what the program's own calls have left undone, and sets the timer.
 func (d *Driver) step() {
-	programCalled := d.activity == called
-	if d.activity = quiet; programCalled {
+	programCalled := d.activity == programActive
+	d.activity = programQuiet
+	if programCalled {
 		d.lastCall = cpu.Now()
 	}
 	d.review()
-	programPolls := programCalled && d.moves != d.movesSeen && d.dependents == 0
+	programPolls := programCalled && d.eventCount != d.eventsSeen && d.needPoller == 0
 	moved := !d.hasPoller() && !programPolls && d.drain()
-	d.movesSeen = d.moves
+	d.eventsSeen = d.eventCount
 	switch {
-	case d.stopped || d.activity >= armed: // That happened while drain had released the lock.
-	case d.hasPoller() || d.dependents == 0 && (programCalled || d.activity == called):
+	case d.stopped || d.isArmed(): // That happened while drain had released the lock.
+	case d.hasPoller() || d.needPoller == 0 && (programCalled || d.activity == programActive):
 		d.nextTick()
 	case moved && !d.parked.Empty():
 		d.nextTick()
@@ -162,7 +167,7 @@ func (d *Driver) review() {
 // it goes on a little longer, as to sleep between pieces would cost a preemption for each.
 func (d *Driver) drain() (moved bool) {
 	var until time.Duration
-	for !d.hasPoller() && d.activity < armed {
+	for !d.hasPoller() && !d.isArmed() {
 		pieces := d.pieces
 		d.Flush()
 		if d.Poll() > 0 {
@@ -180,48 +185,4 @@ func (d *Driver) drain() (moved bool) {
 		}
 	}
 	return moved
-}
-
-// arm leaves the transport to wake the background goroutine. It reports false if there is
-// work to do instead.
-func (d *Driver) arm() bool {
-	if d.Flush(); d.Poll() > 0 {
-		return false
-	}
-	rest := d.transport.Arm()
-	if rest == mtl.Busy {
-		return false
-	}
-	d.lock.demandAttention()
-	var next time.Duration
-	if d.activity, next = d.planSleep(rest, cpu.Now()); next > 0 {
-		d.timer.Reset(next)
-	} else {
-		d.timer.Stop()
-	}
-	return true
-}
-
-// planSleep returns the state of an armed driver, and the time to its next tick or zero for none.
-func (d *Driver) planSleep(rest mtl.Rest, now time.Duration) (activity, time.Duration) {
-	switch {
-	case rest == mtl.Nap:
-		return armed, d.napLength(now)
-	case d.polling || !d.parked.Empty():
-		return idle, reviewInterval
-	case now-d.lastCall < idleAfter:
-		return armed, d.maxTick
-	case d.reviewAgain:
-		return idle, reviewInterval
-	}
-	return idle, 0
-}
-
-// napLength grows with the silence, so that a long wait costs little and a short one is not
-// made much longer.
-func (d *Driver) napLength(now time.Duration) time.Duration {
-	if d.moves != d.napMoves {
-		d.napMoves, d.napSince = d.moves, now
-	}
-	return min(max((now-d.napSince)/8, shortNap), longNap)
 }

@@ -82,21 +82,21 @@ func TestTheTimerOfAnArmedDriver(t *testing.T) {
 		assert.Equal(t, want, got, why)
 		assert.Equal(t, wantNext, next, why)
 	}
-	check(mtl.Sleep, idleAfter/2, armed, longTick, "the program may soon call again")
-	check(mtl.Sleep, idleAfter, idle, 0, "it has been away for long")
-	check(mtl.Nap, 0, armed, shortNap, "naps start short")
-	check(mtl.Nap, 8*time.Millisecond, armed, time.Millisecond, "they grow with the silence")
-	check(mtl.Nap, time.Minute, armed, longNap, "they have a bound")
-	d.moves++
-	check(mtl.Nap, time.Minute, armed, shortNap, "something has moved")
+	check(mtl.Sleep, idleAfter/2, armedTicking, longTick, "the program may soon call again")
+	check(mtl.Sleep, idleAfter, armedDormant, 0, "it has been away for long")
+	check(mtl.Nap, 0, armedTicking, shortNap, "naps start short")
+	check(mtl.Nap, 8*time.Millisecond, armedTicking, time.Millisecond, "they grow with the silence")
+	check(mtl.Nap, time.Minute, armedTicking, longNap, "they have a bound")
+	d.eventCount++
+	check(mtl.Nap, time.Minute, armedTicking, shortNap, "something has moved")
 	d.RequestReview()
-	check(mtl.Sleep, idleAfter, idle, reviewInterval, "the client wants a review")
+	check(mtl.Sleep, idleAfter, armedDormant, reviewInterval, "the client wants a review")
 	d.polling = true
-	check(mtl.Sleep, 0, idle, reviewInterval, "a waiter is going to sleep")
+	check(mtl.Sleep, 0, armedDormant, reviewInterval, "a waiter is going to sleep")
 }
 
 func TestASleepingWaiterIsServedByTheBackgroundGoroutine(t *testing.T) {
-	d, f := newDriver(Config{Mode: Park})
+	d, f := newDriver(Config{Mode: SharedProcessFastWake})
 	go d.Run()
 	var w Waiter
 	f.onEvent = func() { d.Satisfy(&w) }

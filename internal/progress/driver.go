@@ -6,7 +6,7 @@
 //
 // Of the goroutines that wait, one polls and completes the operations of the others, which
 // are parked. While any goroutine waits, one of three things holds: a waiter polls, a waiter
-// has been woken to do so, or the transport is armed and the background goroutine answers it.
+// has been woken to do so, or the transport is armed and the background goroutine polls when the transport calls Wake.
 package progress
 
 import (
@@ -26,7 +26,7 @@ type Transport interface {
 // Client is the layer whose operations the driver moves. It is called with the lock held.
 type Client interface {
 	// Retry sends what found no room earlier, and returns the number of packets that left.
-	// It follows each poll of the transport while [Driver.SetRetry] is on.
+	// It follows each poll of the transport while [Driver.SetBacklogged] is on.
 	Retry() int
 	// Review looks for waits that would otherwise never end. It is called a few times a
 	// second while goroutines are parked, and reports whether it needs another call
@@ -40,15 +40,15 @@ type Mode uint8
 
 // Where ranks share a process, a waiter that kept its thread would keep the sender from running.
 const (
-	Spin      Mode = iota // The rank has its process to itself.
-	SpinShort             // It shares a process, but its link is slow to wake it.
-	Park                  // It shares a process, and wakes as quickly as any goroutine.
+	OwnProcess            Mode = iota // The rank has its process to itself.
+	SharedProcessSlowWake             // It shares a process, but its link is slow to wake it.
+	SharedProcessFastWake             // It shares a process, and wakes as quickly as any goroutine.
 )
 
 // Config says how a rank waits.
 type Config struct {
 	Mode Mode
-	// Manual leaves all progress to the program's own calls, until [Driver.Automate].
+	// Manual leaves all progress to the program's own calls, until [Driver.StartBackgroundProgress].
 	Manual bool
 	// Share is the rank's share of its host's CPUs.
 	Share procs.Share
@@ -58,15 +58,15 @@ type Config struct {
 
 // Driver makes progress for one rank.
 type Driver struct {
-	lock      lock
-	transport Transport
-	client    Client
-	cfg       Config
-	held      bool   // a packet awaits Flush
-	retry     bool   // the client has something to send again
-	stopped   bool   // the transport is closed
-	moves     uint64 // events that polls have found
-	pieces    uint64 // packets of long messages, sent or received
+	lock       lock
+	transport  Transport
+	client     Client
+	cfg        Config
+	held       bool   // a packet awaits Flush
+	backlogged bool   // the client has something to send again
+	stopped    bool   // the transport is closed
+	eventCount uint64 // events that polls have found
+	pieces     uint64 // packets of long messages, sent or received
 
 	waiters
 	pacer pacer
@@ -81,14 +81,15 @@ func (d *Driver) Init(t Transport, c Client, cfg Config) {
 	d.background.init(cfg.Share)
 }
 
-// Lock takes the lock, for a caller that will not touch the transport. A waiter that is
-// polling steps aside.
+// Lock takes the lock, and does not count as a call of the program. A waiter that is polling steps aside.
 func (d *Driver) Lock() { d.lock.lock() }
 
-// Unlock undoes Lock.
-func (d *Driver) Unlock() { d.lock.unlock(d.activity != called || d.dependents > 0) }
+// Unlock undoes Lock. It leaves the fast paths of Enter and Leave open only if they would have
+// nothing to do: the program is known to be active already, and nobody needs a poller.
+func (d *Driver) Unlock() { d.lock.unlock(d.activity != programActive || d.needPoller > 0) }
 
-// Enter takes the lock for a call of the program, which may leave work for a later poll.
+// Enter takes the lock for a call of the program, which may leave work for a later poll. It
+// tells the background goroutine that the program is active, and disarms the transport.
 func (d *Driver) Enter() {
 	if !d.lock.state.CompareAndSwap(0, locked) {
 		d.enterSlowly()
@@ -108,7 +109,7 @@ func (d *Driver) Leave() {
 }
 
 func (d *Driver) leaveSlowly() {
-	if d.dependents > 0 {
+	if d.needPoller > 0 {
 		d.handOver()
 	}
 	d.Unlock()
@@ -117,15 +118,15 @@ func (d *Driver) leaveSlowly() {
 // Poll makes progress once, and returns zero if nothing moved.
 func (d *Driver) Poll() int {
 	events := d.transport.Poll()
-	if d.retry || d.condition != nil {
+	if d.backlogged || d.untilWaiter != nil {
 		events = d.serveClient(events)
 	}
-	d.moves += uint64(events)
+	d.eventCount += uint64(events)
 	return events
 }
 
 func (d *Driver) serveClient(events int) int {
-	if d.retry {
+	if d.backlogged {
 		events += d.client.Retry()
 	}
 	if events > 0 {
@@ -145,22 +146,22 @@ func (d *Driver) Flush() {
 	}
 }
 
-// SetRetry says whether [Client.Retry] has work.
-func (d *Driver) SetRetry(on bool) { d.retry = on }
+// SetBacklogged says whether [Client.Retry] has work.
+func (d *Driver) SetBacklogged(on bool) { d.backlogged = on }
 
 // NotePiece records that a piece of a long message has moved, so that another may soon follow.
 func (d *Driver) NotePiece() { d.pieces++ }
 
-// Moves returns a number that grows whenever a poll finds something.
-func (d *Driver) Moves() uint64 { return d.moves }
+// EventCount returns a number that grows whenever a poll finds something.
+func (d *Driver) EventCount() uint64 { return d.eventCount }
 
-// Automate ends [Config.Manual].
-func (d *Driver) Automate() { d.cfg.Manual = false }
+// StartBackgroundProgress ends [Config.Manual].
+func (d *Driver) StartBackgroundProgress() { d.cfg.Manual = false }
 
 // Stop ends all use of the transport. Waits in [Driver.Until] check their condition again,
 // and the background goroutine returns once the lock is free.
 func (d *Driver) Stop() {
-	d.stopped, d.transport, d.retry = true, closedTransport{}, false
+	d.stopped, d.transport, d.backlogged = true, closedTransport{}, false
 	d.Recheck()
 	d.Wake()
 }

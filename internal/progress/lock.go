@@ -19,10 +19,10 @@ type lock struct {
 
 // These are the parts of a lock's state.
 const (
-	locked    = 1 << iota
-	attention // The fast paths fail.
-	reserved  // The next in line has been passed over, and no other may take the lock before it.
-	contender // One is added for each goroutine that waits for the lock.
+	locked        = 1 << iota
+	forceSlowPath // The fast paths fail.
+	reserved      // The next in line has been passed over, and no other may take the lock before it.
+	contender     // One is added for each goroutine that waits for the lock.
 )
 
 // lockSpins is how often the next in line tries before it sleeps. A poller steps aside within that time.
@@ -33,8 +33,8 @@ func (l *lock) init() { l.released = make(chan struct{}, 1) }
 // contended reports whether some goroutine waits for the lock.
 func (l *lock) contended() bool { return l.state.Load() >= contender }
 
-// demandAttention makes the holder's fast unlock fail.
-func (l *lock) demandAttention() { l.state.Or(attention) }
+// forceSlowUnlock makes the holder's fast unlock fail.
+func (l *lock) forceSlowUnlock() { l.state.Or(forceSlowPath) }
 
 func (l *lock) tryLock() bool {
 	s := l.state.Load()
@@ -70,13 +70,13 @@ func (l *lock) spinAsNextInLine() (acquired bool) {
 }
 
 // unlock releases the lock, and says whether the fast paths are to fail from now on.
-func (l *lock) unlock(needsAttention bool) {
+func (l *lock) unlock(slow bool) {
 	var flag uint32
-	if needsAttention {
-		flag = attention
+	if slow {
+		flag = forceSlowPath
 	}
 	s := l.state.Load()
-	for !l.state.CompareAndSwap(s, s&^(locked|attention)|flag) {
+	for !l.state.CompareAndSwap(s, s&^(locked|forceSlowPath)|flag) {
 		s = l.state.Load()
 	}
 	if s >= contender {

@@ -13,9 +13,9 @@ const (
 	// dedicatedSpin is for a core and a P that nothing else wants. Ranks that compute
 	// between messages often wait some milliseconds for each other.
 	dedicatedSpin = 25 * time.Millisecond
-	// ordinarySpin is for a P that other goroutines want. It is longer than several wake-ups:
+	// contendedPSpin is for a P that other goroutines want. It is longer than several wake-ups:
 	// with less, ranks that wait for each other's wake-ups all fall asleep again.
-	ordinarySpin = time.Millisecond
+	contendedPSpin = time.Millisecond
 	// shortSpin is for ranks that share a process, or a CPU quota that spinning would use up.
 	shortSpin = 100 * time.Microsecond
 	// noYieldSpin is for a core that is shared with a thread that computes.
@@ -42,14 +42,21 @@ const goschedInterval = 7 * time.Millisecond
 
 // These judge a yield by the time that it took.
 const (
-	switchedYield   = 1500 * time.Nanosecond // A shorter yield ran no other thread.
-	untimedYields   = 15                     // After one that did, so many are taken to do the same.
-	slowYield       = time.Millisecond       // A longer one ran a thread that computes,
-	slowYieldEach   = 250 * time.Microsecond // unless each rank on the core may have taken this much.
-	slowYieldWeight = 8                      // Each such yield adds this to a score, and each yield takes one away.
-	slowScoreLimit  = 20                     // At this score the yields stop.
-	minBackoff      = time.Millisecond       // They stop for this long at first.
-	maxBackoff      = 256 * time.Millisecond // That doubles up to this while they stay slow.
+	// minSwitchTime is the shortest yield that may have run another thread.
+	minSwitchTime = 1500 * time.Nanosecond
+	// After a yield that ran another thread, untimedYields more are assumed to, and are not timed.
+	untimedYields = 15
+	// A yield is slow, and is taken to have run a thread that computes, if it took minSlowYield
+	// and also slowYieldPerRank for each rank that shares the CPU.
+	minSlowYield     = time.Millisecond
+	slowYieldPerRank = 250 * time.Microsecond
+	// Each slow yield adds slowYieldWeight to a score, and every timed yield takes one from it.
+	// When the score reaches slowScoreLimit, the yields stop.
+	slowYieldWeight = 8
+	slowScoreLimit  = 20
+	// They stop for minBackoff at first. That doubles, up to maxBackoff, while they stay slow.
+	minBackoff = time.Millisecond
+	maxBackoff = 256 * time.Millisecond
 )
 
 // pacer decides how a poller spends the time in which nothing arrives.
@@ -60,11 +67,11 @@ const (
 // On a core of its own it should seldom yield, as a message may arrive during the system
 // call. The pacer times its yields to tell which of the three holds.
 type pacer struct {
-	system    system
-	mode      Mode
-	maxSpin   time.Duration
-	slowYield time.Duration
-	allowance time.Duration // is for the known work of the ranks on this core, during a wait for a flag.
+	system             system
+	mode               Mode
+	maxSpin            time.Duration
+	slowYieldThreshold time.Duration
+	allowance          time.Duration // In a wait for a flag, this is the time that the ranks on this core are known to need.
 
 	// These describe the current run of empty polls.
 	spins      int           // empty polls
@@ -87,8 +94,8 @@ type pacer struct {
 
 func newPacer(s system, mode Mode, share procs.Share) pacer {
 	p := pacer{system: s, mode: mode, maxSpin: dedicatedSpin, spinsPerYield: tightSpins}
-	p.slowYield = max(slowYield, time.Duration(share.RanksPerCPU)*slowYieldEach)
-	if mode != Spin || share.NearQuota {
+	p.slowYieldThreshold = max(minSlowYield, time.Duration(share.RanksPerCPU)*slowYieldPerRank)
+	if mode != OwnProcess || share.NearQuota {
 		p.maxSpin = shortSpin
 	}
 	return p
@@ -97,16 +104,16 @@ func newPacer(s system, mode Mode, share procs.Share) pacer {
 // restart begins a new run of empty polls.
 func (p *pacer) restart() { p.spins, p.yieldAt, p.switches, p.quietSince = 0, p.spinsPerYield, 0, 0 }
 
-// noteEvent follows a poll that found something. More may be waiting, so the pause that
-// comes next does not count as one of a new run.
+// noteEvent follows a poll that found something. More may be waiting, so the count of empty polls
+// starts at -1, and the pause that comes next brings it to zero without a yield.
 func (p *pacer) noteEvent() {
 	p.restart()
 	p.spins--
 }
 
-// pause follows each poll, and reports whether it is time to yield. If other goroutines
+// pauseAndCheckYieldDue follows each poll, and reports whether it is time to yield. If other goroutines
 // are waiting too, the first yield comes sooner.
-func (p *pacer) pause(otherWaiters bool) bool {
+func (p *pacer) pauseAndCheckYieldDue(otherWaiters bool) bool {
 	if p.spins++; p.spins > tightSpins {
 		cpu.Pause()
 	}
@@ -121,11 +128,11 @@ func (p *pacer) goschedDue() bool {
 	return p.untilGosched <= 0
 }
 
-// yield lets others run, and reports whether to go on spinning afterwards. If other
+// yieldIfDue lets others run, and reports whether to go on spinning afterwards. If other
 // goroutines are waiting too, one that has not had its turn may be about to send what the
 // peer is waiting for, so the first yield of a run is always to Go's scheduler.
-func (p *pacer) yield(otherWaiters bool) (spinOn bool) {
-	if p.mode == Park {
+func (p *pacer) yieldIfDue(otherWaiters bool) (spinOn bool) {
+	if p.mode == SharedProcessFastWake {
 		return false // untilGosched is never refilled, so the first pause of each wait comes here.
 	}
 	if p.untilGosched <= 0 || otherWaiters && p.quietSince == 0 && p.switches == 0 {
@@ -150,7 +157,7 @@ func (p *pacer) yield(otherWaiters bool) (spinOn bool) {
 
 func (p *pacer) gosched() {
 	switch {
-	case p.mode == SpinShort:
+	case p.mode == SharedProcessSlowWake:
 		p.untilGosched = spinsInProcess
 	case p.system.SingleP():
 		p.untilGosched, p.goschedAt = spinsPerGosched, 0
@@ -170,9 +177,9 @@ func (p *pacer) yieldCore(before time.Duration) (now time.Duration) {
 	} else {
 		p.spinsPerYield = 1
 		p.switches++
-		if took >= p.slowYield+p.allowance {
+		if took >= p.slowYieldThreshold+p.allowance {
 			p.noteSlowYield(now)
-		} else if p.slowScore == 0 && took < p.slowYield {
+		} else if p.slowScore == 0 && took < p.slowYieldThreshold {
 			p.untimedYields = untimedYields
 		}
 	}
@@ -193,7 +200,7 @@ func (p *pacer) yieldUntimed() (spinOn bool) {
 // ranAnotherThread judges a yield. On some machines even one that runs no other thread is
 // slow, so the kernel's count of context switches has to bear the clock out.
 func (p *pacer) ranAnotherThread(took time.Duration) bool {
-	if took <= switchedYield {
+	if took <= minSwitchTime {
 		return false
 	}
 	before := p.contextSwitches
@@ -202,7 +209,7 @@ func (p *pacer) ranAnotherThread(took time.Duration) bool {
 }
 
 // noteSlowYield stops the yields for a while if many of the recent ones were slow. A few slow
-// ones among many come from ranks that had work to do, or from the machine under a virtual one.
+// ones among many come from ranks that had work to do, or from the hypervisor.
 func (p *pacer) noteSlowYield(now time.Duration) {
 	if p.slowScore < slowYieldWeight {
 		p.backoff = 0
@@ -218,12 +225,12 @@ func (p *pacer) worthSpinning(now time.Duration) bool {
 	switch {
 	case quiet >= p.maxSpin || p.switches >= sharedCoreYields:
 		return false
-	case quiet < ordinarySpin+p.allowance || now < p.queueCheckAt:
+	case quiet < contendedPSpin+p.allowance || now < p.queueCheckAt:
 		return true
 	case p.system.SingleP():
 		return false // While the one P spins, Go seldom polls the sockets of other goroutines.
 	}
-	p.queueCheckAt = now + ordinarySpin
+	p.queueCheckAt = now + contendedPSpin
 	sawQueue := p.sawQueue // A goroutine that has just been woken is queued for a moment, so one look proves nothing.
 	p.sawQueue = p.system.GoroutinesQueued()
 	return !sawQueue || !p.sawQueue

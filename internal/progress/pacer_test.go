@@ -56,7 +56,7 @@ func (p *poller) wait(polls int) (slept bool) {
 	p.pacer.restart()
 	for range polls {
 		p.now += pollTime
-		if p.pacer.pause(p.otherWaiters) && !p.pacer.yield(p.otherWaiters) {
+		if p.pacer.pauseAndCheckYieldDue(p.otherWaiters) && !p.pacer.yieldIfDue(p.otherWaiters) {
 			return true
 		}
 	}
@@ -78,10 +78,10 @@ func TestHowLongAWaitSpinsBeforeItSleeps(t *testing.T) {
 		want            time.Duration
 	}{
 		"with a core and a P to itself":   {want: dedicatedSpin},
-		"with the only P":                 {singleP: true, want: ordinarySpin},
-		"while a goroutine waits for a P": {queued: true, want: 2 * ordinarySpin},
+		"with the only P":                 {singleP: true, want: contendedPSpin},
+		"while a goroutine waits for a P": {queued: true, want: 2 * contendedPSpin},
 		"near the CPU quota":              {share: procs.Share{NearQuota: true}, want: shortSpin},
-		"among ranks in one process":      {mode: SpinShort, want: shortSpin},
+		"among ranks in one process":      {mode: SharedProcessSlowWake, want: shortSpin},
 	} {
 		p := newPoller(c.mode, c.share)
 		p.singleP, p.queued = c.singleP, c.queued
@@ -94,7 +94,7 @@ func TestHowLongAWaitSpinsBeforeItSleeps(t *testing.T) {
 }
 
 func TestARankThatWakesAsQuicklyAsAGoroutineNeverSpins(t *testing.T) {
-	p := newPoller(Park, procs.Share{})
+	p := newPoller(SharedProcessFastWake, procs.Share{})
 	for range 3 {
 		require.True(t, p.wait(1))
 		require.Zero(t, p.yields+p.goscheds)
@@ -102,7 +102,7 @@ func TestARankThatWakesAsQuicklyAsAGoroutineNeverSpins(t *testing.T) {
 }
 
 func TestARankWithItsOwnCoreSeldomYields(t *testing.T) {
-	p := newPoller(Spin, procs.Share{})
+	p := newPoller(OwnProcess, procs.Share{})
 	p.wait(4 * maxSpinsPerYield)
 	p.wait(maxSpinsPerYield - 1)
 	assert.Zero(t, p.yields)
@@ -111,7 +111,7 @@ func TestARankWithItsOwnCoreSeldomYields(t *testing.T) {
 }
 
 func TestYieldsThatAreSlowByThemselvesAreNotTakenForASharedCore(t *testing.T) {
-	p := newPoller(Spin, procs.Share{})
+	p := newPoller(OwnProcess, procs.Share{})
 	p.yieldTakes, p.alone, p.switches = 3*time.Microsecond, true, 7
 	assert.GreaterOrEqual(t, p.spinTime(t), dedicatedSpin)
 	p.wait(maxSpinsPerYield - 1)
@@ -119,14 +119,14 @@ func TestYieldsThatAreSlowByThemselvesAreNotTakenForASharedCore(t *testing.T) {
 }
 
 func TestARankThatSharesItsCoreYieldsAfterEveryPollUntilItIsAloneAgain(t *testing.T) {
-	p := newPoller(Spin, procs.Share{})
+	p := newPoller(OwnProcess, procs.Share{})
 	p.yieldTakes = 3 * time.Microsecond
 	p.wait(maxSpinsPerYield)
 	p.wait(20)
 	assert.Equal(t, 20, p.yields)
 
 	p.pacer.noteEvent()
-	assert.False(t, p.pacer.pause(false), "a poll that found something is followed by another")
+	assert.False(t, p.pacer.pauseAndCheckYieldDue(false), "a poll that found something is followed by another")
 
 	p.yieldTakes = emptyCore
 	p.wait(4 * maxSpinsPerYield)
@@ -135,7 +135,7 @@ func TestARankThatSharesItsCoreYieldsAfterEveryPollUntilItIsAloneAgain(t *testin
 }
 
 func TestAmongManyRanksSlowYieldsNeitherStopTheYieldsNorEndTheSpin(t *testing.T) {
-	p := newPoller(Spin, procs.Share{RanksPerCPU: 80})
+	p := newPoller(OwnProcess, procs.Share{RanksPerCPU: 80})
 	p.yieldTakes = 2 * time.Millisecond
 	p.wait(tightSpins)
 	for range 10 {
@@ -145,14 +145,14 @@ func TestAmongManyRanksSlowYieldsNeitherStopTheYieldsNorEndTheSpin(t *testing.T)
 }
 
 func TestOnASharedCoreAWaitSleepsAfterABoundedNumberOfTurns(t *testing.T) {
-	p := newPoller(Spin, procs.Share{RanksPerCPU: 4})
+	p := newPoller(OwnProcess, procs.Share{RanksPerCPU: 4})
 	p.yieldTakes = 5 * time.Microsecond
 	p.spinTime(t)
 	assert.Equal(t, sharedCoreYields, p.yields)
 }
 
 func TestBesideAThreadThatComputesARankSleepsInsteadOfYielding(t *testing.T) {
-	p := newPoller(Spin, procs.Share{RanksPerCPU: 1})
+	p := newPoller(OwnProcess, procs.Share{RanksPerCPU: 1})
 	p.yieldTakes = 4 * time.Millisecond
 	p.spinTime(t)
 	assert.Equal(t, 3, p.yields)
@@ -173,7 +173,7 @@ func TestBesideAThreadThatComputesARankSleepsInsteadOfYielding(t *testing.T) {
 }
 
 func TestAFewSlowYieldsAmongManyChangeNothing(t *testing.T) {
-	p := newPoller(Spin, procs.Share{RanksPerCPU: 4})
+	p := newPoller(OwnProcess, procs.Share{RanksPerCPU: 4})
 	p.yieldTakes = 5 * time.Microsecond
 	p.wait(tightSpins)
 	for range 20 {
@@ -197,16 +197,16 @@ func (p *poller) goschedsIn(total time.Duration) (n int) {
 }
 
 func TestGoschedIsPacedAcrossWaits(t *testing.T) {
-	p := newPoller(Spin, procs.Share{})
+	p := newPoller(OwnProcess, procs.Share{})
 	assert.InDelta(t, 10, p.goschedsIn(10*goschedInterval), 1, "with a second P, by the clock")
 
-	p = newPoller(Spin, procs.Share{})
+	p = newPoller(OwnProcess, procs.Share{})
 	p.singleP = true
 	assert.InDelta(t, 10, p.goschedsIn(10*spinsPerGosched*pollTime), 1, "with one P, by the count of polls")
 }
 
 func TestOtherWaitersGetTheThreadEarlyInEachWait(t *testing.T) {
-	p := newPoller(Spin, procs.Share{})
+	p := newPoller(OwnProcess, procs.Share{})
 	p.wait(4 * maxSpinsPerYield)
 	p.otherWaiters = true
 	for range 3 {

@@ -14,7 +14,7 @@ import (
 // While satisfied waiters have yet to run, the polling is left to the last of them, which
 // then finds a batch of messages.
 func (d *Driver) Spin(ctx context.Context, count *Count) (park bool) {
-	if d.polling || d.finishing > 0 {
+	if d.anotherPolls() {
 		return true
 	}
 	before := *count
@@ -23,13 +23,13 @@ func (d *Driver) Spin(ctx context.Context, count *Count) (park bool) {
 	for {
 		d.Flush()
 		moved := d.Poll() > 0
-		if park = d.finishing > 0; park || *count != before {
+		if park = d.wokenSatisfied > 0; park || *count != before {
 			break
 		}
 		if moved {
 			d.pacer.noteEvent()
 		}
-		if !d.pacer.pause(d.otherWaiters > 0) && !d.lock.contended() {
+		if !d.pacer.pauseAndCheckYieldDue(d.yieldsWithOtherWaiters > 0) && !d.lock.contended() {
 			continue
 		}
 		spinOn := d.stepAside()
@@ -47,38 +47,15 @@ func (d *Driver) Spin(ctx context.Context, count *Count) (park bool) {
 // stepAside lets other goroutines have the lock and other threads the core, and reports
 // whether spinning is still worth its cost.
 func (d *Driver) stepAside() (spinOn bool) {
-	otherWaiters := d.otherWaiters > 0
-	d.otherWaiters = max(d.otherWaiters-1, 0)
+	otherWaiters := d.yieldsWithOtherWaiters > 0
+	d.yieldsWithOtherWaiters = max(d.yieldsWithOtherWaiters-1, 0)
 	d.Unlock()
-	spinOn = d.pacer.yield(otherWaiters) // Only the poller uses the pacer, so this needs no lock.
+	spinOn = d.pacer.yieldIfDue(otherWaiters) // Only the poller uses the pacer, so this needs no lock.
 	if d.lock.contended() {
 		yieldThreadAndCore()
 	}
 	d.Enter()
 	return spinOn
-}
-
-const (
-	maxPollsPerCall    = 8  // This keeps a call of PollOnce short under a flood.
-	emptyPollsPerYield = 64 // So many calls of PollOnce find nothing before one of them yields.
-)
-
-// PollOnce is the progress made by a call that does not wait, such as Test. A loop of
-// such calls is a spin too, so from time to time it releases the lock and yields.
-func (d *Driver) PollOnce() {
-	d.Flush()
-	if d.Poll() > 0 {
-		// A link may hand up its packets a few at a time, and the caller should see all that have come.
-		for i := 1; i < maxPollsPerCall && d.Poll() > 0; i++ {
-			continue
-		}
-		return
-	}
-	if d.emptyPolls++; d.emptyPolls%emptyPollsPerYield == 0 {
-		d.Leave()
-		yieldThreadAndCore()
-		d.Enter()
-	}
 }
 
 // yieldThreadAndCore lets another goroutine run, whether it needs this thread or this core.

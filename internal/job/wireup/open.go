@@ -205,9 +205,9 @@ func (o *opener) assemble() Opened {
 	}
 	switch {
 	case o.SharedProcess && o.Link != nil:
-		opened.Waiting = progress.Park
+		opened.Waiting = progress.SharedProcessFastWake
 	case o.SharedProcess:
-		opened.Waiting = progress.SpinShort
+		opened.Waiting = progress.SharedProcessSlowWake
 	}
 	return opened
 }

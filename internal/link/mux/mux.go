@@ -1,5 +1,5 @@
 // Package mux makes one link of several: shared memory to the ranks of this host, a network
-// to the others, and memory to the rank itself. Each peer is reached by exactly one of them,
+// to the others, and an in-process link to the rank itself. Each peer is reached by exactly one of them,
 // so the order of its packets is kept.
 package mux
 
@@ -21,12 +21,12 @@ type Config struct {
 }
 
 // Link is an [mtl.Link] and an [mtl.Registrar] that can also connect a rank to itself.
-// Its Name and Address are those of its first link, so with two links the caller
+// Its Name and Address are those of its primary link, so with two links the caller
 // publishes their addresses itself.
 type Link struct {
 	cfg        Config
-	first      mtl.Link     // This is polled every time.
-	network    *networkLink // This is nil unless there are two links to other ranks.
+	primary    mtl.Link     // This is the local link, or the only one. It is polled every time.
+	secondary  *networkLink // This is the network link, if there is a local one too.
 	self       mtl.Link
 	selfActive bool // Most ranks never send to themselves, and need not poll that link.
 	all        []mtl.Link
@@ -40,17 +40,17 @@ func New(cfg Config) *Link {
 			l.all = append(l.all, link)
 		}
 	}
-	if l.first = l.all[0]; cfg.Local != nil && cfg.Network != nil {
-		l.network = &networkLink{Link: cfg.Network}
+	if l.primary = l.all[0]; cfg.Local != nil && cfg.Network != nil {
+		l.secondary = &networkLink{Link: cfg.Network}
 	}
 	return l
 }
 
 // Name implements [mtl.Link].
-func (l *Link) Name() string { return l.first.Name() }
+func (l *Link) Name() string { return l.primary.Name() }
 
 // Address implements [mtl.Link].
-func (l *Link) Address() []byte { return l.first.Address() }
+func (l *Link) Address() []byte { return l.primary.Address() }
 
 // Start implements [mtl.Link].
 func (l *Link) Start(sink mtl.Sink) {
@@ -72,48 +72,48 @@ func (l *Link) linkTo(peer mtl.Peer) mtl.Link {
 	switch {
 	case peer == l.cfg.Self:
 		return l.self
-	case l.network != nil && !l.cfg.IsLocal(peer):
-		return l.network
+	case l.secondary != nil && !l.cfg.IsLocal(peer):
+		return l.secondary
 	}
-	return l.first
+	return l.primary
 }
 
 // Poll implements [mtl.Link].
 func (l *Link) Poll() int {
-	if l.selfActive || l.network != nil {
+	if l.selfActive || l.secondary != nil {
 		return l.pollSeveral()
 	}
-	return l.first.Poll()
+	return l.primary.Poll()
 }
 
 func (l *Link) pollSeveral() (events int) {
 	if l.selfActive {
 		events = l.self.Poll()
 	}
-	if l.network == nil {
-		return events + l.first.Poll()
+	if l.secondary == nil {
+		return events + l.primary.Poll()
 	}
 	now := cpu.Now() // It is read first, so that a local message that has arrived does not wait for it.
-	events += l.first.Poll()
-	return events + l.network.poll(now, events)
+	events += l.primary.Poll()
+	return events + l.secondary.poll(now, events)
 }
 
 // Flush implements [mtl.Link]. The rank's link to itself holds nothing back.
 func (l *Link) Flush() {
-	l.first.Flush()
-	if l.network != nil {
-		l.network.Flush()
+	l.primary.Flush()
+	if l.secondary != nil {
+		l.secondary.Flush()
 	}
 }
 
 // Arm implements [mtl.Link].
 func (l *Link) Arm() mtl.Rest {
-	rest := l.first.Arm()
+	rest := l.primary.Arm()
 	if l.selfActive {
 		rest = min(rest, l.self.Arm())
 	}
-	if l.network != nil {
-		rest = min(rest, l.network.arm())
+	if l.secondary != nil {
+		rest = min(rest, l.secondary.arm())
 	}
 	return rest
 }

@@ -8,7 +8,8 @@ import (
 	xcpu "golang.org/x/sys/cpu"
 )
 
-// loopIsFaster says that a loop of vector moves beats that instruction. On AMD's processors it
+// loopIsFaster says that a loop of vector moves beats REP MOVS, which Go's copy uses from 2 KiB. On
+// AMD's processors it
 // takes half the time, when the lines on one side belong to another core.
 var loopIsFaster = xcpu.X86.HasAVX2 && isAMD()
 
@@ -42,8 +43,8 @@ func CopyBypassingCache(dst, src []byte) {
 	tail := head + (len(src)-head)&^(line-1)
 	copy(dst[:head], src)
 	copy(dst[tail:], src[tail:])
-	streamLines(&dst[head:tail][0], &src[head], tail-head)
+	copyNonTemporal(&dst[head:tail][0], &src[head], tail-head)
 }
 
 //go:noescape
-func streamLines(dst, src *byte, n int)
+func copyNonTemporal(dst, src *byte, n int)

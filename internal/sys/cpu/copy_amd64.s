@@ -43,10 +43,10 @@ TEXT ·isAMD(SB), NOSPLIT, $0-1
 	SETEQ ret+0(FP)
 	RET
 
-// func streamLines(dst, src *byte, n int)
+// func copyNonTemporal(dst, src *byte, n int)
 //
 // It needs dst to start a cache line, and n to be one or more whole lines.
-TEXT ·streamLines(SB), NOSPLIT, $0-24
+TEXT ·copyNonTemporal(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX

@@ -21,7 +21,7 @@ var matchRules = []rule{
 	{"MatchingFollowsTheModel", 3, matchingFollowsTheModel},
 }
 
-const receive = matching.Stay | matching.Consume
+const receive = matching.WaitForMatch | matching.Consume
 
 // A message is an envelope that was sent, and the size of its payload.
 type message struct {
@@ -30,7 +30,7 @@ type message struct {
 	size int
 }
 
-func (m message) payload() []byte { return pattern(int(m.Bits)+int(m.Send)+m.size, m.size) }
+func (m message) payload() []byte { return pattern(int(m.Bits)+int(m.SendID)+m.size, m.size) }
 
 // A post is a call of Post and its answer.
 type post struct {
@@ -87,7 +87,7 @@ func (r *rank) Matched(id mtl.ID, from mtl.Peer, e matching.Envelope, payload []
 func (r *rank) Missed(id mtl.ID) { r.answer("Missed", id) }
 
 func (r *rank) message(bits uint64, size int) message {
-	return message{matching.Envelope{Bits: bits, Len: int64(size), Send: r.newID()}, r.self, size}
+	return message{matching.Envelope{Bits: bits, Len: int64(size), SendID: r.newID()}, r.self, size}
 }
 
 func (r *rank) tryEnvelope(to *rank, m message) bool {
@@ -138,14 +138,14 @@ func envelopesArriveWhole(j *job, from, to *rank) {
 		m := from.message(uint64(i)*0x9e3779b97f4a7c15, size)
 		m.Kind = uint8(i)
 		m.Len += []int64{0, 1, 1 << 32, 1 << 62}[i/2%4]
-		m.Send = []mtl.ID{0, m.Send, math.MaxUint64}[i%3]
+		m.SendID = []mtl.ID{0, m.SendID, math.MaxUint64}[i%3]
 		if i%2 == 0 {
 			p := to.post(exactly(m), receive)
 			from.sendEnvelope(to, m)
 			j.expect(p, &m)
 		} else {
 			from.sendEnvelope(to, m)
-			j.expect(to.post(anything, matching.Stay), &m)
+			j.expect(to.post(anything, matching.WaitForMatch), &m)
 			j.expect(to.post(exactly(m), receive), &m)
 		}
 	}
@@ -154,7 +154,7 @@ func envelopesArriveWhole(j *job, from, to *rank) {
 func injectedMessagesArriveWhole(j *job, from, to *rank) {
 	for i, size := range append(sizesUpTo(from.route(to).Limits().Packet), 0) {
 		m := from.message(uint64(i)*0x9e3779b97f4a7c15, size)
-		m.Kind, m.Send = uint8(i), 0
+		m.Kind, m.SendID = uint8(i), 0
 		injector, first := from.route(to).Injector(m.Kind)
 		j.until("room for a message", func() bool { return injector.Inject(first, m.Bits, m.payload(), i%2 == 0) })
 		from.endpoint.Flush()
@@ -208,12 +208,12 @@ func matchedMaySend(j *job, from, to *rank) {
 }
 
 func anEnvelopeWakesASleepingRank(j *job, from, to *rank) {
-	for _, mode := range []matching.Mode{receive, matching.Stay} {
+	for _, mode := range []matching.Mode{receive, matching.WaitForMatch} {
 		p := to.post(anything, mode)
 		j.letSleep(to)
 		m := from.sendEnvelope(to, from.message(1, 8))
 		j.expect(p, &m)
-		if mode == matching.Stay {
+		if mode == matching.WaitForMatch {
 			j.expect(to.post(anything, matching.Consume), &m)
 		}
 	}
@@ -240,7 +240,7 @@ func unlinkRacingAnEnvelope(j *job, from, to *rank) {
 func envelopesOutliveTheirSender(j *job) {
 	a, b := j.connectedPair()
 	first, second := b.sendEnvelope(a, b.message(1, 100)), b.sendEnvelope(a, b.message(2, 0))
-	j.expect(a.post(exactly(second), matching.Stay), &second)
+	j.expect(a.post(exactly(second), matching.WaitForMatch), &second)
 	b.close()
 	_ = j.awaitLoss(a, b)
 	j.expect(a.post(exactly(second), receive), &second)

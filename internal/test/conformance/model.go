@@ -69,7 +69,7 @@ func (m *model) post() {
 		Ignore: []uint64{0, 0, 0, 3, 1, 1<<40 | 3}[m.rand.IntN(6)],
 		Peer:   mtl.Peer(m.rand.IntN(len(m.ranks)+1) - 1),
 	}
-	mode := []matching.Mode{receive, receive, receive, matching.Stay, matching.Consume, 0}[m.rand.IntN(6)]
+	mode := []matching.Mode{receive, receive, receive, matching.WaitForMatch, matching.Consume, 0}[m.rand.IntN(6)]
 	p := m.to.post(match, mode)
 	switch i := m.oldest(match); {
 	case i >= 0:
@@ -77,7 +77,7 @@ func (m *model) post() {
 		if mode&matching.Consume != 0 {
 			m.unmatched = slices.Delete(m.unmatched, i, i+1)
 		}
-	case mode&matching.Stay != 0:
+	case mode&matching.WaitForMatch != 0:
 		m.posted = append(m.posted, p)
 	default:
 		m.expect(p, nil)
@@ -105,14 +105,14 @@ func (m *model) withdraw() {
 	i := m.rand.IntN(len(m.unmatched))
 	e := m.unmatched[i]
 	route := m.to.route(m.ranks[e.from])
-	if route.Withdraw(e.Send + 1<<20) {
+	if route.Withdraw(e.SendID + 1<<20) {
 		m.Fatal("Withdraw deleted an envelope that was never sent")
 	}
-	if !route.Withdraw(e.Send) {
+	if !route.Withdraw(e.SendID) {
 		m.Fatal("Withdraw left an envelope that was waiting")
 	}
 	m.unmatched = slices.Delete(m.unmatched, i, i+1)
-	if route.Withdraw(e.Send) {
+	if route.Withdraw(e.SendID) {
 		m.Fatal("Withdraw deleted an envelope twice")
 	}
 }

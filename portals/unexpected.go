@@ -34,14 +34,15 @@ type index struct {
 
 func (x *index) keyOf(m *message) key {
 	if x.class.bySend {
-		return key{uint64(m.envelope.Send), m.from}
+		return key{uint64(m.envelope.SendID), m.from}
 	}
 	return x.class.key(m.from, m.envelope.Bits)
 }
 
-// overflowList is the list of unexpected messages. A search looks at each message at
+// unexpectedList is the messages that no receive has matched, which Portals calls the overflow list.
+// A search looks at each message at
 // most once per class, so its cost does not grow with the list.
-type overflowList struct {
+type unexpectedList struct {
 	arrivals list.List[message]
 	indexes  []index
 	messages pool.Records[message]
@@ -49,7 +50,7 @@ type overflowList struct {
 	payloads pool.Bytes
 }
 
-func (o *overflowList) add(from mtl.Peer, e matching.Envelope, payload []byte) *message {
+func (o *unexpectedList) add(from mtl.Peer, e matching.Envelope, payload []byte) *message {
 	m := o.messages.Get()
 	m.from, m.envelope, m.payload = from, e, o.payloads.Clone(payload)
 	o.arrivals.Push(&m.arrival, m)
@@ -62,7 +63,7 @@ func (o *overflowList) add(from mtl.Peer, e matching.Envelope, payload []byte) *
 }
 
 // oldest returns the first message with a key of class c, or nil.
-func (o *overflowList) oldest(c class, k key) *message {
+func (o *unexpectedList) oldest(c class, k key) *message {
 	x := o.index(c)
 	if m := x.oldest(k); m != nil {
 		return m
@@ -80,7 +81,7 @@ func (o *overflowList) oldest(c class, k key) *message {
 	return nil
 }
 
-func (o *overflowList) index(c class) *index {
+func (o *unexpectedList) index(c class) *index {
 	for i := range o.indexes {
 		if o.indexes[i].class == c {
 			return &o.indexes[i]
@@ -91,7 +92,7 @@ func (o *overflowList) index(c class) *index {
 }
 
 // remove takes m off the list. It stays readable until it is recycled.
-func (o *overflowList) remove(m *message) {
+func (o *unexpectedList) remove(m *message) {
 	for i := range o.indexes {
 		if o.indexes[i].unhashed == &m.arrival {
 			o.indexes[i].unhashed = m.arrival.Next()
@@ -105,7 +106,7 @@ func (o *overflowList) remove(m *message) {
 	}
 }
 
-func (o *overflowList) recycle(m *message) {
+func (o *unexpectedList) recycle(m *message) {
 	o.payloads.Put(m.payload)
 	m.payload = nil
 	o.messages.Put(m)

@@ -9,20 +9,20 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// priorityList holds posts in the order in which they were made. A post starts in a queue,
+// postedList holds posts in the order in which they were made. A post starts in a queue,
 // and moves to a hash table only when an envelope passes it and many others by. So traffic
 // that arrives about in the order posted is never hashed. Every hashed post is older than
 // every queued one.
 //
-// A post's age is its number in that order, so the lower of two ages is the older post's.
-type priorityList struct {
+// A post's seq is its number in that order. Portals calls this the priority list.
+type postedList struct {
 	queue []queuedPost // Those from first on are still waiting.
 	first int
-	base  matching.Ticket // This is the age of queue[0].
+	base  matching.Ticket // This is the seq of queue[0].
 
 	tables []*table[hashedPost] // There is one for each class of wildcard in use.
 	hashed int                  // This counts the posts in them.
-	byAge  []*hashedPost        // It has those posts, oldest first, among some that have left.
+	bySeq  []*hashedPost        // It has those posts, oldest first, among some that have left.
 	spare  pool.Records[hashedPost]
 }
 
@@ -44,14 +44,14 @@ const minQueue = 128
 type hashedPost struct {
 	place[hashedPost]
 	id  mtl.ID
-	age matching.Ticket
+	seq matching.Ticket
 }
 
-func (l *priorityList) hasRoom() bool { return len(l.queue) < cap(l.queue) }
+func (l *postedList) hasRoom() bool { return len(l.queue) < cap(l.queue) }
 
 // makeRoom moves the waiting posts to the front of a queue that is full, and sees that as
 // many again will fit.
-func (l *priorityList) makeRoom() {
+func (l *postedList) makeRoom() {
 	if !l.hasRoom() {
 		l.queue = slices.Delete(l.queue, 0, l.first)
 		l.queue = slices.Grow(l.queue, max(len(l.queue), minQueue))
@@ -60,22 +60,22 @@ func (l *priorityList) makeRoom() {
 }
 
 // oversized reports whether a burst of posts has made the queue larger than is worth keeping.
-func (l *priorityList) oversized() bool { return cap(l.queue) > 2*pool.MaxRecords }
+func (l *postedList) oversized() bool { return cap(l.queue) > 2*pool.MaxRecords }
 
 // shrinkAfterBurst gives memory back once most of a burst's posts have left.
-func (l *priorityList) shrinkAfterBurst() {
+func (l *postedList) shrinkAfterBurst() {
 	if l.oversized() && len(l.queue)-l.first < cap(l.queue)/8 {
 		l.queue = append([]queuedPost(nil), l.queue[l.first:]...)
 		l.base, l.first = l.base+matching.Ticket(l.first), 0
 	}
-	if cap(l.byAge) > 2*pool.MaxRecords && l.hashed < cap(l.byAge)/8 {
+	if cap(l.bySeq) > 2*pool.MaxRecords && l.hashed < cap(l.bySeq)/8 {
 		l.recycleDeparted()
-		l.byAge = append([]*hashedPost(nil), l.byAge...)
+		l.bySeq = append([]*hashedPost(nil), l.bySeq...)
 	}
 }
 
-// add needs room, and returns the post's age.
-func (l *priorityList) add(m matching.Match, id mtl.ID) matching.Ticket {
+// add needs room, and returns the post's seq.
+func (l *postedList) add(m matching.Match, id mtl.ID) matching.Ticket {
 	n := len(l.queue)
 	l.queue = l.queue[:n+1]
 	l.queue[n] = queuedPost{m, id}
@@ -83,17 +83,17 @@ func (l *priorityList) add(m matching.Match, id mtl.ID) matching.Ticket {
 }
 
 // head returns the oldest post of all, if to take it needs no more than dropHead.
-func (l *priorityList) head() *queuedPost {
+func (l *postedList) head() *queuedPost {
 	if l.hashed > 0 || uint(l.first) >= uint(len(l.queue)) || l.oversized() {
 		return nil
 	}
 	return &l.queue[l.first]
 }
 
-func (l *priorityList) dropHead() { l.first++ }
+func (l *postedList) dropHead() { l.first++ }
 
 // take removes the oldest post that fits an envelope, and returns its id or zero.
-func (l *priorityList) take(from mtl.Peer, bits uint64) mtl.ID {
+func (l *postedList) take(from mtl.Peer, bits uint64) mtl.ID {
 	if p := l.oldestHashed(from, bits); p != nil {
 		return l.removeHashed(p)
 	}
@@ -108,19 +108,19 @@ func (l *priorityList) take(from mtl.Peer, bits uint64) mtl.ID {
 	return 0
 }
 
-// unlink removes the post of some age, and returns its id.
-func (l *priorityList) unlink(age matching.Ticket) mtl.ID {
-	for l.base+matching.Ticket(l.first) < age {
+// unlink removes the post of some seq, and returns its id.
+func (l *postedList) unlink(seq matching.Ticket) mtl.ID {
+	for l.base+matching.Ticket(l.first) < seq {
 		l.hashHead()
 	}
-	if age == l.base+matching.Ticket(l.first) {
+	if seq == l.base+matching.Ticket(l.first) {
 		return l.removeQueued(&l.queue[l.first])
 	}
-	i, _ := slices.BinarySearchFunc(l.byAge, age, func(p *hashedPost, age matching.Ticket) int { return cmp.Compare(p.age, age) })
-	return l.removeHashed(l.byAge[i])
+	i, _ := slices.BinarySearchFunc(l.bySeq, seq, func(p *hashedPost, seq matching.Ticket) int { return cmp.Compare(p.seq, seq) })
+	return l.removeHashed(l.bySeq[i])
 }
 
-func (l *priorityList) removeQueued(p *queuedPost) mtl.ID {
+func (l *postedList) removeQueued(p *queuedPost) mtl.ID {
 	id := p.id
 	*p = vacated
 	for l.first < len(l.queue) && l.queue[l.first].id == 0 {
@@ -130,7 +130,7 @@ func (l *priorityList) removeQueued(p *queuedPost) mtl.ID {
 	return id
 }
 
-func (l *priorityList) removeHashed(p *hashedPost) mtl.ID {
+func (l *postedList) removeHashed(p *hashedPost) mtl.ID {
 	id := p.id
 	p.leave()
 	l.hashed--
@@ -138,9 +138,9 @@ func (l *priorityList) removeHashed(p *hashedPost) mtl.ID {
 	return id
 }
 
-func (l *priorityList) oldestHashed(from mtl.Peer, bits uint64) (oldest *hashedPost) {
+func (l *postedList) oldestHashed(from mtl.Peer, bits uint64) (oldest *hashedPost) {
 	for _, t := range l.tables {
-		if p := t.oldest(t.class.key(from, bits)); p != nil && (oldest == nil || p.age < oldest.age) {
+		if p := t.oldest(t.class.key(from, bits)); p != nil && (oldest == nil || p.seq < oldest.seq) {
 			oldest = p
 		}
 	}
@@ -148,24 +148,24 @@ func (l *priorityList) oldestHashed(from mtl.Peer, bits uint64) (oldest *hashedP
 }
 
 // hashHead moves the first post of the queue to the table of its class.
-func (l *priorityList) hashHead() {
-	head, age := &l.queue[l.first], l.base+matching.Ticket(l.first)
+func (l *postedList) hashHead() {
+	head, seq := &l.queue[l.first], l.base+matching.Ticket(l.first)
 	if l.dropHead(); head.id == 0 {
 		return
 	}
-	if len(l.byAge) > 2*l.hashed {
+	if len(l.bySeq) > 2*l.hashed {
 		l.recycleDeparted()
 	}
 	p, t := l.spare.Get(), l.table(classOf(head.match))
-	p.id, p.age = head.id, age
+	p.id, p.seq = head.id, seq
 	t.add(t.class.key(head.match.Peer, head.match.Bits), &p.place, p)
-	l.byAge = append(l.byAge, p)
+	l.bySeq = append(l.bySeq, p)
 	l.hashed++
 }
 
-// recycleDeparted takes the posts that have left their tables out of byAge.
-func (l *priorityList) recycleDeparted() {
-	l.byAge = slices.DeleteFunc(l.byAge, func(p *hashedPost) bool {
+// recycleDeparted takes the posts that have left their tables out of bySeq.
+func (l *postedList) recycleDeparted() {
+	l.bySeq = slices.DeleteFunc(l.bySeq, func(p *hashedPost) bool {
 		if p.queue == nil {
 			l.spare.Put(p)
 		}
@@ -173,7 +173,7 @@ func (l *priorityList) recycleDeparted() {
 	})
 }
 
-func (l *priorityList) table(c class) *table[hashedPost] {
+func (l *postedList) table(c class) *table[hashedPost] {
 	for _, t := range l.tables {
 		if t.class == c {
 			return t

@@ -1,0 +1,50 @@
+package pml
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weft-hpc/weft/internal/matching"
+)
+
+// unreceived counts messages that nobody received, and remembers the first one's tag.
+type unreceived struct {
+	count    int64
+	firstTag uint32 // with the library's bit
+}
+
+func (l *unreceived) add(env matching.Envelope) {
+	if l.count++; l.count == 1 {
+		l.firstTag = uint32(env.Bits)
+	}
+}
+
+// maxReported is how many errors of each sort Close quotes.
+const maxReported = 8
+
+// closeErrors is all that went wrong and that the program has not been told.
+func (e *Engine) closeErrors() error {
+	var found []error
+	for _, p := range e.peers.All() {
+		if p.lost != nil && !p.saidBye {
+			found = append(found, p.lost)
+		}
+		if l := p.swept; l.count > 0 {
+			found = append(found, fmt.Errorf("never received %d message(s) from rank %d, the first %s", l.count, p.rank, describeTag(uint64(l.firstTag))))
+		}
+		if l := p.sweptThere; l.count > 0 && p.rank != e.cfg.Rank {
+			found = append(found, fmt.Errorf("rank %d never received %d message(s) sent to it, the first %s", p.rank, l.count, describeTag(uint64(l.firstTag))))
+		}
+	}
+	total := len(found) + e.unreported.nAll
+	found = found[:min(len(found), maxReported)]
+	for o := range e.unreported.kept.All {
+		if len(found) < 2*maxReported {
+			found = append(found, fmt.Errorf("nobody waited for this error: %w", o.err))
+		}
+	}
+	if total > len(found) {
+		found = append(found, fmt.Errorf("and %d more error(s) that nobody waited for", total-len(found)))
+	}
+	return errors.Join(found...)
+}
