@@ -89,23 +89,18 @@ func (c *connector) dial(to mtl.Peer) {
 
 // serve runs a handshake on a socket, and then turns each byte that arrives into a wake-up.
 // Once a segment has been posted, the socket is the link's doorbell, and the link closes it.
-func (c *connector) serve(socket *net.UnixConn, handshake func(*net.UnixConn) (n connEvent, member bool)) {
+func (c *connector) serve(socket *net.UnixConn, handshake func(*net.UnixConn) (n connEvent, inJob bool)) {
 	defer c.untrack(socket)
-	n, member := handshake(socket)
-	if member {
+	n, inJob := handshake(socket)
+	if inJob {
 		c.post(n)
 	}
 	if n.segment == nil {
 		socket.Close()
 		return
 	}
-	for wakeBytes := make([]byte, 64); ; c.sink.Wake() {
-		if _, err := socket.Read(wakeBytes); err != nil {
-			if !errors.Is(err, net.ErrClosed) {
-				c.post(connEvent{peer: n.peer, lost: errHungUp})
-			}
-			return
-		}
+	if listenForWakes(socket, c.sink) {
+		c.post(connEvent{peer: n.peer, lost: errHungUp})
 	}
 }
 

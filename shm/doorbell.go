@@ -1,10 +1,13 @@
 package shm
 
 import (
+	"errors"
 	"net"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/mtl"
 )
 
 // doorbell is the socket that a segment came over. A byte written to it wakes the peer, and
@@ -33,21 +36,31 @@ func newDoorbell(socket *net.UnixConn) (w doorbell, uid int, err error) {
 	return w, uid, err
 }
 
-// ringIfAsleep must follow a fence, or it may miss a peer that is just falling asleep.
-func (d *doorbell) ringIfAsleep(asleep *atomic.Uint32) {
+// wakeIfAsleep must follow a fence, or it may miss a peer that is just falling asleep.
+func (d *doorbell) wakeIfAsleep(asleep *atomic.Uint32) {
 	if asleep.Load() != 0 {
-		d.ring(asleep)
+		d.wakePeer(asleep)
 	}
 }
 
 var wakeByte = []byte{0}
 
-// ring wakes the peer, unless another call has since it fell asleep. It ignores errors: a full socket will wake the peer anyway, and a broken one
+// wakePeer wakes the peer, unless another call has since it fell asleep. It ignores errors: a full socket will wake the peer anyway, and a broken one
 // is noticed by the goroutine that reads it.
-func (d *doorbell) ring(asleep *atomic.Uint32) {
+func (d *doorbell) wakePeer(asleep *atomic.Uint32) {
 	if asleep.Swap(0) != 0 {
 		_ = unix.Send(d.fd, wakeByte, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 	}
 }
 
 func (d *doorbell) close() { d.socket.Close() }
+
+// listenForWakes turns each byte that the peer writes to a doorbell into a call of Wake. It
+// returns when the socket is closed, and reports whether that was at the peer's end.
+func listenForWakes(socket *net.UnixConn, sink mtl.Sink) (hungUp bool) {
+	for wakeBytes := make([]byte, 64); ; sink.Wake() {
+		if _, err := socket.Read(wakeBytes); err != nil {
+			return !errors.Is(err, net.ErrClosed)
+		}
+	}
+}

@@ -58,7 +58,7 @@ func (c *connector) offerSegment(socket *net.UnixConn, to mtl.Peer, theirs addre
 }
 
 // acceptSegment takes a caller's segment, if the caller knows this rank's secret.
-func (c *connector) acceptSegment(socket *net.UnixConn) (_ connEvent, member bool) {
+func (c *connector) acceptSegment(socket *net.UnixConn) (_ connEvent, inJob bool) {
 	w, uid, err := newDoorbell(socket)
 	if err != nil || uid != os.Geteuid() {
 		return connEvent{}, false

@@ -7,10 +7,12 @@
 // nothing outlives the processes. Long messages may be copied straight from one process to
 // the other, by both at once.
 //
-// A packet's bytes are written before its flag, with release order, and read after
-// it, with acquire order. A rank that wants to sleep sets a flag and then looks
-// for work; its peer publishes work and then looks at the flag. All four accesses
-// are sequentially consistent, so one of the two sees the other, on arm64 too.
+// Each packet is announced by a word called its flag. The packet's bytes are written before
+// the flag, with release order, and read after it, with acquire order.
+//
+// A rank that wants to sleep sets its "asleep" word and then looks for work. Its peer publishes
+// work and then looks at that word. All four accesses are sequentially consistent, so one of
+// the two sees the other, on arm64 too.
 package shm
 
 import (
@@ -30,8 +32,8 @@ type link struct {
 
 	readers       []*reader
 	unfenced      []*writer // that have published a packet with no fence after it
-	exposing      []*conn   // whose peer may want help with a copy
-	copying       []*conn   // whose peer's memory this rank is reading
+	exposing      []*conn   // whose peer may want help with a read
+	readingConns  []*conn   // whose peer's memory this rank is reading
 	ending        []*conn   // that have failed or been dropped, and are not yet reported lost
 	prefetch      prefetcher
 	sentSincePoll int
@@ -59,7 +61,7 @@ func (l *link) Start(sink mtl.Sink) {
 
 func (l *link) Connect(to mtl.Peer) mtl.Conn {
 	c := l.conn(to)
-	if c.why == nil {
+	if c.endReason == nil {
 		l.connector.dial(to)
 	}
 	return c
@@ -83,11 +85,11 @@ func (l *link) Poll() (events int) {
 		if r.hasPacket() && !r.conn.dropped {
 			events += r.deliver()
 		} else {
-			r.run = 0
+			r.packetsInARow = 0
 		}
 	}
-	if len(l.exposing)+len(l.copying)+len(l.ending) > 0 || l.connector.events.Due() {
-		events += l.takeEvents() + l.helpCopy() + l.advanceCopies() + l.reportLosses()
+	if len(l.exposing)+len(l.readingConns)+len(l.ending) > 0 || l.connector.events.Due() {
+		events += l.takeEvents() + l.helpReads() + l.advanceReads() + l.reportLosses()
 	}
 	if len(l.prefetch) > 0 && events == 0 {
 		l.prefetch.step()
@@ -103,7 +105,7 @@ func (l *link) takeEvents() int {
 		case n.lost != nil:
 			c.hungUp = true
 			c.startEnd(n.lost)
-		case c.dropped || n.outgoing && c.why != nil || !n.outgoing && c.in != nil:
+		case c.dropped || n.outgoing && c.endReason != nil || !n.outgoing && c.in != nil:
 			n.discard()
 		case n.outgoing:
 			c.out = &writer{segment: *n.segment, doorbell: n.doorbell, link: l}
@@ -118,13 +120,13 @@ func (l *link) takeEvents() int {
 func (l *link) reportLosses() (events int) {
 	for i := 0; i < len(l.ending); i++ {
 		c := l.ending[i]
-		if !c.ended() {
+		if !c.tryFinishEnding() {
 			continue
 		}
 		l.ending = slices.Delete(l.ending, i, i+1)
 		l.readers = slices.DeleteFunc(l.readers, func(r *reader) bool { return r.conn == c })
 		c.release()
-		l.sink.Lost(c.peer, c.why)
+		l.sink.Lost(c.peer, c.endReason)
 		i, events = i-1, events+1
 	}
 	return events
@@ -133,7 +135,7 @@ func (l *link) reportLosses() (events int) {
 func (l *link) Flush() {
 	for _, w := range l.unfenced {
 		if w.unfenced {
-			w.fenceAndRing()
+			w.fenceAndWake()
 		}
 	}
 	l.unfenced = l.unfenced[:0]
@@ -145,14 +147,14 @@ func (l *link) Arm() mtl.Rest {
 	for _, c := range l.conns.All() {
 		if c.in != nil {
 			c.in.readerAsleep.Store(1)
-			busy = busy || !c.dropped && c.in.hasPacket() || c.copyCanAdvance()
+			busy = busy || !c.dropped && c.in.hasPacket() || c.readCanAdvance()
 		}
-		if w := c.out; w != nil && (w.refused > 0 || len(c.exposed) > 0) {
+		if w := c.out; w != nil && (w.refusedLen > 0 || len(c.exposed) > 0) {
 			w.writerAsleep.Store(1)
 			busy = busy || w.refusedNowFits() || c.canHelp()
 		}
 	}
-	if busy || slices.ContainsFunc(l.ending, (*conn).ended) {
+	if busy || slices.ContainsFunc(l.ending, (*conn).tryFinishEnding) {
 		return mtl.Busy
 	}
 	return mtl.Sleep
@@ -179,12 +181,12 @@ func (l *link) Close() error {
 	deadline := time.Now().Add(closeWait)
 	for _, c := range l.conns.All() {
 		c.startEnd(errors.New("closed"))
-		for !c.abandonCopy() && time.Now().Before(deadline) {
+		for !c.tryAbandonReads() && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)
 			l.takeEvents() // The peer may have died.
 		}
-		if !c.abandonCopy() {
-			c.strandCopies()
+		if !c.tryAbandonReads() {
+			c.strandReads()
 		}
 		c.release()
 	}

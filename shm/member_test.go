@@ -134,8 +134,8 @@ func TestCloseKeepsABufferThatAStoppedPeerMayStillWriteTo(t *testing.T) {
 
 	c, dst := l.(*link).conn(1), make([]byte, 1<<20)
 	require.NoError(t, c.Read(dst, mtl.Key{1, 0, uint64(len(dst))}, 1))
-	claims := c.in.copy.load()
-	require.True(t, c.in.copy.swap(claims, claims.withoutBack()), "the peer claims a piece, and stops")
+	claims := c.in.read.load()
+	require.True(t, c.in.read.compareAndSwap(claims, claims.withoutBack()), "the peer claims a piece, and stops")
 	kept := weak.Make(&dst[0])
 	require.NoError(t, l.Close())
 	runtime.GC()

@@ -6,15 +6,15 @@ import "github.com/weft-hpc/weft/internal/sys/cpu"
 // as all the rest of a short send. So the writer fetches lines before it needs them.
 
 const (
-	streamAfter  = 2             // More packets than this with no poll between them are taken for a stream.
-	streamLead   = 4             // In a stream, the slots of the packet so many further on are fetched.
-	maxExchanged = 512           // Up to this length, the peer's packets in an exchange are fetched as this rank sends its own.
-	prefetchStep = 4 * cacheLine // A poll fetches this much. More would hold up the packet that it awaits.
+	burstAfter       = 2             // More packets than this with no poll between them are taken for a burst.
+	burstLead        = 4             // In a burst, the slots of the packet so many further on are fetched.
+	maxReplyPrefetch = 512           // Up to this length, the peer's packets in an exchange are fetched as this rank sends its own.
+	prefetchStep     = 4 * cacheLine // A poll fetches this much. More would hold up the packet that it awaits.
 )
 
-// prefetchSlots follows a packet of so many slots in a stream.
+// prefetchSlots follows a packet of so many slots in a burst.
 func (w *writer) prefetchSlots(slots uint64) {
-	cpu.PrefetchForWriting(w.slots[(w.slotsUsed+streamLead*slots)%slotCount*cacheLine:][:slots*cacheLine])
+	cpu.PrefetchForWriting(w.slots[(w.slotsUsed+burstLead*slots)%slotCount*cacheLine:][:slots*cacheLine])
 }
 
 // prefetcher is where another packet like the last one written would go. Polls that find
@@ -25,7 +25,7 @@ type prefetcher []byte
 // nextPacket returns what is worth fetching of the place of another packet of n bytes.
 func (w *writer) nextPacket(n int) prefetcher {
 	switch {
-	case n <= maxInline:
+	case isInline(n):
 		return w.slot(w.slotsUsed).inline[firstLine:n] // The reader is polling the first line.
 	case !w.fits(n) || w.stores.Bypasses(n) || w.stores.TrialDue(n):
 		return nil

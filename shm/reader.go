@@ -29,11 +29,11 @@ type reader struct {
 
 	slotsUsed, bytesUsed         uint64
 	slotsReturned, bytesReturned uint64 // as the writer was last told
-	run                          int    // packets since the ring was last found empty
+	packetsInARow                int    // packets since the ring was last found empty
 }
 
 func (r *reader) hasPacket() bool {
-	return uint32(atomic.LoadUint64(&r.slot(r.slotsUsed).flag)>>32) == markOf(r.slotsUsed)
+	return uint32(atomic.LoadUint64(&r.slot(r.slotsUsed).flag)>>32) == sequenceOf(r.slotsUsed)
 }
 
 // prefetchSlots starts to fetch the next slots, for an answer that is likely to be there soon.
@@ -45,30 +45,30 @@ func (r *reader) prefetchSlots(n uint64) {
 func (r *reader) deliver() (packets int) {
 	for {
 		s := r.slot(r.slotsUsed)
-		if n := int(uint32(s.flag)); n > 0 && n <= maxInline {
+		if n := int(uint32(s.flag)); n > 0 && isInline(n) {
 			if r.slotsUsed += inlineSlots(n); n > firstLine {
 				cpu.Prefetch(s.inline[firstLine:n]) // These lines then come while the header is matched.
 			}
 			r.sink.Packet(r.peer, s.inline[:n:n])
 		} else {
 			r.slotsUsed++
-			r.deliverLong(n)
+			r.deliverFromDataRing(n)
 		}
 		if r.slotsUsed-r.slotsReturned >= slotCount/4 {
 			r.returnRoom()
 		}
 		packets++
-		if r.run++; r.run < runBeforeBatching || packets == packetsPerPoll || r.conn.dropped {
+		if r.packetsInARow++; r.packetsInARow < runBeforeBatching || packets == packetsPerPoll || r.conn.dropped {
 			return packets
 		}
 		if !r.hasPacket() {
-			r.run = 0
+			r.packetsInARow = 0
 			return packets
 		}
 	}
 }
 
-func (r *reader) deliverLong(n int) {
+func (r *reader) deliverFromDataRing(n int) {
 	if n == 0 || n > r.conn.link.limits.Packet {
 		r.conn.Drop(fmt.Errorf("it announced a packet of %d bytes", n))
 		return
@@ -90,5 +90,5 @@ func (r *reader) returnRoom() {
 	r.slotsReturned, r.bytesReturned = r.slotsUsed, r.bytesUsed
 	r.bytesRead.Store(r.bytesUsed)
 	r.slotsRead.Store(r.slotsUsed)
-	r.doorbell.ringIfAsleep(&r.writerAsleep)
+	r.doorbell.wakeIfAsleep(&r.writerAsleep)
 }

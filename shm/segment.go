@@ -1,8 +1,6 @@
 package shm
 
 import (
-	"errors"
-	"fmt"
 	"sync/atomic"
 	"unsafe"
 
@@ -24,13 +22,13 @@ const (
 // since processors fetch lines in pairs.
 type padding [2 * cacheLine]byte
 
-// header is the start of a segment. The data ring, for long packets, follows it.
+// controlArea is the start of a segment. The data ring, for long packets, follows it.
 //
 // Each packet starts at a slot, with a flag that holds its length and the slot's position.
 // A short packet follows its flag, through as many slots as it needs, so that the reader
 // finds it in the same cache line or the next ones. A long packet takes one slot, and lies
 // in the data ring.
-type header struct {
+type controlArea struct {
 	// A packet that starts near the end runs on into the extra slots, and does not wrap.
 	slots [(slotCount + maxSlotsPerPacket) * cacheLine]byte
 
@@ -43,7 +41,7 @@ type header struct {
 	writerAsleep         atomic.Uint32
 	writerGone           atomic.Uint32 // The writer has given the reader up, and its exposed buffers may have been reused.
 	_                    padding
-	copy                 sharedCopy
+	read                 sharedRead
 }
 
 // slot is the view from one slot onwards. A position counts the slots ever used before it.
@@ -52,20 +50,23 @@ type slot struct {
 	inline [maxInline]byte
 }
 
-func (h *header) slot(position uint64) *slot {
-	return (*slot)(unsafe.Pointer(&h.slots[position%slotCount*cacheLine]))
+func (a *controlArea) slot(position uint64) *slot {
+	return (*slot)(unsafe.Pointer(&a.slots[position%slotCount*cacheLine]))
 }
 
-// markOf returns the upper half of the flag at a position. It differs in each lap of the
-// ring, and is not zero in the first, when the memory is.
-func markOf(position uint64) uint32 { return uint32(position + 1) }
+// sequenceOf returns the upper half of the flag at a position. It differs in each lap of the
+// ring, and is never zero in the first, so that fresh memory holds no flag.
+func sequenceOf(position uint64) uint32 { return uint32(position + 1) }
 
 // newFlag returns the flag of a packet of n bytes.
-func newFlag(position uint64, n int) uint64 { return uint64(markOf(position))<<32 | uint64(n) }
+func newFlag(position uint64, n int) uint64 { return uint64(sequenceOf(position))<<32 | uint64(n) }
+
+// isInline reports whether a packet of n bytes lies in the ring of slots, and not in the data ring.
+func isInline(n int) bool { return n <= maxInline }
 
 // slotsFor returns the number of slots that a packet of n bytes takes.
 func slotsFor(n int) uint64 {
-	if n > maxInline {
+	if !isInline(n) {
 		return 1
 	}
 	return inlineSlots(n)
@@ -73,11 +74,11 @@ func slotsFor(n int) uint64 {
 
 func inlineSlots(n int) uint64 { return uint64(n+flagSize+cacheLine-1) / cacheLine }
 
-const headerSize = (int(unsafe.Sizeof(header{})) + 4095) &^ 4095
+const controlSize = (int(unsafe.Sizeof(controlArea{})) + 4095) &^ 4095
 
 // segment is one direction between two ranks: shared memory with no name.
 type segment struct {
-	*header
+	*controlArea
 	data    []byte // the data ring, whose length is a power of two
 	mapping []byte
 
@@ -102,41 +103,25 @@ func dataSize(neighbors int) int {
 	return 64 << 10
 }
 
-const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
-
-// createSegment returns a new segment and a descriptor for its reader to map. It
-// does not live in /dev/shm, whose size therefore does not matter.
+// createSegment returns a new segment, and a descriptor for its reader to map.
 func createSegment(dataSize int) (*segment, int, error) {
-	fd, err := unix.MemfdCreate("weft", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	mapping, fd, err := createSealed("weft", controlSize+dataSize)
 	if err != nil {
-		return nil, 0, fmt.Errorf("memfd_create: %w", err)
+		return nil, 0, err
 	}
-	var s *segment
-	if err = unix.Ftruncate(fd, int64(headerSize+dataSize)); err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, seals)
-	}
-	if err == nil {
-		s, err = mapSegment(fd, dataSize)
-	}
-	if err != nil {
-		unix.Close(fd)
-		return nil, 0, fmt.Errorf("make a shared segment: %w", err)
-	}
-	return s, fd, nil
+	return newSegment(mapping), fd, nil
 }
 
-// mapSegment insists on the size and the seals, so that no access can raise SIGBUS.
 func mapSegment(fd, dataSize int) (*segment, error) {
-	var stat unix.Stat_t
-	has, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0)
-	if err != nil || has&seals != seals || unix.Fstat(fd, &stat) != nil || stat.Size != int64(headerSize+dataSize) {
-		return nil, errors.New("the segment is not sealed at the agreed size")
-	}
-	mapping, err := unix.Mmap(fd, 0, headerSize+dataSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	mapping, err := mapSealed(fd, controlSize+dataSize)
 	if err != nil {
-		return nil, fmt.Errorf("mmap: %w", err)
+		return nil, err
 	}
-	return &segment{header: (*header)(unsafe.Pointer(&mapping[0])), data: mapping[headerSize:], mapping: mapping}, nil
+	return newSegment(mapping), nil
+}
+
+func newSegment(mapping []byte) *segment {
+	return &segment{controlArea: (*controlArea)(unsafe.Pointer(&mapping[0])), data: mapping[controlSize:], mapping: mapping}
 }
 
 func (s *segment) unmap() { _ = unix.Munmap(s.mapping) } // It fails only if the segment is not mapped.
@@ -153,7 +138,7 @@ const (
 func (s *segment) faultIn(slotsUsed, bytesUsed uint64) {
 	if !s.slotsFaulted && slotsUsed >= slotsBeforeFaultIn {
 		s.slotsFaulted = true
-		_ = unix.Madvise(s.mapping[:headerSize], unix.MADV_POPULATE_WRITE)
+		_ = unix.Madvise(s.mapping[:controlSize], unix.MADV_POPULATE_WRITE)
 	}
 	if !s.dataFaulted && bytesUsed >= bytesBeforeFaultIn {
 		s.dataFaulted = true
@@ -165,12 +150,12 @@ func (s *segment) faultIn(slotsUsed, bytesUsed uint64) {
 // it, and the count after it. Both ends compute it, so no offset is exchanged.
 // Packets start on a cache line and never wrap.
 func (s *segment) place(used uint64, n int) (packet []byte, after uint64) {
-	after = s.after(used, n)
+	after = s.bytesUsedAfter(used, n)
 	at := (after - wholeLines(n)) & uint64(len(s.data)-1)
 	return s.data[at : at+uint64(n) : at+uint64(n)], after
 }
 
-func (s *segment) after(used uint64, n int) uint64 {
+func (s *segment) bytesUsedAfter(used uint64, n int) uint64 {
 	size := uint64(len(s.data))
 	if left := size - used&(size-1); wholeLines(n) > left {
 		used += left
