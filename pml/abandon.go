@@ -3,6 +3,8 @@ package pml
 import (
 	"slices"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/job/hang"
 )
 
 // A rank that is in Close starts no send and posts no receive, so a wait that only it could
@@ -14,13 +16,14 @@ const closeGrace = 2 * time.Second
 // abandonState is what the engine remembers between its searches for abandoned waits.
 type abandonState struct {
 	hasAbandoned bool // It has ended one.
-	// stillChecks counts the searches in a row that found every goroutine of the program blocked.
-	stillChecks int
-	warned      bool
+	// stillSince is the first of a row of searches that found no goroutine of the program active, or zero.
+	stillSince time.Time
+	warned     bool
 }
 
-// stillChecksNeeded is more than one, because a goroutine that has just been woken looks blocked.
-const stillChecksNeeded = 2
+// channelGrace is how long a wait for AnySource goes on for the sake of goroutines that wait on
+// channels. Nothing tells a timer's channel from one that only the stuck goroutine would serve.
+const channelGrace = 15 * time.Second
 
 // endAbandonedWaits may release the lock.
 func (e *Engine) endAbandonedWaits(now time.Time) {
@@ -41,7 +44,7 @@ func (e *Engine) endAbandonedWaits(now time.Time) {
 		}
 	}
 	if wildcard == nil || othersMayEnd {
-		e.stillChecks = 0
+		e.stillSince = time.Time{}
 	} else {
 		e.abandonWildcards(now)
 	}
@@ -98,17 +101,22 @@ func (c *Comm) othersHaveLeft(now time.Time) bool {
 // abandonWildcards is called when every blocked call waits for AnySource, and only this rank
 // itself could still send to it. It ends those waits unless some goroutine may yet do so.
 func (e *Engine) abandonWildcards(now time.Time) {
-	sendsToItself := e.peers.Get(e.cfg.Rank) != nil // It may do so again from a timer, which has no goroutine yet.
-	e.driver.Unlock()
-	mayRun := sendsToItself || e.cfg.ProgramMayRun()
-	e.driver.Lock()
-	if mayRun {
-		e.stillChecks = 0
+	activity := hang.Active // A rank that has sent to itself may do so again from a timer, which has no goroutine yet.
+	if e.peers.Get(e.cfg.Rank) == nil {
+		e.driver.Unlock()
+		activity = e.cfg.Activity()
+		e.driver.Lock()
+	}
+	if activity == hang.Active {
+		e.stillSince = time.Time{}
 		e.warnOfLongWildcardWait(now)
 		return
 	}
-	if e.stillChecks++; e.stillChecks < stillChecksNeeded || e.closing {
-		return
+	if e.stillSince.IsZero() {
+		e.stillSince = now
+	}
+	if still := now.Sub(e.stillSince); e.closing || still == 0 || activity == hang.Uncertain && still < channelGrace {
+		return // One look proves nothing, because a goroutine that has just been woken looks blocked.
 	}
 	// The goroutine that is released may go on to send what the others wait for, so only
 	// one wait ends. The receives that are pending now get no grace, or a WaitAll would take

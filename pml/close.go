@@ -17,8 +17,9 @@ type closeState struct {
 	closed    bool   // The transport is gone.
 	rounds    uint64 // This has a bit for each round of the barrier whose packet has come.
 
-	sweeps  bool // Messages that no receive wants are being taken and refused.
-	sweeper *op  // This is the claim that takes the next of them.
+	sweeps   bool // Messages that no receive wants are being taken and refused.
+	sweptAll bool // The sweep is over, and it is too late for a new peer to join in.
+	sweeper  *op  // This is the claim that takes the next of them.
 }
 
 // peerCloseState is how far a peer has come in Close, and what was left unreceived on both sides.
@@ -82,7 +83,7 @@ func (e *Engine) closeHandshake(ctx context.Context) error {
 	if err := e.untilPeers(ctx, func(p *peer) bool { return p.isClosing() && p.envelopesIn >= p.envelopesDue }); err != nil {
 		return err
 	}
-	e.sweeps = false
+	e.sweeps, e.sweptAll = false, true
 	for o := range e.slots.pending {
 		if o.state == posted {
 			o.withdraw(errUnmatchedAtClose)

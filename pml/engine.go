@@ -19,6 +19,7 @@ import (
 	"github.com/weft-hpc/weft/internal/container/list"
 	"github.com/weft-hpc/weft/internal/container/paged"
 	"github.com/weft-hpc/weft/internal/container/pool"
+	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/progress"
@@ -34,9 +35,9 @@ type Config struct {
 	// PeerError makes the error for a lost rank of the world. It is called under the
 	// engine's lock, before the program hears of the loss, and must not block.
 	PeerError func(rank int, why error) error
-	// ProgramMayRun reports whether any goroutine of the program could go on without a
-	// message arriving. It is called seldom, and without the engine's lock.
-	ProgramMayRun func() bool
+	// Activity says whether any goroutine of the program could go on without a message
+	// arriving. It is called seldom, and without the engine's lock.
+	Activity func() hang.Activity
 }
 
 // Engine is one rank's end of all its messages.

@@ -9,6 +9,7 @@ import (
 
 var (
 	errClosed           = fmt.Errorf("%w: Close has been called", errs.ErrClosed)
+	errTooLate          = errors.New("it first made contact when this rank had all but closed")
 	errCanceled         = errs.ErrCanceled
 	errUnmatchedAtClose = fmt.Errorf("%w: %w with the receive unmatched", errs.ErrCanceled, errs.ErrClosed)
 	errNothing          = errors.New("no such message") // the answer to a probe that does not wait

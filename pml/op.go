@@ -117,7 +117,7 @@ type spareOps struct {
 
 func (s *spareOps) take() *op {
 	o := s.first
-	s.first = o.nextSpare
+	s.first, o.nextSpare = o.nextSpare, nil // A record in use must not keep a dropped one alive.
 	s.count--
 	return o
 }
@@ -217,6 +217,10 @@ func (o *op) tryRecycle() bool {
 
 func (o *op) collectSlowly() (err error) {
 	e := o.engine
+	if e == noEngine { // The caller may hold only another engine's lock, so nothing shared is touched.
+		o.gen++
+		return o.err
+	}
 	if x := o.extension; x != nil {
 		if err = x.err; x.unreported {
 			e.unreported.remove(o)

@@ -65,7 +65,9 @@ func (e *Engine) connect(rank int) *peer {
 	p.setInjectLimit()
 	e.peers.Add(rank, p)
 	p.sendControl(control{kind: hello})
-	if e.closing {
+	if e.sweptAll {
+		route.Drop(errTooLate) // Only after a loss can this rank have passed the barrier without it.
+	} else if e.closing {
 		p.sendQueued() // This tells it that this rank is in Close.
 	}
 	return p

@@ -10,7 +10,6 @@ import (
 
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
-	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/job/wireup"
 	"github.com/weft-hpc/weft/pml"
@@ -52,7 +51,7 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 	r.Engine = pml.New(opened.Transport, pml.Config{
 		Rank: l.Boot.Rank(), Size: l.Boot.Size(), Settings: r.Settings, Log: log,
 		Progress: l.progressConfig(opened.Waiting), PeerError: peerError,
-		ProgramMayRun: func() bool { return l.Goroutines.Activity() != hang.Blocked },
+		Activity: l.Goroutines.Activity,
 	})
 	if l.Monitor != nil {
 		r.stopMonitor = l.Monitor(r.Engine)

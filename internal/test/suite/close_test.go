@@ -3,6 +3,7 @@ package suite_test
 import (
 	"context"
 	"errors"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 
@@ -214,4 +215,24 @@ func lateCancelSpoilsNothing(ctx context.Context, t *T, world *mpi.Comm) {
 	pause()
 	unmatched.Cancel()
 	t.is(errOf(unmatched.Wait(ctx)), mpi.ErrCanceled)
+}
+
+// A lost rank counts as having done its part in the barrier, so rank 0 passes it while rank 5 is still at work.
+func TestAFirstContactAfterTheBarrierDoesNotHangClose(t *testing.T) {
+	const ranks, lost, late = 8, 6, 5
+	j := startJob(t, config{"memory", auto}, ranks)
+	leaveAlone(j.worlds[lost].Job())
+	j.each(t, func(ctx context.Context, t *T, world *mpi.Comm) {
+		switch world.Rank() {
+		case lost:
+			return
+		case late:
+			for range 10 {
+				pause()
+			}
+			_ = world.Send(ctx, mpi.Join(), 0, 0) // It fails if rank 0 has gone.
+		}
+		_ = t.close() // It reports losses, but it must return.
+		t.ok(ctx.Err())
+	})
 }

@@ -124,3 +124,15 @@ func (c *endingContext) Err() error {
 	defer c.cancel()
 	return c.Context.Err()
 }
+
+func TestAnySourceEndsLaterIfAGoroutineWaitsOnAChannel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it sleeps for 18 seconds")
+	}
+	afterOthersClose(t, 2, func(ctx context.Context, world *mpi.Comm) error {
+		result := make(chan error)
+		go func() { result <- receiveFromAny(ctx, world) }()
+		assert.ErrorIs(t, <-result, mpi.ErrClosed)
+		return nil
+	})
+}
