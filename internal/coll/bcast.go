@@ -43,7 +43,7 @@ func Bcast(ctx context.Context, g *Group, buf datatype.Buffer, root int) error {
 }
 
 func (g *Group) checkBcast(c *call, buf datatype.Buffer, root int) error {
-	if err := checkRooted[byte](g, root); err != nil {
+	if err := g.checkRoot(root); err != nil {
 		return err
 	}
 	if err := buf.Err(); err != nil {

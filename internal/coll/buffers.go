@@ -33,7 +33,7 @@ func Alltoallw(ctx context.Context, g *Group, dst, src []datatype.Buffer) error 
 
 // checkRootedBuffers accepts a buffer of this rank's own and, on the root, one for each rank.
 func (g *Group) checkRootedBuffers(c *call, n argNames, all []datatype.Buffer, own datatype.Buffer, root int) error {
-	if err := checkRooted[byte](g, root); err != nil {
+	if err := g.checkRoot(root); err != nil {
 		return err
 	}
 	if err := own.Err(); err != nil {

@@ -16,9 +16,16 @@ func checkType[T any]() error {
 	return nil
 }
 
-func checkRooted[T any](g *Group, root int) error {
+func (g *Group) checkRoot(root int) error {
 	if root < 0 || root >= g.size {
 		return errs.Invalid("root %d is outside 0..%d", root, g.size-1)
+	}
+	return nil
+}
+
+func checkRooted[T any](g *Group, root int) error {
+	if err := g.checkRoot(root); err != nil {
+		return err
 	}
 	return checkType[T]()
 }

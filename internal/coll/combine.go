@@ -1,7 +1,6 @@
 package coll
 
 import (
-	"cmp"
 	"unsafe"
 
 	"github.com/weft-hpc/weft/datatype"
@@ -37,7 +36,10 @@ func checkOp[T any](g *Group, c *call, op func(acc, in []T)) error {
 // checkVectors accepts the arguments of a reduction whose dst is as long as its src.
 func checkVectors[T any](g *Group, c *call, dst, src []T, op func(acc, in []T)) error {
 	c.dst, c.src, c.length = raw.Bytes(dst), raw.Bytes(src), len(src)
-	return cmp.Or(checkOp(g, c, op), checkSameOrDisjoint(dst, src))
+	if err := checkOp(g, c, op); err != nil || sameOrDisjoint(dst, src) {
+		return err
+	}
+	return checkSameOrDisjoint(dst, src)
 }
 
 // agreeOnReduction adds an operation and its element type to what the ranks must agree on.

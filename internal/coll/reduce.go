@@ -12,7 +12,7 @@ func Reduce[T any](ctx context.Context, g *Group, dst, src []T, op func(acc, in 
 }
 
 func checkReduce[T any](g *Group, c *call, dst, src []T, op func(acc, in []T), root int) error {
-	if err := checkRooted[T](g, root); err != nil {
+	if err := g.checkRoot(root); err != nil {
 		return err
 	}
 	if c.root = root; g.rank != root {
