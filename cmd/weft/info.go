@@ -63,7 +63,7 @@ gives every setting. It fails if a setting in the environment cannot be read.`,
 			if err != nil {
 				return err
 			}
-			return wireup.Check(s.Transport)
+			return wireup.CheckSettings(s)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON")

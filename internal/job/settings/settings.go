@@ -25,6 +25,7 @@ const (
 // "auto", and so left to the link, is -1.
 type Settings struct {
 	Transport, Interface string
+	Network              string
 	PeerTimeout          time.Duration
 	InitTimeout          time.Duration
 	BsendPool, MaxAlloc  int64
@@ -45,6 +46,8 @@ type Setting struct {
 var All = []Setting{
 	{"WEFT_TRANSPORT", Auto, "auto, shm, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE]",
 		text(func(s *Settings) *string { return &s.Transport })},
+	{"WEFT_NETWORK", Auto, "what the transport auto uses between hosts: fabric[:PROVIDER] or verbs[:DEVICE]",
+		text(func(s *Settings) *string { return &s.Network })},
 	{"WEFT_INTERFACE", Auto, "network interfaces to use between hosts: names or CIDRs, with commas",
 		text(func(s *Settings) *string { return &s.Interface })},
 	{"WEFT_PEER_TIMEOUT", "30s", "how long a peer's host may be unreachable before the peer is lost",

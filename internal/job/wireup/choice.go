@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/job/settings"
 )
 
 const (
@@ -21,6 +22,26 @@ type choice struct{ kind, detail string }
 func Check(name string) error {
 	_, err := parse(name)
 	return err
+}
+
+// CheckSettings is [Check] for the settings that name transports.
+func CheckSettings(s settings.Settings) error {
+	_, _, err := choose(s)
+	return err
+}
+
+// choose returns the transport, and the link that it uses between hosts.
+func choose(s settings.Settings) (transport, between choice, err error) {
+	if transport, err = parse(s.Transport); err != nil {
+		return transport, between, err
+	}
+	switch between, err = parse(s.Network); {
+	case err != nil || between.kind == sharedMemory || between.kind == fabricTagged:
+		err = errs.Invalid("WEFT_NETWORK: %q is not one of auto, fabric, fabric:PROVIDER, verbs, verbs:DEVICE", s.Network)
+	case transport.kind != auto:
+		between = transport
+	}
+	return transport, between, err
 }
 
 func parse(name string) (choice, error) {

@@ -4,13 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/verbs"
 )
+
+// localAddresser is a boot client that knows the address by which its rank reached rank 0.
+type localAddresser interface{ LocalAddr() netip.Addr }
+
+// bind reserves the ports at which peers on other hosts reach this rank.
+func (o *opener) bind(cfg mtl.Config) (*mesh.Listener, error) {
+	var known netip.Addr
+	if client, ok := o.Boot.(localAddresser); ok {
+		known = client.LocalAddr()
+	}
+	return mesh.Bind(cfg, o.Settings.Interface, known)
+}
 
 // networkEndpoint returns the open network link or tagged transport, or nil.
 func (o *opener) networkEndpoint() mtl.Endpoint {
@@ -27,7 +41,7 @@ func (o *opener) openNetwork(cfg mtl.Config) (err error) {
 			return err
 		}
 	}
-	switch o.choice.kind {
+	switch o.between.kind {
 	case fabricLink:
 		o.network, err = fabric.Open(cfg, o.fabricOptions())
 	case fabricTagged:
@@ -61,12 +75,12 @@ func (o *opener) openBestNetwork(cfg mtl.Config) (mtl.Link, error) {
 }
 
 func (o *opener) fabricOptions() fabric.Options {
-	return fabric.Options{Bound: o.bound(), Provider: o.choice.detail, Interface: o.Settings.Interface, Listener: o.listener, Namespace: boot.Namespace()}
+	return fabric.Options{Bound: o.bound(), Provider: o.between.detail, Interface: o.Settings.Interface, Listener: o.listener, Namespace: boot.Namespace()}
 }
 
 func (o *opener) verbsOptions() verbs.Options {
 	s := o.Settings
-	return verbs.Options{Device: o.choice.detail, Interface: s.Interface, Listener: o.listener, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID)}
+	return verbs.Options{Device: o.between.detail, Interface: s.Interface, Listener: o.listener, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID)}
 }
 
 // splitConfig describes a job on one host to a network link that must leave this namespace.

@@ -43,7 +43,8 @@ type Opened struct {
 // opener holds one rank's state while it turns a request into a transport.
 type opener struct {
 	Request
-	choice    choice
+	choice    choice // of the transport
+	between   choice // of the network link
 	info      peerInfo
 	neighbors []int // the ranks that the launcher puts on this host
 	isLocal   func(rank int) bool
@@ -80,7 +81,7 @@ func (o *opener) spansHosts() bool { return len(o.neighbors) < o.Boot.Size() }
 
 // openLinks opens the links that the launcher's hosts call for.
 func (o *opener) openLinks() (err error) {
-	o.choice, err = parse(o.Settings.Transport)
+	o.choice, o.between, err = choose(o.Settings)
 	if o.Link == nil && err == nil && o.choice.kind == auto {
 		o.Link = o.AutoLink
 	}
@@ -97,7 +98,10 @@ func (o *opener) openLinks() (err error) {
 		}
 	}
 	if o.spansHosts() {
-		if o.listener, err = mesh.Listen(nil, o.config(o.networkAddress), o.Settings.Interface); err != nil {
+		if o.listener, err = o.bind(o.config(o.networkAddress)); err != nil {
+			return err
+		}
+		if err := o.listener.Listen(); err != nil {
 			return err
 		}
 	}
@@ -139,7 +143,7 @@ func (o *opener) prepareForNamespaces() (err error) {
 	}
 	o.info.mailbox = string(o.mailbox.id[:])
 	if !o.spansHosts() && o.choice.kind != sharedMemory {
-		if o.listener, o.bindErr = mesh.Bind(o.splitConfig(), o.Settings.Interface); o.bindErr == nil {
+		if o.listener, o.bindErr = o.bind(o.splitConfig()); o.bindErr == nil {
 			o.info.reserved = string(o.listener.Address())
 		}
 	}

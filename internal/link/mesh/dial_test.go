@@ -65,7 +65,7 @@ func TestAnUnreachablePeerIsLostAfterTheTimeout(t *testing.T) {
 }
 
 func TestABoundListenerAcceptsNothingUntilItListens(t *testing.T) {
-	l, err := Bind(mtl.Config{Size: 1, Neighbors: 1}, "")
+	l, err := Bind(mtl.Config{Size: 1, Neighbors: 1}, "", netip.Addr{})
 	require.NoError(t, err)
 	defer l.Release()
 	_, err = net.Dial("tcp", l.address.sockets[0].String())

@@ -147,7 +147,7 @@ func newJob(t testing.TB, size int, adjust ...func(*Listener)) *job {
 	j := &job{TB: t}
 	for self := range mtl.Peer(size) {
 		listener, err := Bind(mtl.Config{Self: self, Size: size, Neighbors: size,
-			Lookup: func(p mtl.Peer) ([]byte, error) { return j.addresses[p], nil }}, "")
+			Lookup: func(p mtl.Peer) ([]byte, error) { return j.addresses[p], nil }}, "", netip.Addr{})
 		require.NoError(t, err)
 		for _, change := range adjust {
 			change(listener)

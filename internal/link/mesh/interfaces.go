@@ -29,21 +29,22 @@ func (i Interface) String() string { return fmt.Sprintf("%s (%v)", i.Name, i.Add
 // interfacesFor returns the addresses at which this rank may listen, best first and at
 // least one. setting is the text of WEFT_INTERFACE: names, CIDRs or addresses, in
 // order of preference. A job on one host gets loopback, whatever the setting names.
-func interfacesFor(cfg mtl.Config, setting string) ([]Interface, error) {
+// known, if it is valid, is an address by which this rank has already reached another.
+func interfacesFor(cfg mtl.Config, setting string, known netip.Addr) ([]Interface, error) {
 	all, err := hostInterfaces()
 	if err != nil {
 		return nil, fmt.Errorf("listing the network interfaces: %w", err)
 	}
-	return choose(all, setting, cfg.Neighbors >= cfg.Size)
+	return choose(all, setting, known.Unmap(), cfg.Neighbors >= cfg.Size)
 }
 
 // ExternalInterfaces returns the addresses that setting names or, if it is blank, all that
 // may reach other hosts. It serves a device, such as an RDMA port, that has no loopback.
 func ExternalInterfaces(setting string) ([]Interface, error) {
-	return interfacesFor(mtl.Config{Size: 2, Neighbors: 1}, setting)
+	return interfacesFor(mtl.Config{Size: 2, Neighbors: 1}, setting, netip.Addr{})
 }
 
-func choose(all []Interface, setting string, oneHost bool) ([]Interface, error) {
+func choose(all []Interface, setting string, known netip.Addr, oneHost bool) ([]Interface, error) {
 	slices.SortStableFunc(all, func(a, b Interface) int { return cmp.Compare(a.penalty(), b.penalty()) })
 	named, err := named(all, setting)
 	switch {
@@ -56,8 +57,20 @@ func choose(all []Interface, setting string, oneHost bool) ([]Interface, error) 
 	case named != nil:
 		return named, nil
 	}
-	return filter(all, "the job spans hosts, but no interface here seems to leave this one; "+interfaceAdvice,
+	return leadingOut(all, known)
+}
+
+// leadingOut returns the interfaces that may reach other hosts. The one that has the known address
+// comes first, whatever its name. If that is loopback, it serves only where there is nothing else.
+func leadingOut(all []Interface, known netip.Addr) ([]Interface, error) {
+	out, err := filter(all, "the job spans hosts, but no interface here seems to leave this one; "+interfaceAdvice,
 		func(i Interface) bool { return !i.Addr.IsLoopback() && !i.hostOnly() })
+	isKnown := func(i Interface) bool { return i.Addr == known }
+	first := slices.IndexFunc(all, isKnown)
+	if first < 0 || known.IsLoopback() && err == nil {
+		return out, err
+	}
+	return append([]Interface{all[first]}, slices.DeleteFunc(out, isKnown)...), nil
 }
 
 // filter returns the good interfaces, or an error with the given text if there is none.

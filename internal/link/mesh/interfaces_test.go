@@ -39,37 +39,59 @@ func TestInterfacesAreOrderedByTheSettingOrByTheirKind(t *testing.T) {
 		"FD00::/8":               {"eth6"},
 		"docker0":                {"docker0"},
 	} {
-		chosen, err := choose(host(), setting, false)
+		chosen, err := choose(host(), setting, netip.Addr{}, false)
 		require.NoError(t, err, setting)
-		var names []string
-		for _, i := range chosen {
-			names = append(names, i.Name)
-		}
-		require.Equal(t, want, names, setting)
+		require.Equal(t, want, namesOf(chosen), setting)
 
-		chosen, err = choose(host(), setting, true)
+		chosen, err = choose(host(), setting, netip.Addr{}, true)
 		require.NoError(t, err, setting)
 		require.Equal(t, []Interface{loopback}, chosen, "a job on one host")
 	}
 }
 
+func namesOf(interfaces []Interface) (names []string) {
+	for _, i := range interfaces {
+		names = append(names, i.Name)
+	}
+	return names
+}
+
+func TestAnAddressThatIsKnownToWorkComesFirst(t *testing.T) {
+	for _, c := range []struct {
+		all            []Interface
+		setting, known string
+		want           []string
+	}{
+		{host()[6:], "", "fd00::5", []string{"eth6", "eth0", "ib0"}},
+		{host()[6:], "", "10.7.7.7", []string{"eth0", "ib0", "eth6"}},
+		{host()[6:], "eth0", "10.2.0.5", []string{"eth0"}},
+		{host()[:4], "", "172.17.0.1", []string{"docker0", "unplugged"}},
+		{host()[:4], "", "127.0.0.1", []string{"unplugged"}},
+		{host()[:3], "", "127.0.0.1", []string{"lo"}},
+	} {
+		chosen, err := choose(c.all, c.setting, netip.MustParseAddr(c.known), false)
+		require.NoError(t, err, c)
+		require.Equal(t, c.want, namesOf(chosen), c)
+	}
+}
+
 func TestABadChoiceOfInterfaceSaysWhatThereIs(t *testing.T) {
 	for _, oneHost := range []bool{false, true} {
-		_, err := choose(host(), "ib7, 10.8.0.0/16", oneHost)
+		_, err := choose(host(), "ib7, 10.8.0.0/16", netip.Addr{}, oneHost)
 		require.ErrorIs(t, err, errs.ErrInvalid)
 		require.ErrorContains(t, err, "ib0 (10.2.0.5)")
-		_, err = choose(host(), "eth0,10.1.0.0/33", oneHost)
+		_, err = choose(host(), "eth0,10.1.0.0/33", netip.Addr{}, oneHost)
 		require.ErrorContains(t, err, `"10.1.0.0/33" is not a CIDR`)
 	}
-	_, err := choose(host()[:3], "", false)
+	_, err := choose(host()[:3], "", netip.Addr{}, false)
 	require.ErrorContains(t, err, "WEFT_INTERFACE")
 	require.ErrorContains(t, err, "docker0")
-	_, err = choose(host()[1:], "", true)
+	_, err = choose(host()[1:], "", netip.Addr{}, true)
 	require.ErrorContains(t, err, "loopback is down")
 }
 
 func TestThisHostHasLoopback(t *testing.T) {
-	chosen, err := interfacesFor(mtl.Config{Size: 2, Neighbors: 2}, "")
+	chosen, err := interfacesFor(mtl.Config{Size: 2, Neighbors: 2}, "", netip.Addr{})
 	require.NoError(t, err)
 	require.Len(t, chosen, 1)
 	require.Equal(t, loopback.String(), chosen[0].String())
@@ -81,7 +103,7 @@ func FuzzInterfaceSetting(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, setting string) {
-		chosen, err := choose(host(), setting, false)
+		chosen, err := choose(host(), setting, netip.Addr{}, false)
 		require.Equal(t, err == nil, len(chosen) > 0)
 		for _, i := range chosen {
 			require.True(t, slices.Contains(host(), i))

@@ -54,10 +54,11 @@ type accepted struct {
 }
 
 // Bind reserves a port on each interface that setting, the text of WEFT_INTERFACE, allows. A job
-// on one host gets loopback. Nothing can connect before [Listener.Listen]. The caller holds the
-// result until it calls [Listener.Release].
-func Bind(cfg mtl.Config, setting string) (*Listener, error) {
-	interfaces, err := interfacesFor(cfg, setting)
+// on one host gets loopback. If the setting is blank, the address known comes first: it is one by
+// which this rank has already reached another, or the zero Addr. Nothing can connect before
+// [Listener.Listen]. The caller holds the result until it calls [Listener.Release].
+func Bind(cfg mtl.Config, setting string, known netip.Addr) (*Listener, error) {
+	interfaces, err := interfacesFor(cfg, setting, known)
 	if err != nil {
 		return nil, ExplainFileLimit(err)
 	}
@@ -69,7 +70,7 @@ func Listen(shared *Listener, cfg mtl.Config, setting string) (*Listener, error)
 	if shared != nil {
 		return shared.Retain(), nil
 	}
-	l, err := Bind(cfg, setting)
+	l, err := Bind(cfg, setting, netip.Addr{})
 	if err != nil {
 		return nil, err
 	}
