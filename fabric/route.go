@@ -111,6 +111,9 @@ func (r *route) Commit(bool) { r.Conn.Commit(false) }
 // Copier implements [matching.Route].
 func (r *route) Copier() mtl.Copier { return nil }
 
+// Extract implements [matching.Route].
+func (*route) Extract(uint8, uint64, []byte, int) int { return -1 }
+
 // Injector implements [matching.Route].
 func (r *route) Injector(kind uint8) (mtl.Injector, uint64) {
 	return matching.ReservingInjector(r, kind)

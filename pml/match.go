@@ -72,9 +72,14 @@ func (o *op) receiveWhole(message []byte) {
 	} else {
 		unpack(o.buf, 0, message)
 	}
-	o.peer.envelopesIn++
-	o.peer.repay(o.status.Bytes)
+	o.peer.noteWholeReceived(o.status.Bytes)
 	o.endRecv()
+}
+
+// noteWholeReceived accounts for an eager message of one packet that has left matching.
+func (p *peer) noteWholeReceived(size int) {
+	p.envelopesIn++
+	p.repay(size)
 }
 
 // receiveInSteps starts on a message for which more packets must pass, in one direction or both.

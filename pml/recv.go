@@ -14,8 +14,27 @@ func (c *Comm) Recv(ctx context.Context, buf datatype.Buffer, src, tag int) (Sta
 		return noStatus, c.refusal(ctx)
 	}
 	c.engine.driver.Enter()
-	o := c.post(matching.Receive, receiving, buf, src, tag)
-	return o.engine.finishAndLeave(ctx, o)
+	return c.recvAndLeave(ctx, buf, src, tag)
+}
+
+// recvAndLeave is a blocking receive that has the lock, and releases it.
+//
+// As a short send is injected, a short message that comes promptly is extracted from the link, and
+// needs no op. Bad arguments never pass those tests, so post gets them and refuses them.
+func (c *Comm) recvAndLeave(ctx context.Context, buf datatype.Buffer, src, tag int) (Status, error) {
+	e := c.engine
+	if p := c.peers.Get(src); p != nil && outgoing.accepts(tag) && !e.closing {
+		b, contiguous := buf.Bytes()
+		if looks := e.driver.DirectLooks(); contiguous && looks > 0 {
+			if n := p.route.Extract(kindEager, c.bits|uint64(tag), b, looks); n >= 0 {
+				p.noteWholeReceived(n)
+				e.received.add(n)
+				e.driver.Leave()
+				return Status{Source: src, Tag: tag, Bytes: n, Stored: n}, nil
+			}
+		}
+	}
+	return e.finishAndLeave(ctx, c.post(matching.Receive, receiving, buf, src, tag))
 }
 
 // Irecv starts a receive.

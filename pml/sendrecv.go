@@ -24,11 +24,10 @@ func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag i
 	if send != nil && send.state == complete && send.failure() != nil {
 		return e.finishAndLeave(ctx, send)
 	}
-	recv := c.post(matching.Receive, receiving, in, src, recvTag)
 	if send == nil {
-		return e.finishAndLeave(ctx, recv)
+		return c.recvAndLeave(ctx, in, src, recvTag)
 	}
-	return e.finishBothAndLeave(ctx, send, recv)
+	return e.finishBothAndLeave(ctx, send, c.post(matching.Receive, receiving, in, src, recvTag))
 }
 
 // SendrecvReplace is Sendrecv from a copy of buf into buf.

@@ -49,6 +49,9 @@ func (r *tracedRoute) Injector(kind uint8) (mtl.Injector, uint64) {
 	return matching.ReservingInjector(r, kind)
 }
 
+// Extract takes nothing, so that every message passes the handler and is logged.
+func (*tracedRoute) Extract(uint8, uint64, []byte, int) int { return -1 }
+
 func (r *tracedRoute) ReserveControl(n int) []byte {
 	r.control = r.Route.ReserveControl(n)
 	return r.control

@@ -38,6 +38,9 @@ func (l *Lists) Post(m matching.Match, mode matching.Mode, id mtl.ID) matching.T
 	return l.searchOrAdd(m, mode, id)
 }
 
+// empty reports whether no receive waits for an envelope, and no envelope for a receive.
+func (l *Lists) empty() bool { return l.unexpected.arrivals.Empty() && l.receives.empty() }
+
 func (l *Lists) searchOrAdd(m matching.Match, mode matching.Mode, id mtl.ID) matching.Ticket {
 	switch {
 	case !l.unexpected.arrivals.Empty() && l.search(m, mode, id):

@@ -47,6 +47,8 @@ type hashedPost struct {
 	seq matching.Ticket
 }
 
+func (l *postedList) empty() bool { return l.hashed == 0 && l.first == len(l.queue) }
+
 func (l *postedList) hasRoom() bool { return len(l.queue) < cap(l.queue) }
 
 // makeRoom moves the waiting posts to the front of a queue that is full, and sees that as

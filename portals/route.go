@@ -31,6 +31,7 @@ func headerWord(form uint64, kind uint8) uint64 { return form | uint64(kind)<<8 
 // route is the way to one peer.
 type route struct {
 	mtl.Conn
+	extractor matching.Extractor // This is the Conn, if it is one.
 	transport *transport
 	peer      mtl.Peer
 }
@@ -76,6 +77,14 @@ func (r *route) Injector(kind uint8) (mtl.Injector, uint64) {
 		return injector, headerWord(formCompact, kind)
 	}
 	return matching.ReservingInjector(r, kind)
+}
+
+// Extract needs both lists to be empty. The peer's next envelope then goes to a new receive if it fits.
+func (r *route) Extract(kind uint8, bits uint64, buf []byte, looks int) int {
+	if r.extractor == nil || !r.transport.empty() {
+		return -1
+	}
+	return r.extractor.Extract(headerWord(formCompact, kind), bits, buf, looks)
 }
 
 func (r *route) ReserveControl(n int) []byte {

@@ -53,6 +53,7 @@ func (t *transport) route(to mtl.Peer) *route {
 		return r
 	}
 	r := &route{Conn: t.Link.Connect(to), transport: t, peer: to}
+	r.extractor, _ = r.Conn.(matching.Extractor)
 	t.routes.Add(int(to), r)
 	return r
 }

@@ -13,13 +13,13 @@ func (c *conn) Inject(first, second uint64, body []byte, more bool) bool {
 	if more && c.link.sentSincePoll < burstAfter && n <= maxReplyPrefetch && c.in != nil {
 		c.in.prefetchSlots(burstAfter * inlineSlots(n)) // A few nonblocking sends are often one half of an exchange.
 	}
-	if n > firstLine || !w.hasSlots() {
+	if n > firstLine || !w.hasSlots() || w.looksLikeFlag(w.slotsUsed+1) {
 		return w.injectSlow(first, second, body, more)
 	}
 	packet := w.reserveInline(n)
 	putWords(packet, first, second)
 	copy(packet[wordsSize:], body)
-	w.publish(more)
+	w.setFlag(1, more)
 	return true
 }
 

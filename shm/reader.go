@@ -54,7 +54,7 @@ func (r *reader) deliver() (packets int) {
 			r.slotsUsed++
 			r.deliverFromDataRing(n)
 		}
-		if r.slotsUsed-r.slotsReturned >= slotCount/4 {
+		if r.owesSlots() {
 			r.returnRoom()
 		}
 		packets++
@@ -82,6 +82,8 @@ func (r *reader) deliverFromDataRing(n int) {
 		r.returnRoom()
 	}
 }
+
+func (r *reader) owesSlots() bool { return r.slotsUsed-r.slotsReturned >= slotCount/4 }
 
 // returnRoom returns room to the writer. A quarter of the ring at a time is enough:
 // no packet is longer than that, so an empty ring always has room for one.

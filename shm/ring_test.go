@@ -44,3 +44,25 @@ func TestAPayloadThatLooksLikeNextLapsFlagsIsNoPacket(t *testing.T) {
 		require.True(t, bytes.Equal(want, got.packet))
 	}
 }
+
+func TestExtractTakesOnlyAPacketWithItsWordsThatFits(t *testing.T) {
+	c, r, got := newRing(t)
+	c.in = r
+	body := make([]byte, maxInline-wordsSize)
+	require.Equal(t, -1, c.Extract(1, 2, body, 3), "nothing has come")
+	for round := range 3000 {
+		sent := bytes.Repeat([]byte{byte(round)}, 1+round*37%len(body))
+		require.True(t, c.Inject(1, 2, sent, false), "round %d", round)
+		require.Equal(t, -1, c.Extract(0, 2, body, 1))
+		require.Equal(t, -1, c.Extract(1, 0, body, 1))
+		require.Equal(t, -1, c.Extract(1, 2, body[:len(sent)-1], 1))
+		if round%3 == 0 {
+			require.Equal(t, 1, r.deliver())
+			require.Equal(t, sent, got.packet[wordsSize:])
+		} else {
+			require.Equal(t, len(sent), c.Extract(1, 2, body, 1))
+			require.Equal(t, sent, body[:len(sent)])
+		}
+		require.False(t, r.hasPacket())
+	}
+}

@@ -80,25 +80,40 @@ func (w *writer) refusedNowFits() bool {
 // publish makes the reserved packet visible. If more packets follow it leaves out the fence,
 // and may miss a reader that is just falling asleep, so fenceAndWake must come later.
 func (w *writer) publish(more bool) {
-	start, slots := w.slotsUsed, slotsFor(w.reserved)
-	w.slotsUsed += slots
+	slots := slotsFor(w.reserved)
 	if w.reserved > firstLine {
-		w.notePayload(start, slots)
+		w.notePayload(w.slotsUsed, slots)
 	}
-	if w.payloadSequences[w.slotsUsed%slotCount] == sequenceOf(w.slotsUsed) {
-		atomic.StoreUint64(&w.slot(w.slotsUsed).flag, uint64(^sequenceOf(w.slotsUsed))<<32)
+	if next := w.slotsUsed + slots; w.looksLikeFlag(next) {
+		atomic.StoreUint64(&w.slot(next).flag, uint64(^sequenceOf(next))<<32)
 	}
-	if flag, value := &w.slot(start).flag, newFlag(start, w.reserved); more {
+	w.setFlag(slots, more)
+	if w.reserved > firstLine {
+		w.link.prefetch = w.nextPacket(w.reserved)
+	}
+}
+
+// looksLikeFlag reports whether the reader would take the old payload at a position for a packet.
+func (w *writer) looksLikeFlag(position uint64) bool {
+	return w.payloadSequences[position%slotCount] == sequenceOf(position)
+}
+
+// setFlag is the part of publish that every packet needs.
+func (w *writer) setFlag(slots uint64, more bool) {
+	flag, value := &w.slot(w.slotsUsed).flag, newFlag(w.slotsUsed, w.reserved)
+	w.slotsUsed += slots
+	if more {
 		cpu.StoreRelease(flag, value)
-		if !w.unfenced {
-			w.unfenced = true
-			w.link.unfenced = append(w.link.unfenced, w)
-		}
 	} else {
 		atomic.StoreUint64(flag, value)
 	}
-	if w.link.sentSincePoll++; w.link.sentSincePoll > burstAfter {
+	w.link.sentSincePoll++
+	if w.link.sentSincePoll > burstAfter {
 		w.prefetchSlots(slots)
+	}
+	if more && !w.unfenced {
+		w.unfenced = true
+		w.link.unfenced = append(w.link.unfenced, w)
 	}
 	w.doorbell.wakeIfAsleep(&w.readerAsleep)
 }
@@ -108,7 +123,6 @@ func (w *writer) notePayload(start, slots uint64) {
 	for i := start%slotCount + 1; i < min(start%slotCount+slots, slotCount); i++ {
 		w.payloadSequences[i] = uint32(w.slot(i).flag >> 32)
 	}
-	w.link.prefetch = w.nextPacket(w.reserved)
 }
 
 // fenceAndWake is the fence that publish left out, and the look at readerAsleep after it.

@@ -46,6 +46,11 @@ type Route interface {
 	// no SendID. Inject(headerWord, bits, message, more) then does what ReserveEnvelope, a copy and
 	// Commit would.
 	Injector(kind uint8) (i mtl.Injector, headerWord uint64)
+	// Extract is a receive with no Post and no upcall, for a message that was injected with
+	// this kind and these bits. If nothing has come from the peer it looks again, so many
+	// times in all. It returns the message's length, or -1 if it has taken nothing. It may
+	// always return -1, and must if a Post would have had another answer or buf is too short.
+	Extract(kind uint8, bits uint64, buf []byte, looks int) int
 	// Withdraw deletes the unmatched envelope that came from the peer with this
 	// SendID, and reports whether it did.
 	Withdraw(send mtl.ID) bool
@@ -102,6 +107,14 @@ const (
 
 // Ticket names a Post until it is answered.
 type Ticket uint64
+
+// Extractor is implemented by an [mtl.Conn] that can hand over a short packet with no Poll.
+type Extractor interface {
+	// Extract is the reverse of [mtl.Injector.Inject]. It takes the peer's next packet if that
+	// starts with these two words and the rest fits in body, and returns the length of the
+	// rest. Otherwise it returns -1. While no packet has come it looks again, so many times in all.
+	Extract(first, second uint64, body []byte, looks int) int
+}
 
 // ReservingInjector is [Route.Injector] for a route that has no shorter way.
 func ReservingInjector(r Route, kind uint8) (i mtl.Injector, headerWord uint64) {

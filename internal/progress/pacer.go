@@ -101,6 +101,9 @@ func newPacer(s system, mode Mode, share procs.Share) pacer {
 	return p
 }
 
+// ownsCore reports whether the recent yields have found no other thread that wants the core.
+func (p *pacer) ownsCore() bool { return p.spinsPerYield > tightSpins }
+
 // restart begins a new run of empty polls.
 func (p *pacer) restart() { p.spins, p.yieldAt, p.switches, p.quietSince = 0, p.spinsPerYield, 0, 0 }
 
