@@ -51,16 +51,21 @@ func (l *Listener) FindRoute(ctx context.Context, peer mtl.Peer) (changed bool, 
 	if err != nil {
 		return false, err
 	}
-	a := l.firstToAnswer(ctx, peer, theirs)
-	if a.err != nil {
-		return false, a.err
+	// A pause of this process can make a good interface look slow, so it gets a second chance.
+	var found Interface
+	for range 2 {
+		a := l.firstToAnswer(ctx, peer, theirs)
+		if a.err != nil {
+			return false, a.err
+		}
+		i := l.indexOf(a.conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr().Unmap())
+		if a.conn.Close(); i < 0 || l.interfaces[i] == l.primary {
+			return false, nil
+		}
+		found = l.interfaces[i]
 	}
-	defer a.conn.Close()
-	i := l.indexOf(a.conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr().Unmap())
-	if changed = i >= 0 && l.interfaces[i] != l.primary; changed {
-		l.primary = l.interfaces[i]
-	}
-	return changed, nil
+	l.primary = found
+	return true, nil
 }
 
 // indexOf returns the index of the interface that has addr, or -1.
@@ -127,7 +132,10 @@ func (l *Listener) firstToAnswer(ctx context.Context, peer mtl.Peer, theirs addr
 		mine, next := turn, make(chan struct{})
 		turn = next
 		go func() {
-			<-mine
+			select {
+			case <-mine:
+			case <-ctx.Done():
+			}
 			results <- l.try(ctx, connecting, peer, theirs, socket, sync.OnceFunc(func() { close(next) }))
 		}()
 	}
@@ -170,15 +178,19 @@ func (l *Listener) inOrder(sockets []netip.AddrPort) []netip.AddrPort {
 // try connects to a socket for as long as connecting lasts. It then waits for the peer to
 // authenticate for as long as ctx lasts, since the kernel accepts for a rank that is stopped,
 // and the rank answers when it runs again. It calls startNext once it fails or is slow.
-func (l *Listener) try(ctx, connecting context.Context, peer mtl.Peer, theirs address, socket netip.AddrPort, startNext func()) attempt {
-	defer startNext()
+func (l *Listener) try(ctx, connecting context.Context, peer mtl.Peer, theirs address, socket netip.AddrPort, startNext func()) (a attempt) {
+	defer func() {
+		if a.err != nil { // After a success, the next socket could only overtake a better one.
+			startNext()
+		}
+	}()
 	slow := time.AfterFunc(attemptDelay, startNext)
 	defer slow.Stop()
 	defer time.AfterFunc(StallWarning, func() {
 		l.cfg.Log.Warn("a peer does not answer: it is stopped, or this address does not lead to it", "peer", peer, "address", socket)
 	}).Stop()
 
-	a := attempt{socket: socket}
+	a.socket = socket
 	if a.conn, a.err = connectTCP(connecting, socket, startNext); a.err != nil {
 		return a
 	}

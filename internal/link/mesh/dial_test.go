@@ -102,3 +102,23 @@ func TestADialErrorNamesOnlyTheCuresOfItsCause(t *testing.T) {
 		}
 	}
 }
+
+// Ranks that chose different interfaces would open devices that cannot reach each other.
+func TestTheFirstInterfaceIsKeptWhileItWorks(t *testing.T) {
+	both := []Interface{loopback, {Name: "lo", Addr: netip.IPv6Loopback()}}
+	var ranks [2]*Listener
+	for self := range ranks {
+		lookUp := func(peer mtl.Peer) ([]byte, error) { return ranks[peer].Address(), nil }
+		l, err := bind(mtl.Config{Self: mtl.Peer(self), Size: 2, Lookup: lookUp}, both)
+		require.NoError(t, err)
+		defer l.Release()
+		require.Len(t, l.interfaces, len(both))
+		require.NoError(t, l.Listen())
+		ranks[self] = l
+	}
+	for range 300 {
+		changed, err := ranks[0].FindRoute(t.Context(), 1)
+		require.NoError(t, err)
+		require.False(t, changed)
+	}
+}
