@@ -3,7 +3,6 @@ package progress
 import (
 	"time"
 
-	"github.com/weft-hpc/weft/internal/job/procs"
 	"github.com/weft-hpc/weft/internal/sys/cpu"
 )
 
@@ -56,10 +55,10 @@ type background struct {
 	reviewAgain bool
 }
 
-func (b *background) init(share procs.Share) {
-	b.wake, b.returned = make(chan struct{}, 1), make(chan struct{})
-	b.timer, b.tick = time.NewTimer(shortTick), shortTick
-	b.maxTick = min(max(longTick, time.Duration(share.RanksPerCPU)*tickEach), reviewInterval)
+func (d *Driver) initBackground() {
+	d.wake, d.returned = make(chan struct{}, 1), make(chan struct{})
+	d.timer, d.tick = time.NewTimer(shortTick), shortTick
+	d.maxTick = min(max(longTick, time.Duration(d.cfg.Share.RanksPerCPU)*tickEach), reviewInterval)
 }
 
 // Wake asks the background goroutine for a poll. It needs no lock, and never blocks.

@@ -78,7 +78,7 @@ func (d *Driver) Init(t Transport, c Client, cfg Config) {
 	d.transport, d.client, d.cfg = t, c, cfg
 	d.lock.init()
 	d.pacer = newPacer(&machine{procs: cfg.Procs}, cfg.Mode, cfg.Share)
-	d.background.init(cfg.Share)
+	d.initBackground()
 }
 
 // Lock takes the lock, and does not count as a call of the program. A waiter that is polling steps aside.

@@ -144,7 +144,12 @@ func closeEndsWithItsContext(ctx context.Context, t *T, world *mpi.Comm) {
 	t.barrier()
 	if t.closed = true; world.Rank() == 0 {
 		defer close(t.sideChannel)
-		t.is(withShortDeadline(ctx, world.Job().Close), context.DeadlineExceeded)
+		// On a busy machine the deadline may pass before the call, which then does nothing.
+		closeBriefly := func() error { return withShortDeadline(ctx, world.Job().Close) }
+		t.is(closeBriefly(), context.DeadlineExceeded)
+		for err := closeBriefly(); !errors.Is(err, mpi.ErrClosed); err = closeBriefly() {
+			t.is(err, context.DeadlineExceeded)
+		}
 		return
 	}
 	<-t.sideChannel
