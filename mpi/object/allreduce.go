@@ -13,7 +13,8 @@ import (
 // Both are copies, so op may change and return either.
 //
 // Values are combined up a binomial tree, so a rank holds two of them at a time, and
-// WEFT_MAX_ALLOC limits each. Every call makes one communicator, by [mpi.Comm.Dup].
+// WEFT_MAX_ALLOC limits each. Every call makes one communicator, by [mpi.Comm.Dup], and
+// ends as [Bcast] does.
 func Allreduce[T any](ctx context.Context, c *mpi.Comm, v T, op func(a, b T) T) (T, error) {
 	tree, err := c.Dup(ctx) // keeps these messages apart from the program's
 	if err != nil {
@@ -60,10 +61,7 @@ func deepCopy[T any](v T, rank int) (T, error) {
 }
 
 func receivePart[T any](ctx context.Context, tree *mpi.Comm, child int) (T, error) {
-	part, _, err := mpi.RecvSlice[byte](ctx, tree, child, 0)
-	if errors.Is(err, mpi.ErrNoBuffer) {
-		_, _ = tree.Recv(ctx, mpi.Buffer{}, child, 0) // truncates the message, which releases the child
-	}
+	part, err := receive(ctx, tree, child)
 	if err != nil {
 		return *new(T), err
 	}

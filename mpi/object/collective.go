@@ -3,40 +3,9 @@ package object
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/weft-hpc/weft/mpi"
 )
-
-// Bcast returns root's v on every rank. Other ranks' v is ignored.
-func Bcast[T any](ctx context.Context, c *mpi.Comm, v T, root int) (T, error) {
-	if root < 0 || root >= c.Size() {
-		return *new(T), c.Bcast(ctx, mpi.Buffer{}, root) // It refuses that root, and counts the call.
-	}
-	var (
-		part []byte
-		own  error
-	)
-	if c.Rank() == root {
-		part, own = encodePart(c, v)
-	}
-	return broadcast[T](ctx, c, part, own, root)
-}
-
-// broadcast returns the value in root's part, unless this rank has an error of its own.
-// It uses Allgatherv, since that holds each rank to its WEFT_MAX_ALLOC.
-func broadcast[T any](ctx context.Context, c *mpi.Comm, part []byte, own error, root int) (T, error) {
-	parts, err := mpi.Allgatherv(ctx, c, part)
-	if err := errors.Join(own, err); err != nil {
-		return *new(T), err
-	}
-	for rank, part := range parts {
-		if isRoot := len(part) > 0; isRoot != (rank == root) {
-			return *new(T), fmt.Errorf("%w: this rank and rank %d disagree on the call or its root", mpi.ErrInvalid, rank)
-		}
-	}
-	return decodePart[T](parts[root], root)
-}
 
 // Gather returns, on root, the v of every rank, in rank order. Other ranks get nil.
 func Gather[T any](ctx context.Context, c *mpi.Comm, v T, root int) ([]T, error) {

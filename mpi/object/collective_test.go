@@ -53,6 +53,32 @@ func TestCollectivesMatchASerialModel(t *testing.T) {
 	}
 }
 
+func TestALongValueReachesEveryRankInFewMessages(t *testing.T) {
+	long := strings.Repeat("weft", 1<<16)
+	for _, size := range []int{1, 2, 7, 48} {
+		mpitest.Run(t, size, func(ctx context.Context, world *mpi.Comm) error {
+			root := size / 3
+			got, err := object.Bcast(ctx, world, long, root)
+			assert.True(t, got == long, "rank %d of %d", world.Rank(), size)
+			s := world.Job().Stats()
+			assert.LessOrEqual(t, int(s.Eager.Messages+s.Fragmented.Messages+s.Streamed.Messages+s.Read.Messages), 25, "%d ranks", size)
+			return err
+		})
+	}
+}
+
+func TestARankThatNamesAnotherRootStillPassesALongValueOn(t *testing.T) {
+	mpitest.Run(t, size, func(ctx context.Context, world *mpi.Comm) error {
+		const inner = 2 // Rank 3 gets the value from it.
+		if long := make([]byte, 1<<20); world.Rank() == inner {
+			assert.ErrorContains(t, second(object.Bcast(ctx, world, long, 1)), "disagree on the call or its root")
+		} else {
+			assert.NoError(t, second(object.Bcast(ctx, world, long, 0)))
+		}
+		return world.Barrier(ctx)
+	})
+}
+
 func TestAllreduceGivesOneValueWhateverOpDoes(t *testing.T) {
 	var calls atomic.Int64
 	results := make([]int64, 6)

@@ -1,8 +1,10 @@
 package object
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weft-hpc/weft/mpi"
 )
@@ -10,13 +12,11 @@ import (
 // A part is what one rank gives another in a collective: a gob stream, or a report that there
 // is no value. A rank that fails sends reports and takes all its steps, so that nobody waits for it.
 //
-// A report is reportMark, one of the causes, and the text of an error.
+// A report is reportMark, an index into causes, and the text of an error.
 const reportMark = 0 // No gob stream begins with it.
 
-const (
-	causeInvalid = iota
-	causeNoBuffer
-)
+// causes are the errors that a report keeps. Any other counts as the first.
+var causes = []error{mpi.ErrInvalid, mpi.ErrNoBuffer, mpi.ErrPeerLost}
 
 // reportedError is another rank's failure.
 type reportedError struct {
@@ -29,10 +29,8 @@ func (e *reportedError) Unwrap() error { return e.cause }
 
 // report returns the part that tells of err. It names this rank, unless err is itself a report.
 func report(c *mpi.Comm, err error) []byte {
-	part := []byte{reportMark, causeInvalid}
-	if errors.Is(err, mpi.ErrNoBuffer) {
-		part[1] = causeNoBuffer
-	}
+	cause := slices.IndexFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
+	part := []byte{reportMark, byte(max(cause, 0))}
 	if _, passedOn := errors.AsType[*reportedError](err); !passedOn {
 		part = fmt.Appendf(part, "on rank %d: ", c.Rank())
 	}
@@ -67,15 +65,20 @@ func encodeParts[T any](c *mpi.Comm, values []T) (parts [][]byte, first error) {
 	return parts, first
 }
 
+// receive returns the next part from a rank, on a communicator that carries nothing else.
+func receive(ctx context.Context, tree *mpi.Comm, src int) ([]byte, error) {
+	part, _, err := mpi.RecvSlice[byte](ctx, tree, src, 0)
+	if errors.Is(err, mpi.ErrNoBuffer) {
+		_, _ = tree.Recv(ctx, mpi.Buffer{}, src, 0) // truncates the message, which releases the sender
+	}
+	return part, err
+}
+
 func decodePart[T any](part []byte, src int) (T, error) {
-	if len(part) < 2 || part[0] != reportMark {
+	if len(part) < 2 || part[0] != reportMark || int(part[1]) >= len(causes) {
 		return decode[T](part, src)
 	}
-	err := &reportedError{string(part[2:]), mpi.ErrInvalid}
-	if part[1] == causeNoBuffer {
-		err.cause = mpi.ErrNoBuffer
-	}
-	return *new(T), err
+	return *new(T), &reportedError{string(part[2:]), causes[part[1]]}
 }
 
 // decodeParts decodes a part from each rank.
