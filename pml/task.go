@@ -153,7 +153,7 @@ func (e *Engine) awaitTasks(ctx context.Context) {
 }
 
 // programWaits returns the waits of the program that an operation holds up. A task's goroutine
-// is not the program's, so in place of its wait stand those for any task of that communicator.
+// is not the program's, so in place of its wait stand those for any task with that context id.
 func (o *op) programWaits() []*wait {
 	if o.extension == nil {
 		return nil
@@ -163,7 +163,7 @@ func (o *op) programWaits() []*wait {
 	}
 	var waits []*wait
 	for t := range o.engine.tasks.All {
-		if t.op.comm == o.comm {
+		if t.op.comm.bits == o.comm.bits {
 			waits = append(waits, t.op.waits...)
 		}
 	}

@@ -121,8 +121,13 @@ func TestShortCollectivesCrossTheNetworkOncePerHost(t *testing.T) {
 
 func TestRepeatedCollectivesAllocateNothing(t *testing.T) {
 	const size, attempts = 9, 200
-	for _, n := range orIfShort([]int{1, 140}, []int{1}) {
-		job{size: size, layout: inBlocks, limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) (failure error) {
+	type shape struct {
+		layout
+		n int
+	}
+	for _, s := range orIfShort([]shape{{inBlocks, 1}, {inBlocks, 140}, {oneHost, 140}}, []shape{{inBlocks, 1}}) {
+		n := s.n
+		job{size: size, layout: s.layout, limits: tinyLimits}.runOnEachPath(t, func(ctx context.Context, world member) (failure error) {
 			c := world.Group
 			all, other, own := make([]float64, size*n), make([]float64, size*n), make([]float64, n)
 			counts := slices.Repeat([]int{n}, size)
@@ -150,6 +155,7 @@ func TestRepeatedCollectivesAllocateNothing(t *testing.T) {
 					coll.Allgather(ctx, c, all, own),
 					coll.AllgathervInto(ctx, c, all, own, counts),
 					coll.Alltoall(ctx, c, all, all),
+					coll.Alltoall(ctx, c, all, other),
 					coll.AlltoallvInto(ctx, c, all, counts, other, counts),
 					coll.Gatherw(ctx, c, dst, mpi.Slice(own), 4),
 					coll.Scatterw(ctx, c, mpi.Slice(own), src, 4),
@@ -176,7 +182,7 @@ func TestRepeatedCollectivesAllocateNothing(t *testing.T) {
 				}
 				failure = errors.Join(failure, coll.Bcast(ctx, c, mpi.Value(&allocs), 0))
 			}
-			assert.Zero(t, allocs, "length %d", n)
+			assert.Zero(t, allocs, "length %d, %s", n, s.name)
 			return failure
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -45,6 +46,34 @@ func TestRanksThatDisagreeOnALengthFailAndDoNotHang(t *testing.T) {
 				}
 			}
 			return nil
+		})
+	}
+}
+
+// The area's section is nearly full, so only the longer posts move on to the next one. The
+// longest fill a whole ring, and so wait for room.
+func TestRanksThatDisagreeOnALengthFailWhereverTheyAreInTheArea(t *testing.T) {
+	lengths, filler := []int{1, 21, 500}, tinySharing.Area.Section-64
+	for _, j := range []job{sharingJob(2, oneHost), sharingJob(3, oneHost), sharingJob(5, inBlocks)} {
+		j.run(t, func(ctx context.Context, world member) error {
+			for _, c := range collectives {
+				if !slices.Contains([]string{"Bcast", "Reduce", "Allreduce", "Gather", "Scatter", "Allgather", "Alltoall"}, c.name) {
+					continue
+				}
+				for i := range len(lengths) * 2 * world.size {
+					usual, step, odd := i%3, 1+i/3%2, i/6
+					n := lengths[usual]
+					if world.rank == odd {
+						n = lengths[(usual+step)%3]
+					}
+					if err := expectDisagreement(ctx, world, func(comm *coll.Group) error {
+						return errors.Join(coll.Bcast(ctx, comm, mpi.Slice(make([]byte, filler)), 0), c.try(ctx, comm, n, 0, false))
+					}); err != nil {
+						return fmt.Errorf("%s of %d with rank %d the odd one: %w", c.name, n, odd, err)
+					}
+				}
+			}
+			return errLeftOver
 		})
 	}
 }

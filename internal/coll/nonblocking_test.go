@@ -269,6 +269,26 @@ func TestAReportShowsACollectiveAsBlockedOnlyWhileTheProgramWaits(t *testing.T) 
 	})
 }
 
+// The leader of a host waits for other hosts on a communicator of the leaders' own.
+func TestAReportShowsALeaderAsBlockedWhileTheProgramWaits(t *testing.T) {
+	reported := make(chan struct{})
+	sharingJob(4, inBlocks).run(t, func(ctx context.Context, world member) error {
+		err := coll.Barrier(ctx, world.Group)
+		switch world.rank {
+		case 0:
+			go func() {
+				defer close(reported)
+				assert.Eventually(t, func() bool {
+					return slices.ContainsFunc(world.engine.Report().Receives, func(e hang.Entry) bool { return e.Peer == 3 && e.Blocked })
+				}, time.Minute, time.Millisecond)
+			}()
+		case 3:
+			<-reported
+		}
+		return errors.Join(err, second(coll.Ibarrier(world.Group).Wait(ctx)))
+	})
+}
+
 // failureRecorder is a test that keeps its fatal message.
 type failureRecorder struct {
 	testing.TB
