@@ -46,7 +46,7 @@ func (e *endpoint) waitFDIsStuck() bool {
 
 func (e *endpoint) inTransfer() bool {
 	for _, p := range e.ports {
-		if p.conn.Open() && p.busyFrames+p.reads.busy > 0 {
+		if p.conn.Open() && p.busyFrames+p.transfers.busy > 0 {
 			return true
 		}
 	}

@@ -57,7 +57,10 @@ func strictest(info *ofi.Info) {
 func linkOn(provider string, adjust func(*ofi.Info)) func(mtl.Config) (mtl.Link, error) {
 	return func(cfg mtl.Config) (mtl.Link, error) {
 		e, err := open(cfg, Options{Provider: provider}, false, adjust)
-		return link{e}, err
+		if err != nil {
+			return nil, err
+		}
+		return newLink(e), nil
 	}
 }
 

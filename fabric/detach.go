@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	// readGrace is how long a provider gets to end the reads from a lost peer by itself.
-	readGrace = time.Second
+	// transferGrace is how long a provider gets to end the transfers with a lost peer by itself.
+	transferGrace = time.Second
 	// minStagePolls is how often the provider is polled in each stage of a detachment, so
 	// that the time for which this rank was stopped or busy does not count against it.
 	minStagePolls = 64
 )
 
-// detachment is the wait for the reads from a lost peer to end.
+// detachment is the wait for the transfers with a lost peer to end.
 type detachment struct {
 	stage     detachStage
 	deadline  time.Time
@@ -44,29 +44,29 @@ func (d *detachment) expired() bool {
 	return d.pollsLeft < 0 && time.Now().After(d.deadline)
 }
 
-// Detach implements [mesh.Port]. Once it reports true, the buffers of the peer's reads go
-// back to the program, so no answer may reach them later. But libfabric can neither cancel
-// a read nor disconnect one peer. So Detach takes these steps, until the reads have ended:
+// Detach implements [mesh.Port]. Once it reports true, the buffers of the transfers with
+// the peer go back to the program, so the provider may not touch them later. But libfabric can
+// neither cancel a transfer nor disconnect one peer. So Detach takes these steps, until they end:
 //
-//  1. It waits for readGrace. That is enough if the peer is running or has exited.
+//  1. It waits for transferGrace. That is enough if the peer is running or has exited.
 //  2. It shuts down a TCP provider's connections with the peer, and waits for the job's timeout.
 //  3. It closes the endpoint, which ends every operation, and so loses all other peers too.
 func (p *port) Detach() bool {
 	d := &p.detach
 	if d.stage == attached {
-		d.enter(inGrace, readGrace)
+		d.enter(inGrace, transferGrace)
 		if p.unreachable() { // the provider may also be in the middle of answering a read
 			p.shutDownConnections()
 		}
 	}
 	switch {
-	case p.reads.busy == 0 || p.e.stopped:
+	case p.transfers.busy == 0 || p.e.stopped:
 		return true
 	case !d.expired():
 		return false
 	case d.stage == inLastWait || p.e.broken != nil:
-		p.e.stop(fmt.Errorf("it cannot cancel a read from rank %d, which is lost and does not answer, "+
-			"so it was closed to protect the read's buffer", p.conn.Peer()))
+		p.e.stop(fmt.Errorf("it cannot cancel a transfer with rank %d, which is lost and does not answer, "+
+			"so it was closed to protect the transfer's buffer", p.conn.Peer()))
 		return true
 	case !p.e.provider.overTCP() && p.peerHasLeft():
 		return true // its device answers no more; the buffers stay pinned until Close

@@ -19,6 +19,7 @@ const maxRecvBuffers = 128
 
 // endpoint is the [mtl.Endpoint] inside both the link and the tagged transport.
 type endpoint struct {
+	self     mtl.Peer
 	log      *slog.Logger
 	provider provider
 	dev      device
@@ -27,7 +28,7 @@ type endpoint struct {
 	sink     mtl.Sink
 	notifier *mesh.Notifier // nil if the provider has no descriptor to sleep on
 	broken   error          // why the provider failed as a whole, or nil
-	stopped  bool           // it was closed early, to end the reads from a lost peer
+	stopped  bool           // it was closed early, to end the transfers with a lost peer
 	closing  bool
 
 	spuriousWakeups int // since the last completion
@@ -50,7 +51,7 @@ func open(cfg mtl.Config, o Options, tagged bool, adjust func(*ofi.Info)) (*endp
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{log: cmp.Or(cfg.Log, slog.Default()), ports: make(map[mtl.Peer]*port)}
+	e := &endpoint{self: cfg.Self, log: cmp.Or(cfg.Log, slog.Default()), ports: make(map[mtl.Peer]*port)}
 	if e.provider, err = pick(all, o.Provider, tagged, cfg.Neighbors >= cfg.Size); err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func (e *endpoint) limits() mtl.Limits {
 		}
 		l.Read = l.Eager
 	}
-	if !e.provider.Read {
+	if !e.provider.RMA {
 		l.Read = math.MaxInt
 	}
 	return l

@@ -40,8 +40,9 @@ type Options struct {
 	Bound portals.Bound
 }
 
-// Open returns a link over a provider's untagged messages. It is an [mtl.Registrar], and
-// its Conns are [mtl.Remote] if the provider can read remote memory and checks keys.
+// Open returns a link over a provider's untagged messages. It is an [mtl.Registrar]. If the
+// provider has RMA and checks keys, it is also an [mtl.Publisher], and its Conns are
+// [mtl.Remote] and [mtl.Accessor].
 func Open(cfg mtl.Config, o Options) (mtl.Link, error) { return openLink(cfg, o) }
 
 // OpenTagged returns a transport in which the provider matches envelopes to the receives that

@@ -32,7 +32,13 @@ func (r *rank) Wake()                      { r.woken.Store(true) }
 
 func (r *rank) Matched(id mtl.ID, _ mtl.Peer, e matching.Envelope, _ []byte) { r.matched[id] = e }
 
-func (r *rank) link() link      { return r.Endpoint.(link) }
+func (r *rank) link() link {
+	if l, ok := r.Endpoint.(publishingLink); ok {
+		return l.link
+	}
+	return r.Endpoint.(link)
+}
+
 func (r *rank) tagged() *tagged { return r.Endpoint.(*tagged) }
 
 // pair is a job of two ranks in this process.

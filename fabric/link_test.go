@@ -233,6 +233,6 @@ func TestACutNetworkIsALossThatEndsItsReadsForGood(t *testing.T) {
 		p.until(func() bool { return p.a.lost != nil }, p.a)
 		setLoopback(t, unix.IFF_UP)
 		require.ErrorIs(t, p.a.lost, mesh.ErrUnreachable)
-		require.Zero(t, p.a.link().ports[1].reads.busy, "the provider still holds the buffer")
+		require.Zero(t, p.a.link().ports[1].transfers.busy, "the provider still holds the buffer")
 	})
 }

@@ -14,12 +14,16 @@ import (
 
 // memory tracks the caller's buffers that the provider may read or write.
 type memory struct {
-	registered []*ofi.Region // made by Register, and kept until Close
-	exposures  map[uint64]*exposure
-	lastID     uint64
-	retained   []*exposure // revoked, but pinned until Close
-	reads      []*read     // all that were ever made
-	freeReads  []*read
+	registered   []*ofi.Region // made by Register, and kept until Close
+	exposures    map[uint64]*exposure
+	publications map[uint64]*publication
+	lastSerial   uint64
+	retained     []*pinnedBuffer // revoked or withdrawn, but pinned until Close
+
+	transfers     []*transfer // all that were ever made
+	freeTransfers []*transfer
+	flushByte     []byte // see [endpoint.prepareFlush]
+	flushPin      pinnedBuffer
 }
 
 // pinnedBuffer keeps a buffer pinned, and registered if need be, for one transfer.
@@ -40,10 +44,10 @@ const (
 	keyRegion = iota
 	keyAddress
 	keyLength
-	keyExposure
+	keySerial // tells exposures and publications apart, at their owner
 )
 
-// remote is a connection to a peer whose memory can be read.
+// remote is a connection to a peer whose memory can be read and written.
 type remote struct {
 	*mesh.Conn
 	e *endpoint
@@ -54,10 +58,10 @@ var errNotOpen = errors.New("the connection to the peer is not open")
 // Register implements [mtl.Registrar]. A peer that is given a key to part of b could
 // read the rest.
 func (e *endpoint) Register(b []byte) error {
-	if len(b) == 0 || e.stopped || !e.provider.Read || e.provider.overTCP() && !e.dev.needs(ofi.LocalRegions) {
+	if len(b) == 0 || e.stopped || !e.provider.RMA || e.provider.overTCP() && !e.dev.needs(ofi.LocalRegions) {
 		return nil // registering is cheap or never happens here
 	}
-	region, err := e.dev.register(b, ofi.ReadInto|ofi.ReadByPeers)
+	region, err := e.dev.register(b, ofi.ReadInto|ofi.WriteFrom|ofi.ReadByPeers)
 	if err != nil {
 		return e.explain(err)
 	}
@@ -66,17 +70,22 @@ func (e *endpoint) Register(b []byte) error {
 }
 
 // pin makes b ready for a transfer, unless Register has done so.
-func (e *endpoint) pin(p *pinnedBuffer, b []byte, access ofi.Access) (err error) {
+func (e *endpoint) pin(p *pinnedBuffer, b []byte, access ofi.Access) error {
 	for _, region := range e.memory.registered {
 		if region.Covers(b) {
 			p.region = region
 			return nil
 		}
 	}
-	p.pin.Pin(&b[0])
-	if access == ofi.ReadInto && !e.dev.needs(ofi.LocalRegions) {
-		return nil
+	if access == ofi.ReadByPeers || e.dev.needs(ofi.LocalRegions) {
+		return e.pinInOwnRegion(p, b, access)
 	}
+	p.pin.Pin(&b[0])
+	return nil
+}
+
+func (e *endpoint) pinInOwnRegion(p *pinnedBuffer, b []byte, access ofi.Access) (err error) {
+	p.pin.Pin(&b[0])
 	if p.region, err = e.dev.register(b, access); err != nil {
 		p.pin.Unpin()
 		return e.explain(err)
@@ -110,18 +119,29 @@ func (r remote) Expose(b []byte) (mtl.Key, error) {
 	if m.exposures == nil {
 		m.exposures = make(map[uint64]*exposure)
 	}
-	m.lastID++
-	m.exposures[m.lastID] = x
-	return mtl.Key{keyRegion: x.region.Key(), keyAddress: x.region.Address(b), keyLength: uint64(len(b)), keyExposure: m.lastID}, nil
+	key := m.newKey(x.region, b)
+	m.exposures[key[keySerial]] = x
+	return key, nil
+}
+
+func (m *memory) newKey(r *ofi.Region, b []byte) mtl.Key {
+	m.lastSerial++
+	return mtl.Key{keyRegion: r.Key(), keyAddress: r.Address(b), keyLength: uint64(len(b)), keySerial: m.lastSerial}
+}
+
+// retain closes a buffer's region if it can, and keeps the buffer pinned until Close.
+func (m *memory) retain(p *pinnedBuffer) {
+	p.closeRegion()
+	m.retained = append(m.retained, p)
 }
 
 // Revoke implements [mtl.Remote].
 func (r remote) Revoke(k mtl.Key) {
-	m, id := &r.e.memory, k[keyExposure]
+	m, id := &r.e.memory, k[keySerial]
 	if x := m.exposures[id]; x != nil {
 		delete(m.exposures, id)
 		if !x.unpin() {
-			m.retained = append(m.retained, x)
+			m.retain(&x.pinnedBuffer)
 		}
 	}
 }
@@ -132,8 +152,7 @@ func (m *memory) revokeAll(to *mesh.Conn) {
 	for id, x := range m.exposures {
 		if x.to == to {
 			delete(m.exposures, id)
-			x.closeRegion()
-			m.retained = append(m.retained, x)
+			m.retain(&x.pinnedBuffer)
 		}
 	}
 }
@@ -158,8 +177,12 @@ func (m *memory) unpinAll() {
 	for _, x := range m.retained {
 		x.pin.Unpin()
 	}
-	for _, r := range m.reads {
-		r.pin.Unpin()
+	for _, x := range m.publications {
+		x.pin.Unpin()
 	}
+	for _, t := range m.transfers {
+		t.pin.Unpin()
+	}
+	m.flushPin.pin.Unpin()
 	*m = memory{}
 }

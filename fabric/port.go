@@ -34,9 +34,9 @@ type port struct {
 	busyFrames int      // frames that are queued, or with the provider
 	injects    int      // frames injected since the last one that has a completion
 
-	reads  reads
-	detach detachment
-	failed bool // the provider's failure was the first news of the peer's loss
+	transfers transfers
+	detach    detachment
+	failed    bool // the provider's failure was the first news of the peer's loss
 
 	stalled bool // the port is in e.stalled
 	// refusedSince is when the provider began to take nothing, or zero once that is logged.
@@ -56,7 +56,7 @@ func (e *endpoint) newPort(mtl.Peer) (mesh.Port, error) { return &port{e: e}, ni
 
 // wireFormat describes what two ranks must have in common. Their versions of libfabric may differ.
 func (e *endpoint) wireFormat() string {
-	return fmt.Sprintf("%s (frames of %d bytes, reads %t, tags %t)", e.provider.Provider, e.dev.bufferSize, e.provider.Read, e.provider.Tagged)
+	return fmt.Sprintf("%s (frames of %d bytes, RMA %t, tags %t)", e.provider.Provider, e.dev.bufferSize, e.provider.RMA, e.provider.Tagged)
 }
 
 // Offer implements [mesh.Port].
@@ -201,7 +201,7 @@ func (p *port) retry() int {
 		taken++
 	}
 	p.queue = slices.Delete(p.queue, 0, taken)
-	started, refused := p.startReads()
+	started, refused := p.startTransfers()
 	p.stalled = refused || len(p.queue) > 0
 	if taken += started; taken > 0 {
 		p.refusedSince = time.Now()
@@ -226,7 +226,7 @@ func (p *port) Close() {
 		f.free()
 	}
 	p.filling, p.queue = nil, nil
-	p.dropQueuedReads()
+	p.dropQueuedTransfers()
 	if !p.e.closing { // in Close, the regions outlast the endpoint, which may be using them
 		p.e.memory.revokeAll(p.conn)
 	}

@@ -35,6 +35,11 @@ func (p provider) overTCP() bool { return slices.Contains([]string{"tcp", "net",
 
 func (p provider) oneHost() bool { return p.name() == "shm" || p.name() == "sm2" }
 
+// flushesByRead reports a provider that ignores FI_DELIVERY_COMPLETE: verbs completes a write
+// once the peer's device has the data, and rxm passes that on. It does order a read after a
+// write, which others do not, so reading a byte back shows that the data is in memory.
+func (p provider) flushesByRead() bool { return p.name() == "verbs" }
+
 // frameSize is the longest message that the provider carries with no protocol of its own.
 func (p provider) frameSize() uint64 {
 	switch {
@@ -74,15 +79,15 @@ func providers(size int, namespace string, tagged bool) ([]provider, error) {
 		return nil, err
 	}
 	var found []provider
-	for _, read := range []bool{true, false} {
-		infos, free, err := ofi.Discover(ofi.Query{Read: read, Tagged: tagged})
+	for _, rma := range []bool{true, false} {
+		infos, free, err := ofi.Discover(ofi.Query{RMA: rma, Tagged: tagged})
 		if err != nil {
 			return nil, err
 		}
 		free()
 		for _, info := range infos {
 			p := provider{ofi.Query{Provider: info.Provider, Tagged: tagged}}
-			p.Read = read && !p.oneHost() // shm checks no key, so it would serve any process
+			p.RMA = rma && !p.oneHost() // shm checks no key, so it would serve any process
 			if p.usable() && !slices.ContainsFunc(found, func(q provider) bool { return q.Provider == p.Provider }) {
 				found = append(found, p)
 			}

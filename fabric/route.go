@@ -66,7 +66,15 @@ func (r *route) Limits() mtl.Limits {
 
 // Remote implements [matching.Route].
 func (r *route) Remote() mtl.Remote {
-	if !r.t.provider.Read {
+	if !r.t.provider.RMA {
+		return nil
+	}
+	return remote{r.Conn, r.t.endpoint}
+}
+
+// Accessor implements [matching.Route].
+func (r *route) Accessor() mtl.Accessor {
+	if !r.t.provider.RMA || r.Peer() == r.t.self {
 		return nil
 	}
 	return remote{r.Conn, r.t.endpoint}

@@ -19,7 +19,7 @@ func shutDownSockets(choose func(local, remote netip.AddrPort) bool) {
 		remote, _ := unix.Getpeername(fd)
 		return addrPort(remote).IsValid() && choose(addrPort(local), addrPort(remote))
 	}
-	entries, _ := os.ReadDir("/proc/self/fd") // without /proc, the caller's next step ends the reads
+	entries, _ := os.ReadDir("/proc/self/fd") // without /proc, the caller's next step ends the transfers
 	for _, entry := range entries {
 		number, _ := strconv.Atoi(entry.Name())
 		if !chosen(number) {

@@ -13,7 +13,7 @@ import (
 )
 
 // tagged is the [matching.Transport] in which the provider matches. Envelopes travel as
-// tagged messages, and control packets and reads as they do on the link.
+// tagged messages, and control packets, reads and writes as they do on the link.
 type tagged struct {
 	*endpoint
 	*matcher
@@ -49,6 +49,14 @@ func (t *tagged) Start(h matching.Handler) {
 
 // Connect implements [matching.Transport].
 func (t *tagged) Connect(to mtl.Peer) matching.Route { return t.route(to) }
+
+// Publisher implements [matching.Transport].
+func (t *tagged) Publisher() mtl.Publisher {
+	if !t.provider.RMA {
+		return nil
+	}
+	return publisher{t.endpoint}
+}
 
 func (t *tagged) route(to mtl.Peer) *route {
 	r := t.routes[to]

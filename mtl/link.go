@@ -12,7 +12,8 @@ type Link interface {
 	Connect(to Peer) Conn
 }
 
-// Conn is a link's way to one peer. It may also be a [Remote], an [Injector] and a [Copier].
+// Conn is a link's way to one peer. It may also be a [Remote], an [Accessor], an [Injector]
+// and a [Copier].
 type Conn interface {
 	// Limits never change, and are the same at both ends.
 	Limits() Limits

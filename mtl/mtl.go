@@ -81,12 +81,12 @@ const (
 type Sink interface {
 	// Packet delivers the peer's next packet, whether or not Connect was called.
 	Packet(from Peer, p []byte)
-	// Done ends a [Remote.Read]. After an error the peer may still be well, and
-	// the caller gets the data another way.
+	// Done ends a [Remote.Read], or a transfer of an [Accessor]. After an error the
+	// peer may still be well, and the caller moves the data another way.
 	Done(id ID, err error)
 	// Lost is the last word about a peer. It follows the packets that had
-	// arrived, and comes once the peer can touch no more memory here. It ends
-	// the peer's reads, with no Done, and revokes its keys.
+	// arrived, and comes once the peer can touch no memory here but what is published.
+	// It ends the transfers with the peer, with no Done, and revokes what was exposed to it.
 	Lost(peer Peer, why error)
 	// Wake asks for a Poll. It is safe from any goroutine at any time, never
 	// blocks, and may be spurious.
@@ -110,7 +110,7 @@ type Limits struct {
 	Rivals bool
 }
 
-// Key lets one peer read one exposed buffer.
+// Key stands for memory that a rank has exposed, published or shared.
 type Key [4]uint64
 
 // Remote is implemented by a [Conn] that can read its peer's memory. An error

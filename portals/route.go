@@ -49,6 +49,14 @@ func (r *route) Remote() mtl.Remote {
 	return remote
 }
 
+func (r *route) Accessor() mtl.Accessor {
+	if !r.transport.PublishesTo(r.peer) {
+		return nil
+	}
+	accessor, _ := r.Conn.(mtl.Accessor)
+	return accessor
+}
+
 func (r *route) Copier() mtl.Copier {
 	copier, _ := r.Conn.(mtl.Copier)
 	return copier

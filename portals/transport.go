@@ -25,6 +25,10 @@ type Link interface {
 	NameFor(mtl.Peer) string
 	// Sharer returns what makes memory for the ranks of this host, or nil.
 	Sharer() mtl.Sharer
+	// Publisher is as [matching.Transport.Publisher].
+	Publisher() mtl.Publisher
+	// PublishesTo reports whether the Publisher's keys hold on the way to a peer.
+	PublishesTo(mtl.Peer) bool
 }
 
 // transport is the link's sink, and leaves polling, flushing and closing to the link.

@@ -33,9 +33,13 @@ type link struct {
 
 	conns      map[mtl.Peer]*conn
 	pairs      map[uint32]*queuePair // by queue pair number
-	stalled    []*queuePair          // those with reads that wait for room
+	stalled    []*queuePair          // those with transfers that wait for room
 	stopped    []ibv.QP              // of lost peers
 	slotsTaken int                   // in all send queues together
+
+	published  keyring
+	flushByte  []byte // what the reads that end writes fill
+	flushLease *lease // of flushByte; nil until the first write
 
 	batch   [ibv.Batch]ibv.Completion
 	taken   []ibv.Completion // taken by Arm, for the next Poll
@@ -121,13 +125,13 @@ type revokingSink struct {
 
 func (s revokingSink) Lost(peer mtl.Peer, why error) {
 	if c := s.link.conns[peer]; c != nil {
-		c.revokeAll()
+		c.exposed.endAll()
 	}
 	s.Sink.Lost(peer, why)
 }
 
 func (l *link) Connect(to mtl.Peer) mtl.Conn {
-	c := &conn{Conn: l.mesh.Connect(to), link: l, exposed: make(map[uint64]*lease)}
+	c := &conn{Conn: l.mesh.Connect(to), link: l}
 	l.conns[to] = c
 	return c
 }
@@ -160,7 +164,11 @@ func (l *link) Close() error {
 		errs = append(errs, qp.Close())
 	}
 	for _, c := range l.conns {
-		c.revokeAll()
+		c.exposed.endAll()
+	}
+	l.published.endAll()
+	if l.flushLease != nil {
+		l.flushLease.end()
 	}
 	errs = append(errs, l.registry.close(), l.pool.close(), l.device.close())
 	l.mesh, l.completions, l.events, l.device = nil, nil, nil, nil

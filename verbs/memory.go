@@ -28,7 +28,7 @@ type span struct {
 	region     ibv.Region
 }
 
-// A lease keeps one buffer registered and pinned for a transfer.
+// A lease keeps one buffer registered and pinned, for a transfer or while it is published.
 type lease struct {
 	region ibv.Region
 	owned  io.Closer // the region, if it was registered for this lease alone
@@ -66,6 +66,11 @@ func (r *registry) lease(b []byte, access ibv.Access) (*lease, error) {
 	if region, ok := r.covering(b); ok {
 		return &lease{region: region}, nil
 	}
+	return r.leaseAnew(b, access)
+}
+
+// leaseAnew gives b a region of its own.
+func (r *registry) leaseAnew(b []byte, access ibv.Access) (*lease, error) {
 	l := new(lease)
 	l.pin.Pin(&b[0])
 	var err error

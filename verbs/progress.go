@@ -30,7 +30,7 @@ func (l *link) Poll() int {
 	moved := len(completions) + l.mesh.Poll()
 	if moved > 0 && len(l.stalled) > 0 {
 		l.stalled = slices.DeleteFunc(l.stalled, func(p *queuePair) bool {
-			p.stalled = p.postReads()
+			p.stalled = p.postTransfers()
 			return !p.stalled
 		})
 	}

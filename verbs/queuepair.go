@@ -18,7 +18,7 @@ const (
 	// maxInline is the longest frame that is copied into its request. Asking for
 	// more would lengthen every entry of the send queue.
 	maxInline = 220
-	// flushTime is how long a stopped queue pair may take to give up its reads.
+	// flushTime is how long a stopped queue pair may take to give up its transfers.
 	flushTime = time.Second
 )
 
@@ -35,10 +35,10 @@ type queuePair struct {
 	lent   frame // being filled; it has a slot
 	frames int   // posted and not yet free
 
-	reads   []*read // oldest first, with those fully posted in front
-	posting int     // index of the first with pieces left to post
-	pieces  int     // posted and not yet ended
-	stalled bool    // in link.stalled
+	transfers []*transfer // oldest first, with those fully posted in front
+	posting   int         // index of the first with pieces left to post
+	pieces    int         // posted and not yet ended
+	stalled   bool        // in link.stalled
 
 	stopped time.Time
 }
@@ -142,15 +142,15 @@ func (p *queuePair) complete(c *ibv.Completion) {
 	}
 	for held, ok := p.slots.retire(c.ID); ok; held, ok = p.slots.retire(c.ID) {
 		p.free(held)
-		if held.read != nil && c.OK() {
-			p.pieceArrived(held.read)
+		if held.transfer != nil && c.OK() {
+			p.pieceEnded(held.transfer)
 		}
 	}
 }
 
 func (p *queuePair) free(held slot) {
 	switch {
-	case held.read != nil:
+	case held.transfer != nil:
 		p.pieces--
 	case held.frame.data != nil:
 		p.frames--
@@ -167,7 +167,7 @@ func (p *queuePair) explain(err error) error {
 	return fmt.Errorf("%v, from LID %d to LID %d: %w", p.link.device.portInfo, p.ours.LID, p.theirs.LID, err)
 }
 
-// Detach stops the queue pair, and waits until the device has given up its reads.
+// Detach stops the queue pair, and waits until the device has given up its transfers.
 func (p *queuePair) Detach() bool {
 	if p.stopped.IsZero() {
 		if p.qp.Stop() != nil {
@@ -196,8 +196,8 @@ func (p *queuePair) Close() {
 	if p.lent.data != nil {
 		l.pool.put(p.lent)
 	}
-	for _, r := range p.reads {
-		r.lease.end()
+	for _, t := range p.transfers {
+		t.lease.end()
 	}
-	p.reads, p.posting = nil, 0
+	p.transfers, p.posting = nil, 0
 }

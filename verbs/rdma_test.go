@@ -119,7 +119,7 @@ func TestAFailedQueuePairLosesThatPeerAlone(t *testing.T) {
 	require.ErrorContains(t, all[0].lost[1], all[0].link.device.String())
 	require.Equal(t, map[mtl.ID]error{2: nil}, all[0].done)
 	require.True(t, bytes.Equal(src, dst))
-	require.Empty(t, all.conn(0, 1).exposed)
+	require.Empty(t, all.conn(0, 1).exposed.leases)
 
 	all.send(t, 2, 0, 2*receiveDepth, 300)
 	all.send(t, 0, 2, 2*receiveDepth, 300)
@@ -127,6 +127,18 @@ func TestAFailedQueuePairLosesThatPeerAlone(t *testing.T) {
 	require.Empty(t, all[2].lost)
 	l := all[0].link
 	all.until(t, func() bool { return l.slotsTaken == 0 && len(l.pool.free) == len(l.pool.slabs)*slabFrames })
+}
+
+func TestTheDeviceHoldsAPutToTheBounds(t *testing.T) {
+	all := openRanks(t, 2)
+	memory := make([]byte, 200)
+	key, err := all[1].link.Publish(memory[:100])
+	require.NoError(t, err)
+	key[keyLength] = 200 // so that the origin's own check passes
+	require.NoError(t, all.conn(0, 1).Put(bytes.Repeat([]byte{1}, 50), key, 51, 1))
+	all.until(t, func() bool { return all[0].lost[1] != nil || len(all[0].done) > 0 })
+	require.Empty(t, all[0].done)
+	require.Equal(t, make([]byte, 100), memory[100:])
 }
 
 func TestPeersThatDoNotReceiveLeaveBuffersForOthers(t *testing.T) {

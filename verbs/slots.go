@@ -7,8 +7,8 @@ const signalEvery = sendDepth / 4
 
 // A slot is what a posted request holds until it is known to have ended.
 type slot struct {
-	frame frame // of a send that is not inline
-	read  *read // of a piece of a read
+	frame    frame     // of a send that is not inline
+	transfer *transfer // of a piece of a read or a write
 }
 
 // slots counts the room in one send queue. Some devices free the slot of an
@@ -41,7 +41,7 @@ func (s *slots) post(held slot) (number uint64, signal bool) {
 	s.posted++
 	s.ring[number%sendDepth] = held
 	s.unsignalled++
-	signal = held.frame.data != nil || held.read != nil || s.unsignalled == signalEvery || *s.all > sendBudget/2
+	signal = held.frame.data != nil || held.transfer != nil || s.unsignalled == signalEvery || *s.all > sendBudget/2
 	if signal {
 		s.unsignalled = 0
 	}

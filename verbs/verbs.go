@@ -5,7 +5,7 @@
 // A rank has one shared receive queue and one completion queue, and a queue pair
 // for each peer in use. Package mesh pairs them over TCP, notices a peer's
 // death, and packs packets into frames; this package moves the frames, and reads
-// remote memory. It holds that:
+// and writes remote memory. It holds that:
 //
 //   - No send queue and no completion queue overflows, even on a device that
 //     frees a send slot only when a later completion is polled.
@@ -13,7 +13,8 @@
 //     queue pair that fails loses that peer alone.
 //   - The caller's memory is registered for one transfer at a time, and pinned
 //     for at least as long. If the device cannot deregister it, it stays pinned
-//     for good. Only [mtl.Registrar] keeps a registration.
+//     for good. Only [mtl.Registrar] and [mtl.Publisher] keep a registration.
+//   - Peers can write only what is published, each buffer through a region of its own.
 package verbs
 
 import "github.com/weft-hpc/weft/internal/link/mesh"

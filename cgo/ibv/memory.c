@@ -4,6 +4,7 @@
 #if WEFT_IBV_HEADERS
 
 _Static_assert((int)WEFT_IBV_LOCAL_WRITE == (int)IBV_ACCESS_LOCAL_WRITE, "access flags");
+_Static_assert((int)WEFT_IBV_REMOTE_WRITE == (int)IBV_ACCESS_REMOTE_WRITE, "access flags");
 _Static_assert((int)WEFT_IBV_REMOTE_READ == (int)IBV_ACCESS_REMOTE_READ, "access flags");
 
 int weft_ibv_alloc_pd(struct ibv_context *context, struct ibv_pd **pd) { return null_to_errno(*pd = lib.alloc_pd(context)); }

@@ -26,8 +26,9 @@ type Access int
 
 // The rights that a region can give.
 const (
-	LocalWrite Access = C.WEFT_IBV_LOCAL_WRITE
-	RemoteRead Access = C.WEFT_IBV_REMOTE_READ
+	LocalWrite  Access = C.WEFT_IBV_LOCAL_WRITE
+	RemoteRead  Access = C.WEFT_IBV_REMOTE_READ
+	RemoteWrite Access = C.WEFT_IBV_REMOTE_WRITE // It needs LocalWrite too.
 )
 
 // Region is registered memory.

@@ -56,7 +56,11 @@ static int modify(struct ibv_qp *qp, struct ibv_qp_attr *a, int mask)
 
 int weft_ibv_to_init(struct ibv_qp *qp, int port)
 {
-	struct ibv_qp_attr a = {.qp_state = IBV_QPS_INIT, .port_num = port, .qp_access_flags = IBV_ACCESS_REMOTE_READ};
+	struct ibv_qp_attr a = {
+		.qp_state = IBV_QPS_INIT,
+		.port_num = port,
+		.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
+	};
 	return modify(qp, &a, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 }
 
@@ -100,6 +104,11 @@ int weft_ibv_to_error(struct ibv_qp *qp)
 	return modify(qp, &a, 0);
 }
 
+static enum ibv_wr_opcode opcode(uint32_t flags)
+{
+	return flags & WEFT_IBV_READ ? IBV_WR_RDMA_READ : flags & WEFT_IBV_WRITE ? IBV_WR_RDMA_WRITE : IBV_WR_SEND;
+}
+
 int weft_ibv_post_sends(struct ibv_qp *qp, const struct weft_ibv_work *work, int n)
 {
 	struct ibv_send_wr wr[WEFT_IBV_BATCH], *first = NULL, *bad;
@@ -112,7 +121,7 @@ int weft_ibv_post_sends(struct ibv_qp *qp, const struct weft_ibv_work *work, int
 			.next = first,
 			.sg_list = &sge[n],
 			.num_sge = 1,
-			.opcode = w->flags & WEFT_IBV_READ ? IBV_WR_RDMA_READ : IBV_WR_SEND,
+			.opcode = opcode(w->flags),
 			.send_flags = (w->flags & WEFT_IBV_SIGNALED ? IBV_SEND_SIGNALED : 0) |
 				      (w->flags & WEFT_IBV_INLINE ? IBV_SEND_INLINE : 0),
 			.wr.rdma = {.remote_addr = w->remote, .rkey = w->rkey},

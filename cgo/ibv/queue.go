@@ -22,6 +22,7 @@ const (
 	Signaled Flags = C.WEFT_IBV_SIGNALED // report success too
 	Inline   Flags = C.WEFT_IBV_INLINE   // copy the data before the post returns
 	Read     Flags = C.WEFT_IBV_READ     // an RDMA read from Remote into Addr
+	Write    Flags = C.WEFT_IBV_WRITE    // an RDMA write from Addr to Remote
 )
 
 // Work is a request with one span of local memory.
@@ -82,7 +83,8 @@ func (s SRQ) NewQP(cq CQ, depth, inline int) (QP, error) {
 // Close calls ibv_destroy_qp.
 func (q QP) Close() error { return check("ibv_destroy_qp", C.weft_ibv_destroy_qp(q.p)) }
 
-// Init calls ibv_modify_qp to bind q to a port, and lets its peer read.
+// Init calls ibv_modify_qp to bind q to a port, and lets its peer read and write
+// the regions that allow it.
 func (q QP) Init(port int) error {
 	return check("ibv_modify_qp to INIT", C.weft_ibv_to_init(q.p, C.int(port)))
 }

@@ -20,8 +20,8 @@ struct ibv_srq;
 // The most requests or completions that one call moves.
 #define WEFT_IBV_BATCH 32
 
-enum { WEFT_IBV_SIGNALED = 1, WEFT_IBV_INLINE = 2, WEFT_IBV_READ = 4 };
-enum { WEFT_IBV_LOCAL_WRITE = 1, WEFT_IBV_REMOTE_READ = 4 };
+enum { WEFT_IBV_SIGNALED = 1, WEFT_IBV_INLINE = 2, WEFT_IBV_READ = 4, WEFT_IBV_WRITE = 8 };
+enum { WEFT_IBV_LOCAL_WRITE = 1, WEFT_IBV_REMOTE_WRITE = 2, WEFT_IBV_REMOTE_READ = 4 };
 enum { WEFT_IBV_INFORMATIONAL, WEFT_IBV_QP_FAILED, WEFT_IBV_DEVICE_FAILED };
 
 struct weft_ibv_limits {

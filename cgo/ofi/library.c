@@ -67,8 +67,8 @@ int weft_ofi_getinfo(const char *provider, const char *source, bool rma, bool ta
 	struct fi_info *hints = lib.dupinfo(NULL);
 	if (!hints)
 		return -FI_ENOMEM;
-	hints->caps = FI_MSG | (rma ? FI_RMA | FI_READ | FI_REMOTE_READ | FI_SEND | FI_RECV : 0) |
-		      (tagged ? FI_TAGGED | FI_DIRECTED_RECV : 0);
+	hints->caps = FI_MSG | (tagged ? FI_TAGGED | FI_DIRECTED_RECV : 0) |
+		      (rma ? FI_RMA | FI_READ | FI_REMOTE_READ | FI_WRITE | FI_REMOTE_WRITE | FI_SEND | FI_RECV : 0);
 	// Every operation lends a struct fi_context2, and none carries CQ data.
 	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
 	hints->ep_attr->type = FI_EP_RDM;

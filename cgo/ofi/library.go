@@ -105,7 +105,7 @@ const (
 type Query struct {
 	Provider string     // as in [Info], or empty for all
 	Source   netip.Addr // where to listen, or zero
-	Read     bool       // they also read remote memory
+	RMA      bool       // they also read and write remote memory
 	Tagged   bool       // they also match tagged messages, by tag and source
 }
 
@@ -137,7 +137,7 @@ func Discover(q Query) (infos []Info, free func(), err error) {
 
 	var list *C.struct_fi_info
 	err = preservingSignals(func() error {
-		rc := C.weft_ofi_getinfo(cprovider, csource, C.bool(q.Read), C.bool(q.Tagged), &list)
+		rc := C.weft_ofi_getinfo(cprovider, csource, C.bool(q.RMA), C.bool(q.Tagged), &list)
 		if rc < 0 && syscall.Errno(-rc) != syscall.ENODATA {
 			return failure("fi_getinfo", rc)
 		}

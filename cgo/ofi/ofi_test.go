@@ -13,7 +13,7 @@ import (
 func openSockets(t *testing.T, needs Needs) *Endpoint {
 	require.NoError(t, Load(nil))
 	loopback := netip.MustParseAddr("127.0.0.1")
-	infos, free, err := Discover(Query{Provider: "sockets", Source: loopback, Read: true})
+	infos, free, err := Discover(Query{Provider: "sockets", Source: loopback, RMA: true})
 	require.NoError(t, err)
 	defer free()
 	require.NotEmpty(t, infos)

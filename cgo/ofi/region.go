@@ -13,9 +13,11 @@ type Access uint
 
 // These combine.
 const (
-	Messages    Access = C.WEFT_MESSAGES      // FI_SEND and FI_RECV
-	ReadInto    Access = C.WEFT_READ_INTO     // FI_READ
-	ReadByPeers Access = C.WEFT_READ_BY_PEERS // FI_REMOTE_READ
+	Messages       Access = C.WEFT_MESSAGES         // FI_SEND and FI_RECV
+	ReadInto       Access = C.WEFT_READ_INTO        // FI_READ
+	ReadByPeers    Access = C.WEFT_READ_BY_PEERS    // FI_REMOTE_READ
+	WriteFrom      Access = C.WEFT_WRITE_FROM       // FI_WRITE
+	WrittenByPeers Access = C.WEFT_WRITTEN_BY_PEERS // FI_REMOTE_WRITE
 )
 
 // Region is registered memory.

@@ -14,7 +14,7 @@
 
 enum { WEFT_OFI_BATCH = 64, WEFT_OFI_NAME_MAX = 256 };
 enum { WEFT_MR_LOCAL = 1, WEFT_MR_VIRT_ADDR = 2, WEFT_MR_PROV_KEY = 4, WEFT_MR_ENDPOINT = 8, WEFT_MR_ALLOCATED = 16 };
-enum { WEFT_MESSAGES = 1, WEFT_READ_INTO = 2, WEFT_READ_BY_PEERS = 4 };
+enum { WEFT_MESSAGES = 1, WEFT_READ_INTO = 2, WEFT_READ_BY_PEERS = 4, WEFT_WRITE_FROM = 8, WEFT_WRITTEN_BY_PEERS = 16 };
 
 struct fi_info;
 
@@ -90,6 +90,7 @@ WEFT_OPTIONAL int weft_ofi_tsend(struct weft_ep *e, char *buf, size_t len, void 
 WEFT_OPTIONAL int weft_ofi_recv(struct weft_ep *e, char *buf, size_t len, void *desc, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_trecv(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t tag, uint64_t ignore, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_read(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t addr, uint64_t key, struct weft_op *op);
+WEFT_OPTIONAL int weft_ofi_write(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t to, uint64_t addr, uint64_t key, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_cancel(struct weft_ep *e, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_trywait(struct weft_ep *e);
 

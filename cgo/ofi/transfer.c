@@ -28,7 +28,8 @@ static struct weft_mr describe(struct fid_mr *mr) { return (struct weft_mr){mr, 
 
 struct weft_mr weft_ofi_mr_reg(struct weft_ep *e, char *buf, size_t len, unsigned access, uint64_t key) {
 	uint64_t flags = (access & WEFT_MESSAGES ? FI_SEND | FI_RECV : 0) | (access & WEFT_READ_INTO ? FI_READ : 0) |
-			 (access & WEFT_READ_BY_PEERS ? FI_REMOTE_READ : 0);
+			 (access & WEFT_READ_BY_PEERS ? FI_REMOTE_READ : 0) | (access & WEFT_WRITE_FROM ? FI_WRITE : 0) |
+			 (access & WEFT_WRITTEN_BY_PEERS ? FI_REMOTE_WRITE : 0);
 	struct fid_mr *mr;
 	int rc = fi_mr_reg(e->domain, buf, len, flags, 0, key, 0, &mr, NULL);
 	return rc ? (struct weft_mr){.rc = rc} : describe(mr);
@@ -73,6 +74,17 @@ int weft_ofi_trecv(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_
 int weft_ofi_read(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t addr, uint64_t key,
 		  struct weft_op *op) {
 	return fi_read(e->ep, buf, len, desc, from, addr, key, op);
+}
+
+// The vectors may be on the stack, since the hints do not offer FI_ASYNC_IOV.
+int weft_ofi_write(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t to, uint64_t addr, uint64_t key,
+		   struct weft_op *op) {
+	struct iovec local = {buf, len};
+	struct fi_rma_iov remote = {.addr = addr, .len = len, .key = key};
+	struct fi_msg_rma msg = {
+		.msg_iov = &local, .desc = &desc, .iov_count = 1, .addr = to, .rma_iov = &remote, .rma_iov_count = 1, .context = op,
+	};
+	return fi_writemsg(e->ep, &msg, FI_COMPLETION | FI_DELIVERY_COMPLETE);
 }
 
 int weft_ofi_cancel(struct weft_ep *e, struct weft_op *op) { return fi_cancel(&e->ep->fid, op); }

@@ -78,6 +78,16 @@ func (e *Endpoint) Read(p []byte, r *Region, from Addr, address, key uint64, op 
 		C.weft_ofi_read(e.c, chars(p), C.size_t(len(p)), desc, C.uint64_t(from), C.uint64_t(address), C.uint64_t(key), op.c))
 }
 
+// Write calls fi_writemsg with FI_DELIVERY_COMPLETE, and is otherwise as Read.
+func (e *Endpoint) Write(p []byte, r *Region, to Addr, address, key uint64, op Op) (bool, error) {
+	desc, err := e.descriptor(p, r, WriteFrom)
+	if err != nil {
+		return false, err
+	}
+	return accepted("fi_writemsg",
+		C.weft_ofi_write(e.c, chars(p), C.size_t(len(p)), desc, C.uint64_t(to), C.uint64_t(address), C.uint64_t(key), op.c))
+}
+
 // Cancel calls fi_cancel. The receive still completes, with ECANCELED unless it had
 // matched. Providers differ in what they return when it has, so nothing is returned.
 func (e *Endpoint) Cancel(op Op) { C.weft_ofi_cancel(e.c, op.c) }

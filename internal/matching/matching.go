@@ -24,6 +24,8 @@ type Transport interface {
 	Unlink(Ticket)
 	// Unmatched yields the envelopes that wait for a receive, oldest headerWord.
 	Unmatched(yield func(from mtl.Peer, e Envelope) bool)
+	// Publisher returns nil if no peer can put and get by RDMA.
+	Publisher() mtl.Publisher
 }
 
 // Route is a transport's way to one peer. Its methods are as those of [mtl.Conn].
@@ -34,6 +36,9 @@ type Route interface {
 	Limits() mtl.Limits
 	// Remote returns nil if the peer's memory cannot be read.
 	Remote() mtl.Remote
+	// Accessor returns nil unless the peer is another rank, and this one can reach what that
+	// has published through its [Transport.Publisher].
+	Accessor() mtl.Accessor
 	// Copier returns nil if there is no better way than copy to fill reserved room.
 	Copier() mtl.Copier
 	// ReserveEnvelope returns room for the n bytes, maybe none, that travel

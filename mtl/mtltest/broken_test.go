@@ -68,7 +68,34 @@ func (l *brokenLink) Connect(to mtl.Peer) mtl.Conn {
 	if strings.HasPrefix(l.flaw, "Inject") {
 		return &brokenInjector{Conn: conn, flaw: l.flaw}
 	}
+	if strings.HasPrefix(l.flaw, "Put") {
+		return brokenAccessor{conn, conn.(mtl.Remote), conn.(mtl.Accessor)}
+	}
 	return conn
+}
+
+func (l *brokenLink) Publish(b []byte) (mtl.Key, error) {
+	if l.flaw == "publishes too much" {
+		b = b[:cap(b)]
+	}
+	return l.Link.(mtl.Publisher).Publish(b)
+}
+
+func (l *brokenLink) Withdraw(k mtl.Key) {
+	if l.flaw != "never withdraws" {
+		l.Link.(mtl.Publisher).Withdraw(k)
+	}
+}
+
+// A brokenAccessor has a Put that leaves the end of its data unwritten.
+type brokenAccessor struct {
+	mtl.Conn
+	mtl.Remote
+	mtl.Accessor
+}
+
+func (c brokenAccessor) Put(src []byte, k mtl.Key, offset int, id mtl.ID) error {
+	return c.Accessor.Put(src[:min(len(src), 4096)], k, offset, id)
 }
 
 // A brokenInjector adds to a Conn an Inject that has one flaw.
@@ -125,7 +152,10 @@ func TestABrokenLinkFails(t *testing.T) {
 		{"hides work", "EverySize", "returned zero"},
 		{"reports a loss twice", "CloseIsOneLoss", "twice"},
 		{"changes the reason", "DropIsALoss", "not the one given to Drop"},
-		{"shortens ids", "ReadsAreExact", "no read under way"},
+		{"shortens ids", "ReadsAreExact", "no transfer under way"},
+		{"Put stops short", "PutsAndGetsAreExact", "after a Put is Done"},
+		{"publishes too much", "PutsAndGetsStayInBounds", "its key does not allow it"},
+		{"never withdraws", "AWithdrawnKeyWritesNothing", "its key does not allow it"},
 		{"Inject swaps its words", "InjectedPacketsOfEverySize", "damaged or out of order"},
 		{"Inject cuts the longest body", "InjectedPacketsOfEverySize", "damaged or out of order"},
 		{"Inject is overtaken", "InjectKeepsOrder", "damaged or out of order"},

@@ -1,6 +1,7 @@
 package mtltest
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 
@@ -13,8 +14,8 @@ type Faults struct {
 	// faults, so a job driven from one goroutine over [Memory] replays exactly.
 	Seed uint64
 	// Victim dies at its DieAt'th step, counting from 1 each packet that it sends
-	// or is sent and each call of a Remote. Its link is closed, and it and its
-	// peers lose each other. With DieAt zero, nobody dies.
+	// or is sent and each call of a Remote, an Accessor or a Publisher. Its link is
+	// closed, and it and its peers lose each other. With DieAt zero, nobody dies.
 	Victim mtl.Peer
 	DieAt  int
 }
@@ -26,9 +27,10 @@ var (
 
 // Faulty wraps open's links in ones that do, at random, all that the contract
 // allows: Reserve finds no room, packets and completions come late, held packets
-// stay until flushed, Expose and Read fail at once or after writing wrong bytes, and
-// a packet is overwritten when its upcall returns. A Conn is an [mtl.Remote] or an
-// [mtl.Injector] if the one that it wraps is.
+// stay until flushed, Expose, Publish and transfers fail at once, Read and Get fail after
+// writing wrong bytes, Put fails partway, and a packet is overwritten when its upcall returns.
+// A link is an [mtl.Publisher], and a Conn an [mtl.Remote], an [mtl.Accessor] or an
+// [mtl.Injector], if the one that it wraps is.
 func Faulty(open func(mtl.Config) (mtl.Link, error), faults Faults) func(mtl.Config) (mtl.Link, error) {
 	return func(cfg mtl.Config) (mtl.Link, error) {
 		inner, err := open(cfg)
@@ -36,16 +38,19 @@ func Faulty(open func(mtl.Config) (mtl.Link, error), faults Faults) func(mtl.Con
 			return nil, err
 		}
 		l := &faultyLink{
-			Link:    inner,
-			self:    cfg.Self,
-			rand:    rand.New(rand.NewPCG(faults.Seed, uint64(cfg.Self))),
-			reading: map[mtl.ID]*faultyConn{},
+			Link:      inner,
+			self:      cfg.Self,
+			rand:      rand.New(rand.NewPCG(faults.Seed, uint64(cfg.Self))),
+			transfers: map[mtl.ID]faultyTransfer{},
 		}
 		if cfg.Self == faults.Victim {
 			l.stepsLeft = faults.DieAt
 		}
 		for peer := range mtl.Peer(cfg.Size) {
 			l.conns = append(l.conns, &faultyConn{link: l, peer: peer})
+		}
+		if publisher, ok := inner.(mtl.Publisher); ok {
+			return faultyPublisher{l, publisher}, nil
 		}
 		return l, nil
 	}
@@ -56,15 +61,21 @@ const maxDelayed = 64
 
 type faultyLink struct {
 	mtl.Link
-	self    mtl.Peer
-	sink    mtl.Sink
-	rand    *rand.Rand
-	conns   []*faultyConn
-	reading map[mtl.ID]*faultyConn
-	delayed int // events that wait in conns
+	self      mtl.Peer
+	sink      mtl.Sink
+	rand      *rand.Rand
+	conns     []*faultyConn
+	transfers map[mtl.ID]faultyTransfer
+	delayed   int // events that wait in conns
 
 	stepsLeft     int
 	dying, closed bool // death is decided at a step, and carried out by Poll
+}
+
+// A faultyTransfer is a transfer that the inner link has.
+type faultyTransfer struct {
+	conn *faultyConn
+	err  error // It is reported even if the inner link succeeds.
 }
 
 // An event is an upcall that has been delayed.
@@ -164,8 +175,9 @@ func (d delayingSink) Packet(from mtl.Peer, p []byte) {
 }
 
 func (d delayingSink) Done(id mtl.ID, err error) {
-	d.link.reading[id].delay(event{done: id, err: err})
-	delete(d.link.reading, id)
+	t := d.link.transfers[id]
+	t.conn.delay(event{done: id, err: cmp.Or(err, t.err)})
+	delete(d.link.transfers, id)
 }
 
 func (d delayingSink) Lost(peer mtl.Peer, why error) {

@@ -141,7 +141,7 @@ func TestFaultyHasTheOptionalInterfacesOfItsInnerConn(t *testing.T) {
 func TestAnInjectedPacketReachesTheInnerConnsInject(t *testing.T) {
 	all := openFaulty(t, Faults{Seed: 1}, 2)
 	all[0].Connect(1)
-	conn := all[0].Link.(*faultyLink).conns[1]
+	conn := all[0].Link.(faultyPublisher).conns[1]
 	inner := &countingInjector{Conn: conn.inner}
 	conn.inner = inner
 	taken := 0

@@ -10,7 +10,15 @@ import (
 func (c *faultyConn) withOptionalInterfaces() mtl.Conn {
 	remote, isRemote := c.inner.(mtl.Remote)
 	_, isInjector := c.inner.(mtl.Injector)
+	accessor, isAccessor := c.inner.(mtl.Accessor)
 	switch {
+	case isRemote && isAccessor && isInjector:
+		return struct {
+			faultyAccessor
+			mtl.Injector
+		}{faultyAccessor{faultyRemote{c, remote}, accessor}, faultyInjector{c}}
+	case isRemote && isAccessor:
+		return faultyAccessor{faultyRemote{c, remote}, accessor}
 	case isRemote && isInjector:
 		return struct {
 			faultyRemote
@@ -59,6 +67,11 @@ func (c faultyRemote) Revoke(k mtl.Key) {
 }
 
 func (c faultyRemote) Read(dst []byte, k mtl.Key, id mtl.ID) error {
+	return c.read(dst, id, func() error { return c.remote.Read(dst, k, id) })
+}
+
+// read fails a transfer into dst in one of two ways, or starts it on the inner link.
+func (c faultyRemote) read(dst []byte, id mtl.ID, start func() error) error {
 	if c.fails() {
 		return errInjected
 	}
@@ -68,9 +81,9 @@ func (c faultyRemote) Read(dst []byte, k mtl.Key, id mtl.ID) error {
 		c.link.sink.Wake()
 		return nil
 	}
-	err := c.remote.Read(dst, k, id)
+	err := start()
 	if err == nil {
-		c.link.reading[id] = c.faultyConn
+		c.link.transfers[id] = faultyTransfer{conn: c.faultyConn}
 	}
 	return err
 }

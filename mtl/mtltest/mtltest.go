@@ -16,9 +16,9 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// Memory returns the open function of a new in-memory network, whose Conns are
-// [mtl.Remote]. It serves one job at a time: once all of a job's ranks have
-// called it, the next call begins another job.
+// Memory returns the open function of a new in-memory network, whose links are
+// [mtl.Publisher] and whose Conns are [mtl.Remote] and [mtl.Accessor]. It serves one job at
+// a time: once all of a job's ranks have called it, the next call begins another job.
 func Memory() func(mtl.Config) (mtl.Link, error) {
 	var (
 		mu      sync.Mutex
@@ -37,8 +37,8 @@ func Memory() func(mtl.Config) (mtl.Link, error) {
 }
 
 // TestLink checks that the links that open returns keep the contract of
-// [mtl.Link], and of [mtl.Injector], [mtl.Copier], [mtl.Remote] and [mtl.Registrar] if they
-// implement them. It calls open for the ranks of many jobs, one job after another.
+// [mtl.Link], and of each optional interface of package mtl that they
+// implement. It calls open for the ranks of many jobs, one job after another.
 func TestLink(t *testing.T, open func(mtl.Config) (mtl.Link, error)) {
 	conformance.TestLink(t, open)
 }

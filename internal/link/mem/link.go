@@ -58,7 +58,7 @@ type link struct {
 	lostPeers map[mtl.Peer]bool // Their packets no longer count. The value is true once the loss is reported.
 	reserved  []byte            // the reserved packet
 	spare     batch             // This is swapped with the mailbox's, so that Poll allocates nothing.
-	reads     []read
+	transfers []transfer
 	armed     bool
 }
 
@@ -88,7 +88,7 @@ func (l *link) Poll() int {
 	if l.box.pending.Load() {
 		events = l.deliver()
 	}
-	if len(l.reads) > 0 {
+	if len(l.transfers) > 0 {
 		l.copyPiece()
 		events++
 	}
@@ -128,7 +128,7 @@ func (l *link) reportLost(peer mtl.Peer, why error) {
 func (l *link) Arm() mtl.Rest {
 	l.armed = true
 	l.box.setSleeper(l.sink)
-	if l.box.pending.Load() || len(l.reads) > 0 {
+	if l.box.pending.Load() || len(l.transfers) > 0 {
 		return mtl.Busy
 	}
 	return mtl.Sleep

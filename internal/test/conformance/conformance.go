@@ -13,15 +13,15 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// TestLink checks the contracts of [mtl.Link], [mtl.Injector], [mtl.Remote], [mtl.Registrar] and [mtl.Sharer].
+// TestLink checks the contracts of [mtl.Link] and of the optional interfaces that a link implements.
 func TestLink(t *testing.T, open func(mtl.Config) (mtl.Link, error)) {
-	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifecycleRules, injectRules, remoteRules, sharerRules)
+	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifecycleRules, injectRules, remoteRules, publisherRules, sharerRules)
 }
 
 // TestTransport is as [TestLink], for the contract of [matching.Transport]. Control
 // packets are held to the rules of a link's packets.
 func TestTransport(t *testing.T, open func(mtl.Config) (matching.Transport, error)) {
-	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifecycleRules, remoteRules, matchRules)
+	run(t, func(cfg mtl.Config) (mtl.Endpoint, error) { return open(cfg) }, packetRules, lifecycleRules, remoteRules, publisherRules, matchRules)
 }
 
 type opener func(mtl.Config) (mtl.Endpoint, error)

@@ -28,10 +28,11 @@ type rank struct {
 	posting        bool
 	upcalls        int
 
-	lastID   mtl.ID
-	reads    map[mtl.ID]*read
-	posts    map[mtl.ID]*post
-	onPacket func(from *rank)
+	lastID    mtl.ID
+	transfers map[mtl.ID]*pending
+	posts     map[mtl.ID]*post
+	onPacket  func(from *rank)
+	onDone    func(error)
 }
 
 // A peer is what a rank knows of another.
@@ -53,6 +54,7 @@ type packet struct {
 type conn interface {
 	mtl.Conn
 	Remote() mtl.Remote
+	Accessor() mtl.Accessor
 }
 
 type linkConn struct{ mtl.Conn }
@@ -62,12 +64,17 @@ func (c linkConn) Remote() mtl.Remote {
 	return remote
 }
 
+func (c linkConn) Accessor() mtl.Accessor {
+	accessor, _ := c.Conn.(mtl.Accessor)
+	return accessor
+}
+
 type routeConn struct{ matching.Route }
 
 func (r routeConn) Reserve(n int) []byte { return r.ReserveControl(n) }
 
 func newRank(j *job, self mtl.Peer, size int) *rank {
-	return &rank{job: j, self: self, peers: make([]peer, size), reads: map[mtl.ID]*read{}, posts: map[mtl.ID]*post{}}
+	return &rank{job: j, self: self, peers: make([]peer, size), transfers: map[mtl.ID]*pending{}, posts: map[mtl.ID]*post{}}
 }
 
 func (r *rank) start() {
@@ -255,10 +262,10 @@ func (r *rank) Lost(who mtl.Peer, why error) {
 		r.job.Errorf("rank %d: lost rank %d, which is alive: %v", r.self, who, why)
 	}
 	r.peers[who].lost = why
-	for id, rd := range r.reads {
-		if rd.from == who {
-			delete(r.reads, id)
-			rd.ended, rd.err = true, why
+	for id, p := range r.transfers {
+		if p.peer == who {
+			delete(r.transfers, id)
+			p.ended, p.err = true, why
 		}
 	}
 }

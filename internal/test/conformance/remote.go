@@ -25,8 +25,9 @@ var remoteRules = []rule{
 // tries bounds how often a Remote may fail, as it is allowed to, before it must work.
 const tries = 50
 
-type read struct {
-	from  mtl.Peer
+// A pending is a read, a put or a get that has been started.
+type pending struct {
+	peer  mtl.Peer
 	ended bool
 	err   error
 }
@@ -34,13 +35,16 @@ type read struct {
 // Done implements [mtl.Sink].
 func (r *rank) Done(id mtl.ID, err error) {
 	r.upcall("Done", r.polling)
-	rd := r.reads[id]
-	if rd == nil {
-		r.job.Errorf("rank %d: Done(%#x, %v) for no read under way", r.self, id, err)
+	p := r.transfers[id]
+	if p == nil {
+		r.job.Errorf("rank %d: Done(%#x, %v) for no transfer under way", r.self, id, err)
 		return
 	}
-	delete(r.reads, id)
-	rd.ended, rd.err = true, err
+	delete(r.transfers, id)
+	p.ended, p.err = true, err
+	if r.onDone != nil {
+		r.onDone(err)
+	}
 }
 
 func withRemote(check func(j *job, reader, owner *rank)) func(*job) {
@@ -64,14 +68,19 @@ func (r *rank) expose(to *rank, b []byte) (key mtl.Key) {
 	return key
 }
 
-func (r *rank) startRead(from *rank, dst []byte, key mtl.Key) *read {
-	id, rd := r.newID(), &read{from: from.self}
-	if rd.err = r.conn(from).Remote().Read(dst, key, id); rd.err != nil {
-		rd.ended = true
+func (r *rank) startRead(from *rank, dst []byte, key mtl.Key) *pending {
+	return r.begin(from, func(id mtl.ID) error { return r.conn(from).Remote().Read(dst, key, id) })
+}
+
+// begin calls start with a new id, and awaits its Done unless it fails at once.
+func (r *rank) begin(peer *rank, start func(mtl.ID) error) *pending {
+	id, p := r.newID(), &pending{peer: peer.self}
+	if p.err = start(id); p.err != nil {
+		p.ended = true
 	} else {
-		r.reads[id] = rd
+		r.transfers[id] = p
 	}
-	return rd
+	return p
 }
 
 // A transfer reads src, or its start, into dst.
@@ -79,7 +88,7 @@ type transfer struct {
 	reader, owner *rank
 	dst, src      []byte
 	key           mtl.Key
-	read          *read
+	read          *pending
 }
 
 // transfer runs all at once, repeats those that fail, and checks the data.
@@ -120,7 +129,7 @@ func guarded(j *job, n int) (b []byte, check func()) {
 	whole, want := pattern(-1, guard+n+guard), pattern(-1, guard+n+guard)
 	return whole[guard : guard+n], func() {
 		if !bytes.Equal(whole[:guard], want[:guard]) || !bytes.Equal(whole[guard+n:], want[guard+n:]) {
-			j.Errorf("a read of %d bytes wrote outside its buffer", n)
+			j.Errorf("a transfer wrote outside a buffer of %d bytes", n)
 		}
 	}
 }
@@ -176,15 +185,19 @@ func readOnlyMemoryCanBeExposed(j *job, reader, owner *rank) {
 	j.transfer(&transfer{reader: reader, owner: owner, dst: make([]byte, len(src)), src: src})
 }
 
-func registeredMemoryCanBeRead(j *job, reader, owner *rank) {
-	dst, src := mapped(j, 4, 1<<18), mapped(j, 5, 1<<18)
-	for r, b := range map[*rank][]byte{reader: dst, owner: src} {
-		if registrar, ok := r.endpoint.(mtl.Registrar); ok {
-			if err := registrar.Register(b); err != nil {
-				j.Fatal(err)
-			}
+// register registers b if the endpoint is an [mtl.Registrar].
+func (r *rank) register(b []byte) {
+	if registrar, ok := r.endpoint.(mtl.Registrar); ok {
+		if err := registrar.Register(b); err != nil {
+			r.job.Fatal(err)
 		}
 	}
+}
+
+func registeredMemoryCanBeRead(j *job, reader, owner *rank) {
+	dst, src := mapped(j, 4, 1<<18), mapped(j, 5, 1<<18)
+	reader.register(dst)
+	owner.register(src)
 	j.transfer(&transfer{reader: reader, owner: owner, dst: dst, src: src})
 	j.transfer(&transfer{reader: reader, owner: owner, dst: dst[11:9000], src: src[70001:]})
 	j.transfer(&transfer{reader: owner, owner: reader, dst: src[5:50000], src: dst[100000:]})
