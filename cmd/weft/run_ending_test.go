@@ -110,6 +110,16 @@ func TestGraceGivesTimeForASlowCheckpoint(t *testing.T) {
 	}
 }
 
+func TestGraceCoversAChildWhoseOutputGoesElsewhere(t *testing.T) {
+	t.Parallel()
+	const script = `exec >log 2>&1; weft=$PPID
+		(trap 'trap "" TERM; sleep 0.2; : >saved; exit' TERM; kill $weft; while :; do sleep 0.05; done); true`
+	p := weft(t, "run", "-n", "1", "--grace", "1h", "sh", "-c", script)
+	p.Dir = t.TempDir()
+	p.requireExit(t, 143)
+	require.FileExists(t, filepath.Join(p.Dir, "saved"))
+}
+
 func TestRanksCheckpointAtOneStepOnSIGTERM(t *testing.T) {
 	p := runScenario(t, "checkpoint", 3, "--grace", "1h")
 	p.Dir = t.TempDir()
@@ -135,4 +145,19 @@ func TestRanksThatNeverJoinAreReportedInOneLine(t *testing.T) {
 
 	require.Empty(t, runScenario(t, "hello", 2).requireExit(t, 0).stderr.String())
 	require.Empty(t, weft(t, "run", "-n", "1", "true").requireExit(t, 0).stderr.String())
+}
+
+func TestAWarningThatCannotBeWrittenChangesNoStatus(t *testing.T) {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	require.NoError(t, err)
+	defer full.Close()
+	reader, broken, err := os.Pipe()
+	require.NoError(t, err)
+	defer broken.Close()
+	require.NoError(t, reader.Close())
+	for _, stderr := range []*os.File{full, broken} {
+		p := weft(t, "run", "-n", "2", "echo", "hello")
+		p.Stderr = stderr
+		require.Equal(t, "hello\nhello\n", p.requireExit(t, 0).stdout.String())
+	}
 }

@@ -165,6 +165,22 @@ func TestEachRankCanAskForAPasswordOnDevTTY(t *testing.T) {
 	s.expect("(6 letters\r\n){3}")
 }
 
+func TestAnyRankCanReadDevTTYUnderAWrapperThatDoesNotStop(t *testing.T) {
+	s := newSession(t, `[ $PMI_RANK = 1 ] || exit 0; echo started; read -r a </dev/tty; echo "got $a"`)
+	s.send("weft run -n 2 timeout 600 bash rank\n")
+	s.expect("started")
+	s.send("word\n")
+	s.expect("got word")
+	s.expectStatus(0)
+}
+
+// The rank writes to the terminal itself, so no stream shows that its child still runs.
+func TestTheChildOfASingleRankHasItsGraceAtATerminal(t *testing.T) {
+	s := newSession(t, `weft=$PPID; (trap 'trap "" TERM; sleep 0.2; echo saved; exit' TERM; kill $weft; while :; do sleep 0.05; done); true`)
+	s.send("weft run -n 1 --grace 1h bash rank\n")
+	require.Contains(t, s.expect(`(?s)(.*)<status 143>`)[0], "saved")
+}
+
 func TestEchoComesBackWhenARankIsKilled(t *testing.T) {
 	s := newSession(t, rankZeroOnly+`stty -echo; kill -KILL $$`)
 	s.send("weft run -n 2 bash rank\n")

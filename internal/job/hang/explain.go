@@ -18,8 +18,9 @@ const (
 // The reports are not taken at one instant, so in a job that still moves a cause
 // may already have passed.
 func Explain(w io.Writer, reports []Report) error {
+	reports = numberComms(reports)
 	for _, r := range reports {
-		if err := r.Write(w); err != nil {
+		if err := r.write(w); err != nil {
 			return err
 		}
 	}

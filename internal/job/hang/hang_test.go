@@ -22,12 +22,25 @@ func TestWriteNamesPeerTagCommunicatorAndSize(t *testing.T) {
 	}.Write(&text))
 	require.Equal(t, `rank 2 is waiting
   send to rank 1, tag 5, communicator world, 8 bytes (2 times)
-  send to rank 0, tag 1, communicator 3, 1048576 bytes, matched
+  send to rank 0, tag 1, communicator A, 1048576 bytes, matched
   probe from any rank, any tag, communicator world, blocked
   receive from rank 3, in a collective, communicator world, 0 bytes
   unexpected message from rank 1, tag 5, communicator world, 8 bytes
   and 40 more
 `, text.String())
+}
+
+func TestACommunicatorHasTheSameLettersOnEveryRank(t *testing.T) {
+	reports := []Report{{Rank: 0}, {Rank: 1, Receives: []Entry{{Comm: 27 << 20}}}}
+	for i := range 27 {
+		reports[0].Sends = append(reports[0].Sends, Entry{Peer: 1, Tag: i + 1, Comm: uint32(i+1) << 20})
+	}
+	var text strings.Builder
+	require.NoError(t, Explain(&text, reports))
+	for _, want := range []string{"tag 1, communicator A,", "tag 26, communicator Z,", "tag 27, communicator AA,", "from rank 0, tag 0, communicator AA,"} {
+		require.Contains(t, text.String(), want)
+	}
+	require.EqualValues(t, 27<<20, reports[1].Receives[0].Comm, "the caller's reports")
 }
 
 func blockedOn(peers ...int) []Entry {
@@ -76,7 +89,7 @@ func TestExplainNamesTheCause(t *testing.T) {
 		},
 		"another communicator": {
 			[]Report{{Receives: []Entry{{Peer: 1, Tag: Any}}, Unexpected: []Entry{{Peer: 1, Comm: 4}}}, {}},
-			[]string{"rank 0 expects a message on communicator world from rank 1, but rank 1 sent it on communicator 4"},
+			[]string{"rank 0 expects a message on communicator world from rank 1, but rank 1 sent it on communicator A"},
 		},
 		"another rank's message and a collective's are no near miss": {
 			[]Report{{Receives: blockedOn(1), Unexpected: []Entry{{Peer: 2, Tag: 1}, {Peer: 1, Tag: 1, Collective: true}}}, {Closing: true}},

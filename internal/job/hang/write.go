@@ -17,7 +17,10 @@ const (
 )
 
 // Write prints the report for a person: a line for the rank, and one for each entry.
-func (r Report) Write(w io.Writer) error {
+func (r Report) Write(w io.Writer) error { return numberComms([]Report{r})[0].write(w) }
+
+// write prints a report that has been through [numberComms].
+func (r Report) write(w io.Writer) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "rank %d %s\n", r.Rank, r.state())
 	writeEntries(&b, send, r.Sends)
@@ -103,5 +106,5 @@ func (e Entry) comm() string {
 	if e.Comm == 0 {
 		return "communicator world"
 	}
-	return fmt.Sprintf("communicator %d", e.Comm)
+	return "communicator " + letters(e.Comm)
 }

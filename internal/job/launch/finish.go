@@ -12,6 +12,7 @@ import (
 func (j *job) finish(ctx context.Context) {
 	close(j.done)
 	j.takeForeground()
+	j.terminal.killStopProbes()
 	var warning []byte
 	if j.interrupted == 0 && (j.failure == nil || j.failure.rank != nil) {
 		warning = j.takeJoinWarning()
@@ -35,15 +36,22 @@ func (j *job) finish(ctx context.Context) {
 // awaitChildren gives the ranks' children time to finish their output. During a grace
 // period they have all of it, since the rank may have been a wrapper script, which a
 // signal ends at once while the program under it writes its checkpoint.
+//
+// The streams do not show a child that writes its checkpoint elsewhere, or its output
+// straight to the terminal. In those cases we also wait for the ranks' groups to empty.
 func (j *job) awaitChildren(drained <-chan struct{}) {
-	limit := time.After(childOutputTime)
-	if j.Grace != nil && j.kill != nil {
+	limit, inGrace := time.After(childOutputTime), j.Grace != nil && j.kill != nil
+	if inGrace {
 		limit = j.kill
 	}
-	for !j.killed {
+	watchGroups := inGrace || j.output.isDirect(j.output.stdout) || j.output.isDirect(j.output.stderr)
+	for check := drained; !j.killed; {
 		select {
-		case <-drained:
-			return
+		case <-check:
+			if !watchGroups || !anyProcessIn(j.rankByPid) {
+				return
+			}
+			check = inBackground(func() { time.Sleep(groupInterval) })
 		case <-limit:
 			return
 		case sig := <-j.Signals:

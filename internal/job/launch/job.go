@@ -22,6 +22,8 @@ const (
 	// childOutputTime lets the ranks' children, such as a filter on their output,
 	// finish writing after the last rank has exited.
 	childOutputTime = 500 * time.Millisecond
+	// groupInterval is how often we look whether those children have exited.
+	groupInterval = 20 * time.Millisecond
 	// readerTime is how long a job that must end waits for the reader of its output.
 	readerTime = 2 * time.Second
 )
@@ -86,7 +88,7 @@ func (j *job) supervise(ctx context.Context) {
 	}
 	canceled := ctx.Done()
 	for j.running > 0 || j.reporting {
-		childChanges, checkForeground, orphaned := j.terminal.events()
+		childChanges, checkForeground, wrappers, orphaned := j.terminal.events()
 		select {
 		case req := <-j.requests:
 			j.serve(req)
@@ -116,6 +118,8 @@ func (j *job) supervise(ctx context.Context) {
 			j.childChanged()
 		case <-checkForeground:
 			j.checkForeground()
+		case <-wrappers:
+			j.watchWrappers()
 		case <-orphaned:
 			j.reportOrphaned()
 		}

@@ -52,8 +52,8 @@ func sameDestination(a, b io.Writer) bool {
 // them. If both have one destination they are one stream, which keeps their order.
 func (o *output) connect(rank int, files *rankFiles) (streams []*stream) {
 	open := func(k *sink) (child *os.File, err error) {
-		if k.terminal != nil && o.oneRank && !o.tagged {
-			return duplicate(k.terminal) // There is nothing to merge.
+		if o.isDirect(k) {
+			return duplicate(k.terminal)
 		}
 		s := &stream{sink: k, unbuffered: o.oneRank}
 		if o.tagged {
@@ -73,6 +73,9 @@ func (o *output) connect(rank int, files *rankFiles) (streams []*stream) {
 	})
 	return streams
 }
+
+// isDirect reports whether the rank writes to a sink itself, as there is nothing to merge.
+func (o *output) isDirect(k *sink) bool { return k.terminal != nil && o.oneRank && !o.tagged }
 
 // openChannel opens what carries a rank's output to a sink. For a terminal that is a
 // pseudo-terminal, if one is to be had, so that the rank buffers, colors and draws its
@@ -126,7 +129,7 @@ func (o *output) print(text []byte) {
 }
 
 // printNow prints our own lines. With no text, it only ends an unfinished line.
-func (o *output) printNow(text []byte) { o.stderr.write(new(stream), text) }
+func (o *output) printNow(text []byte) { o.stderr.writeOwn(text) }
 
 // drained returns a channel that is closed once all output is delivered. After it is
 // called, print must not be.

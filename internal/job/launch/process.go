@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -99,16 +100,41 @@ func ignoringEINTR(call func() error) error {
 }
 
 // processState is what the kernel says of a process that has not been waited for.
-type processState struct{ dying, stopped bool }
+type processState struct {
+	dying, stopped bool
+	resistsStop    bool // It ignores or catches SIGTTIN or SIGTTOU.
+}
 
 // readProcessState reads a process's state and flags, as proc(5) describes them.
 func readProcessState(pid int) processState {
-	const state, flags, pfExiting = 0, 6, 0x4
+	const state, flags, ignored, caught = 0, 6, 30, 31 // fields, counted from the one after the name
+	const pfExiting, terminalStops = 0x4, 1<<(unix.SIGTTIN-1) | 1<<(unix.SIGTTOU-1)
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= flags {
+	if len(fields) <= caught {
 		return processState{}
 	}
-	bits, _ := strconv.ParseUint(fields[flags], 10, 64)
-	return processState{dying: bits&pfExiting != 0, stopped: strings.EqualFold(fields[state], "T")}
+	has := func(field int, mask uint64) bool {
+		bits, _ := strconv.ParseUint(fields[field], 10, 64)
+		return bits&mask != 0
+	}
+	return processState{
+		dying:       has(flags, pfExiting),
+		stopped:     strings.EqualFold(fields[state], "T"),
+		resistsStop: has(ignored, terminalStops) || has(caught, terminalStops),
+	}
+}
+
+// anyProcessIn reports whether a process still runs in the group of one of the ranks. A
+// signal cannot tell, because each rank stays in its group as a zombie.
+func anyProcessIn(rankByPid map[int]*rank) bool {
+	entries, _ := os.ReadDir("/proc")
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			return false
+		}
+		group, _ := unix.Getpgid(pid)
+		return rankByPid[group] != nil && !readProcessState(pid).dying
+	})
 }

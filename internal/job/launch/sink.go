@@ -60,10 +60,40 @@ func (k *sink) isInLineOf(s *stream) bool {
 	return k.midLine == s
 }
 
-// write writes text, after ending another stream's unfinished line.
+// write writes a rank's text. If that fails, so does the job.
 func (k *sink) write(from *stream, text []byte) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if _, err := k.w.Write(k.format(from, text)); err != nil {
+		k.w = io.Discard
+		select {
+		case k.failed <- fmt.Errorf("cannot deliver the job's output: %w", err):
+		default:
+		}
+	}
+}
+
+// writeOwn writes our own lines, whose loss must not change how the job ends. A file is
+// written under another number, because a broken pipe on standard error kills a Go program.
+func (k *sink) writeOwn(text []byte) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	w, out := k.w, k.format(new(stream), text)
+	if len(out) == 0 {
+		return
+	}
+	if f, isFile := w.(*os.File); isFile {
+		if dup, err := duplicate(f); err == nil {
+			defer dup.Close()
+			w = dup
+		}
+	}
+	_, _ = w.Write(out)
+}
+
+// format returns the bytes to write for text: the end of another stream's unfinished line,
+// and then each line after its tag. The caller holds the lock until it has written them.
+func (k *sink) format(from *stream, text []byte) []byte {
 	out := k.scratch[:0]
 	if k.midLine != nil && k.midLine != from {
 		out, k.midLine = append(out, '\n'), nil
@@ -77,14 +107,6 @@ func (k *sink) write(from *stream, text []byte) {
 			k.midLine = nil
 		}
 	}
-	if k.scratch = out; len(out) == 0 {
-		return
-	}
-	if _, err := k.w.Write(out); err != nil {
-		k.w = io.Discard
-		select {
-		case k.failed <- fmt.Errorf("cannot deliver the job's output: %w", err):
-		default:
-		}
-	}
+	k.scratch = out
+	return out
 }

@@ -23,6 +23,8 @@ import (
 const (
 	// foregroundInterval is how often we look whether a rank still needs the foreground.
 	foregroundInterval = 10 * time.Millisecond
+	// wrapperInterval is how often we look for ranks that need a stop probe.
+	wrapperInterval = time.Second
 	// orphanDelay is how long we wait to be stopped and continued by a shell, before we
 	// conclude that no shell controls the job.
 	orphanDelay = time.Second
@@ -36,10 +38,12 @@ type terminal struct {
 	owner   *rank   // the rank that has the foreground, or nil
 	keys    *probe  // a member of the owner's group
 	waiting []*rank // stopped until they can have the foreground
-	stops   *probe  // a member of rank 0's group
+
+	stops map[*rank]*probe // a member of the group of rank 0, and of each rank that the terminal cannot stop
 
 	childChanges chan os.Signal   // gets SIGCHLD
 	check        <-chan time.Time // fires when it is time for checkForeground
+	wrappers     <-chan time.Time // fires when it is time for watchWrappers
 	orphaned     <-chan time.Time // is set from our attempt to stop until SIGCONT
 }
 
@@ -49,7 +53,7 @@ func openTerminal() *terminal {
 	if err != nil {
 		return nil
 	}
-	t := &terminal{fd: fd, childChanges: make(chan os.Signal, 1)}
+	t := &terminal{fd: fd, stops: map[*rank]*probe{}, childChanges: make(chan os.Signal, 1)}
 	signal.Notify(t.childChanges, unix.SIGCHLD)
 	return t
 }
@@ -58,19 +62,24 @@ func (t *terminal) close() {
 	if t == nil {
 		return
 	}
-	if t.stops != nil {
-		t.stops.kill()
-	}
 	signal.Stop(t.childChanges)
 	unix.Close(t.fd)
 }
 
-// events returns the terminal's channels, which are nil if there is no terminal.
-func (t *terminal) events() (childChanges <-chan os.Signal, check, orphaned <-chan time.Time) {
-	if t == nil {
-		return nil, nil, nil
+func (t *terminal) killStopProbes() {
+	if t != nil {
+		for _, p := range t.stops {
+			p.kill()
+		}
 	}
-	return t.childChanges, t.check, t.orphaned
+}
+
+// events returns the terminal's channels, which are nil if there is no terminal.
+func (t *terminal) events() (childChanges <-chan os.Signal, check, wrappers, orphaned <-chan time.Time) {
+	if t == nil {
+		return nil, nil, nil, nil
+	}
+	return t.childChanges, t.check, t.wrappers, t.orphaned
 }
 
 // inForeground reports whether a process group has the foreground.
@@ -98,14 +107,35 @@ func (t *terminal) restoreModes() {
 }
 
 // watchRankZero makes sure that we learn of every stop in the group that has our input.
-func (j *job) watchRankZero() (err error) {
+func (j *job) watchRankZero() error {
 	if j.terminal == nil {
 		return nil
 	}
-	r := j.ranks[0]
-	j.terminal.stops, err = startStopProbe(r)
+	j.terminal.wrappers = time.After(wrapperInterval)
+	return j.terminal.watchStops(j.ranks[0])
+}
+
+// watchWrappers does the same for the ranks that would not stop with their children. The
+// others seldom use the terminal, and so are not worth a process each.
+func (j *job) watchWrappers() {
+	t := j.terminal
+	for _, r := range j.ranks[:min(len(j.ranks), maxTerminalRanks)] {
+		if !r.exited && t.stops[r] == nil && readProcessState(r.pid).resistsStop {
+			_ = t.watchStops(r) // This is no reason to end the job, and is tried again.
+		}
+	}
+	t.wrappers = time.After(wrapperInterval)
+}
+
+// watchStops puts a stop probe in a rank's group.
+func (t *terminal) watchStops(r *rank) error {
+	p, err := startStopProbe(r)
+	if err != nil {
+		return err
+	}
+	t.stops[r] = p
 	r.signalGroup(unix.SIGCONT) // A process that was stopped before the probe started tries again.
-	return err
+	return nil
 }
 
 // childChanged acts on each child that has stopped, and on a key probe that has ended.

@@ -48,6 +48,14 @@ var (
 	}
 )
 
+// launchersThatEndAFence leaves out Open MPI 4's mpirun, which sometimes crashes or hangs as
+// it ends a job whose ranks are in a fence.
+func launchersThatEndAFence() map[string]launcher {
+	reliable := maps.Clone(launchers)
+	delete(reliable, "mpirun")
+	return reliable
+}
+
 func underEach(t *testing.T, launchers map[string]launcher, test func(*testing.T, launcher)) {
 	for name, l := range launchers {
 		t.Run(name, func(t *testing.T) {
@@ -127,10 +135,7 @@ func TestHostsAreReadFromTheNewestHydra(t *testing.T) {
 func TestABadSettingOnOneRankEndsTheJobWithItsCause(t *testing.T) {
 	// The others would wait for longer than hangTimeout, were the job not ended.
 	const script = `[ "${PMI_RANK-$PMIX_RANK}" != 1 ] || export WEFT_CREDIT=lots; exec cg`
-	// Open MPI 4's mpirun sometimes hangs as it ends a job whose ranks are in a fence.
-	reliable := maps.Clone(launchers)
-	delete(reliable, "mpirun")
-	underEach(t, reliable, func(t *testing.T, l launcher) {
+	underEach(t, launchersThatEndAFence(), func(t *testing.T, l launcher) {
 		require.Regexp(t, `rank 1.*WEFT_CREDIT: "lots" is not a size`, l.with("WEFT_INIT_TIMEOUT=1h").fails(t, "sh", "-c", script))
 	})
 }
@@ -146,7 +151,7 @@ func TestAFailingRankEndsTheJob(t *testing.T) {
 }
 
 func TestARankThatDiesBeforeInitDoesNotHangTheRest(t *testing.T) {
-	underEach(t, launchers, func(t *testing.T, l launcher) {
+	underEach(t, launchersThatEndAFence(), func(t *testing.T, l launcher) {
 		require.NotContains(t, l.with("WEFT_INIT_TIMEOUT=2s").fails(t, scenario.Argv("exit-early")...), "of 4\n")
 	})
 }
