@@ -18,8 +18,8 @@ type Job struct {
 }
 
 // Init joins the job that a launcher started this process in, and returns when
-// every rank has. With no launcher it makes a job of one rank. Most programs call
-// [Main] instead.
+// every rank has. With no launcher it joins the job that WEFT_RENDEZVOUS names, or
+// else makes a job of one rank. Most programs call [Main] instead.
 func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	j := new(Job)
 	if err := j.join(ctx, opts); err != nil {

@@ -11,11 +11,13 @@ import (
 	"github.com/weft-hpc/weft/bench/osu"
 	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/job/launch"
+	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/mpi"
 )
 
 const benchHelp = `Bench runs one of the OSU micro-benchmarks, with OSU's flags and output. Under a
-launcher it uses that job's ranks; alone, it starts two on this host.
+launcher or WEFT_RENDEZVOUS it uses that job's ranks; alone, it starts two on
+this host.
 
   Two ranks:     latency, bw, bibw, latency_mt
   Pairs:         multi_lat, mbw_mr
@@ -48,7 +50,7 @@ func benchCommand() *cobra.Command {
 			if err != nil {
 				return usageError(cmd, err)
 			}
-			if !boot.Offered() {
+			if s, _ := settings.FromEnv(); !boot.Offered() && !boot.UsesRendezvous(s) { // Init reports a bad setting.
 				return launchBench(cmd, b)
 			}
 			mpi.Main(func(ctx context.Context, world *mpi.Comm) error {

@@ -96,7 +96,7 @@ func verbsInfo() transportInfo {
 
 func settingsInfo() (all []settingInfo) {
 	for _, s := range settings.All {
-		all = append(all, settingInfo{s.Name, s.Effective(s.Getenv()), s.Default, s.Meaning})
+		all = append(all, settingInfo{s.Name, s.Shown(), s.Default, s.Meaning})
 	}
 	return all
 }

@@ -11,10 +11,14 @@ import (
 
 	"github.com/weft-hpc/weft/internal/job/inherit"
 	"github.com/weft-hpc/weft/internal/job/launch"
+	"github.com/weft-hpc/weft/internal/job/rendezvous"
+	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/pml"
 )
 
-const runHelp = `Run starts N ranks of a program on this host. To use several hosts, start the
-same program with srun, mpiexec or mpirun.
+const runHelp = `Run starts N ranks of a program on this host. To use several hosts, run it
+once on each with --nodes, --node-rank and --rendezvous, and with the same secret
+in WEFT_TOKEN. Or start the program with srun, mpiexec or mpirun.
 
 PROGRAM is an executable, or a Go package or .go files, which are built once.
 Flags after it are its own. Rank 0 gets standard input, output is forwarded by
@@ -26,7 +30,8 @@ the signal's number if one killed it. A timeout gives 124, a missing program 127
 const runExamples = `  weft run -n 4 ./solver input.dat
   weft run -n 4 ./examples/heat
   weft run -n 8 --timeout 30s --tag-output main.go
-  weft run -n 2 --transport fabric:tcp weft bench latency`
+  weft run -n 2 --transport fabric:tcp weft bench latency
+  weft run --nodes 2 --node-rank 0 --rendezvous node0:7400 -n 4 ./solver`
 
 // joinWarningTime is longer than most programs take to reach Init.
 const joinWarningTime = 30 * time.Second
@@ -34,13 +39,14 @@ const joinWarningTime = 30 * time.Second
 func runCommand() *cobra.Command {
 	o := launch.Options{JoinWarning: joinWarningTime}
 	var grace time.Duration
+	var node rendezvous.NodeFlags
 	cmd := &cobra.Command{
 		Use:                   "run -n N [flags] PROGRAM [ARGS...]",
 		Short:                 "Start the ranks of a job on this host",
 		Long:                  runHelp,
 		Example:               runExamples,
 		DisableFlagsInUseLine: true,
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.Argv = args; len(args) == 0 {
 				return usageError(cmd, errors.New("no program to run"))
 			}
@@ -50,22 +56,44 @@ func runCommand() *cobra.Command {
 			if cmd.Flags().Changed("grace") {
 				o.Grace = &grace
 			}
+			if o.Rendezvous, err = nodeConfig(cmd, node, o.Ranks); err != nil {
+				return usageError(cmd, err)
+			}
 			return runJob(cmd, o)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.VarP((*rankCount)(&o.Ranks), "np", "n", fmt.Sprintf("number of ranks, from 1 to %d; -np works too", launch.MaxRanks))
+	flags.VarP((*rankCount)(&o.Ranks), "np", "n", fmt.Sprintf("number of ranks on this host, from 1 to %d; -np works too", launch.MaxRanks))
 	addTransportFlag(cmd, &o.Transport)
 	flags.StringVar(&o.Bind, "bind", "auto", "auto shares out the cores if each rank can have one, core gives each rank one, none binds nothing")
 	flags.Var((*duration)(&o.Timeout), "timeout", "after this long, as 90 or 5m, print what each rank waits for and end the job")
 	flags.Var((*duration)(&grace), "grace", "how long ranks have between a signal that ends the job and SIGKILL (default 2s after a failure or timeout, and no limit after a signal to weft)")
 	flags.BoolVar(&o.TagOutput, "tag-output", false, "start each line of output with its rank")
+	flags.StringVar(&node.Nodes, "nodes", "", "make this host one of `N`, each of which runs this command")
+	flags.StringVar(&node.NodeRank, "node-rank", "", "this host is number `I`, from 0 (default $JOB_COMPLETION_INDEX, or else the order of arrival)")
+	flags.StringVar(&node.Rendezvous, "rendezvous", "", "the nodes meet at `HOST:PORT`, where node 0 listens (default $WEFT_RENDEZVOUS)")
 	setCompletions(cmd, "bind", "auto", "core", "none")
-	setCompletions(cmd, "np")
-	setCompletions(cmd, "timeout")
-	setCompletions(cmd, "grace")
+	for _, flag := range []string{"np", "timeout", "grace", "nodes", "node-rank", "rendezvous"} {
+		setCompletions(cmd, flag)
+	}
 	return cmd
+}
+
+// nodeConfig returns nil for a job of one host.
+func nodeConfig(cmd *cobra.Command, flags rendezvous.NodeFlags, ranks int) (*rendezvous.Config, error) {
+	if given := cmd.Flags().Changed; !given("nodes") {
+		if given("node-rank") || given("rendezvous") {
+			return nil, errors.New("how many hosts? --node-rank and --rendezvous need --nodes N")
+		}
+		return nil, nil
+	}
+	s, err := settings.FromEnv()
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := rendezvous.ForNode(s, flags, ranks, pml.WireVersion)
+	return &cfg, err
 }
 
 func runJob(cmd *cobra.Command, o launch.Options) error {

@@ -1,8 +1,8 @@
 // Package boot joins a process to the job that its launcher started. It learns the rank
 // and which ranks share a host, and lets each rank publish its peer info: a few bytes
-// that say how to reach it.
+// that say how to reach it. With no launcher, a rendezvous can take its place.
 //
-// A process that was started as one of several ranks either joins them or gets an error.
+// A process that a launcher started as one of several ranks either joins them or gets an error.
 // It never becomes a job of one rank. What a launcher says about hosts is only a hint, and
 // one that cannot be read is no error.
 package boot
@@ -27,8 +27,8 @@ type Client interface {
 	Exchange(ctx context.Context, info []byte) error
 	// PeerInfo fetches a rank's peer info, after Exchange.
 	PeerInfo(rank int) ([]byte, error)
-	// Abort asks the launcher to end the whole job with a status. It prints
-	// nothing, and may return before this process is ended.
+	// Abort asks the launcher to end the whole job with a status. The caller has
+	// printed why. It may return before this process is ended.
 	Abort(code int, why string)
 	// Close tells the launcher that this rank ended well.
 	Close() error

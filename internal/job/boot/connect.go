@@ -20,6 +20,8 @@ var process struct {
 	namespace string // saved at the join, which takes it out of the environment
 }
 
+var errJoined = errors.New("this process has already joined its job, and can do so only once: call Init or Main once and share the Job")
+
 // Connect finds the launcher that started this process and joins its job. With
 // no launcher it gives a job of one rank, as often as it is called.
 //
@@ -29,7 +31,7 @@ func Connect(ctx context.Context) (Client, error) {
 	process.Lock()
 	defer process.Unlock()
 	if process.joined {
-		return nil, errors.New("this process has already joined its launcher's job, and can do so only once: call Init or Main once and share the Job")
+		return nil, errJoined
 	}
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
@@ -38,6 +40,7 @@ func Connect(ctx context.Context) (Client, error) {
 		if claims := rankClaims(); len(claims) > 0 {
 			return nil, claims[0].noProtocolError()
 		}
+		warnOfMarks()
 		return new(alone), nil
 	}
 	process.joined, process.namespace = true, offeredNamespace()

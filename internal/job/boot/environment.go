@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/weft-hpc/weft/internal/job/pmi"
+	"github.com/weft-hpc/weft/internal/job/settings"
 )
 
 // envJoined holds the identity of each launcher's claim on an ancestor of this process
@@ -15,7 +16,7 @@ const envJoined = "_WEFT_JOINED"
 
 // protocolVariables are those that would make a child of a rank try to join its job.
 var protocolVariables = []string{
-	pmi.EnvFD, pmi.EnvRank, pmi.EnvSize, "PMI_PORT",
+	pmi.EnvFD, pmi.EnvRank, pmi.EnvSize, "PMI_PORT", pmi.EnvLocalAddr,
 	envNamespace, "PMIX_RANK", "OMPI_COMM_WORLD_SIZE",
 }
 
@@ -24,7 +25,13 @@ func hideFromChildren() {
 	for _, name := range protocolVariables {
 		os.Unsetenv(name)
 	}
+	settings.UnsetRendezvous()
 	joined := ""
+	for _, mark := range startMarks {
+		if os.Getenv(mark.variable) != "" {
+			joined += markIdentity(mark.variable)
+		}
+	}
 	for i := range launchers {
 		if l := &launchers[i]; os.Getenv(l.rank) != "" || os.Getenv(l.size) != "" {
 			joined += l.identity()

@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -45,6 +46,15 @@ func parseMapping(text string, size int) (l layout, ok bool) {
 		}
 	}
 	return l, true
+}
+
+// FormatMapping returns the process mapping in which each entry of hosts places the next so many ranks.
+func FormatMapping(hosts []int, ranksEach int) string {
+	text := []byte("(vector")
+	for _, b := range layoutByHosts(hosts, ranksEach) {
+		text = fmt.Appendf(text, ",(%d,%d,%d)", b.firstHost, b.hosts, b.ranksEach)
+	}
+	return string(text) + ")"
 }
 
 // parseBlock reads text that matches blockSyntax.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"strconv"
 	"strings"
@@ -42,6 +43,8 @@ type pmiClient struct {
 	kvsField string // the field that names the job's key-value space
 	pieceLen int
 
+	localAddr netip.Addr
+
 	busy   chan struct{} // a lock that Abort can give up on; it is held during a request and guards the fields below
 	conn   *pmi.Conn
 	broken error // set once a reply is missed, after which replies cannot be matched to requests
@@ -63,12 +66,16 @@ func dialPMI(ctx context.Context) (Client, error) {
 		busy:     make(chan struct{}, 1),
 		conn:     pmi.NewConn(socket),
 	}
+	c.localAddr, _ = netip.ParseAddr(os.Getenv(pmi.EnvLocalAddr))
 	if err := c.handshake(ctx); err != nil {
 		socket.Close()
 		return nil, err
 	}
 	return c, nil
 }
+
+// LocalAddr returns the zero address unless the launcher is "weft run --nodes".
+func (c *pmiClient) LocalAddr() netip.Addr { return c.localAddr }
 
 func (c *pmiClient) handshake(ctx context.Context) error {
 	if _, err := c.call(ctx, "init", "response_to_init", "pmi_version=1", "pmi_subversion=1"); err != nil {

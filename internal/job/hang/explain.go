@@ -1,6 +1,7 @@
 package hang
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"maps"
@@ -13,6 +14,16 @@ const (
 	maxCauses = 20 // causes printed
 	maxNamed  = 8  // ranks or steps named in one cause
 )
+
+// StillRunning follows the explanation of a job that is left to run.
+const StillRunning = "weft: the job is still running; Ctrl-C ends it\n"
+
+// Text returns what a launcher prints of a job's reports: a heading, and their explanation.
+func Text(reports []Report) []byte {
+	text := bytes.NewBufferString("weft: what each rank is waiting for:\n")
+	_ = Explain(text, reports) // A Buffer takes everything.
+	return text.Bytes()
+}
 
 // Explain prints every report, and then the causes that are evident from them.
 // The reports are not taken at one instant, so in a job that still moves a cause

@@ -24,6 +24,15 @@ type Report struct {
 	Omitted                     int // entries beyond MaxEntries
 }
 
+// Absent returns a report for each of count ranks that says why it has given none.
+func Absent(first, count int, why string) []Report {
+	reports := make([]Report, count)
+	for i := range reports {
+		reports[i] = Report{Rank: first + i, Absent: why}
+	}
+	return reports
+}
+
 // Entry is one pending operation, or one message that no receive has matched.
 type Entry struct {
 	Peer, Tag  int

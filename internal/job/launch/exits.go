@@ -11,7 +11,7 @@ import (
 // epoll keeps that order, and takes one thread however many ranks there are.
 type exitWatcher struct {
 	epoll int
-	ranks chan int
+	ranks chan int // gets the index of each
 }
 
 func newExitWatcher(size int) (*exitWatcher, error) {
@@ -23,7 +23,7 @@ func newExitWatcher(size int) (*exitWatcher, error) {
 }
 
 func (w *exitWatcher) add(r *rank) error {
-	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(r.id)}
+	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(r.index)}
 	if err := unix.EpollCtl(w.epoll, unix.EPOLL_CTL_ADD, r.pidfd, &event); err != nil {
 		return fmt.Errorf("cannot watch its pidfd, which takes Linux 5.3 or later: %w", err)
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/job/monitor"
 )
 
 // A failure is a reason for a job's end, and the status to exit with.
@@ -45,6 +47,11 @@ func (j *job) rankFailed(f *failure) {
 	if r := f.rank; r.failure == nil && !r.terminated {
 		r.failure = f
 	}
+	j.fail(f)
+}
+
+// fail starts the job's end after a short delay, unless there has been a failure.
+func (j *job) fail(f *failure) {
 	if j.failure == nil {
 		j.failure = f
 		if !j.KeepGoing {
@@ -53,19 +60,36 @@ func (j *job) rankFailed(f *failure) {
 	}
 }
 
-// rootCause follows a failure back through the peers that failing ranks had lost.
-// The first failure that we hear of need not be the first: a process's sockets
-// close before its parent learns of its exit, and a peer can be gone in between.
-func (j *job) rootCause(f *failure) *failure {
-	for range j.ranks {
-		if f == nil || f.rank == nil || f.rank.lost == nil {
-			break
+// withoutLoss describes f, but for the peer that its rank may have lost.
+func (f *failure) withoutLoss() monitor.Failure {
+	described := monitor.Failure{Status: f.status, Text: f.err.Error(), Rank: monitor.NoRank, Lost: monitor.NoRank}
+	if f.rank != nil {
+		described.Rank = f.rank.id
+	}
+	return described
+}
+
+// rankFailures returns the failures of our ranks, once they have been disconnected.
+func (j *job) rankFailures() map[int]monitor.Failure {
+	failures := map[int]monitor.Failure{}
+	for _, r := range j.ranks {
+		if r.failure != nil {
+			f := r.failure.withoutLoss()
+			f.Lost = r.lost
+			failures[r.id] = f
 		}
-		peer := f.rank.lost
-		if peer.failure == nil || peer.lost == f.rank {
-			return &failure{f.status, fmt.Errorf("%w after losing rank %d", f.err, peer.id), f.rank}
-		}
-		f = peer.failure
+	}
+	return failures
+}
+
+// rootCause returns the failure among those of our ranks that is to blame for f.
+func (j *job) rootCause(f *failure, failures map[int]monitor.Failure) *failure {
+	if f == nil || f.rank == nil || f.rank.failure == nil {
+		return f
+	}
+	blamed := monitor.Blame(failures[f.rank.id], failures)
+	if f = j.ranks[blamed.Rank-j.firstRank].failure; blamed.Lost != monitor.NoRank {
+		return &failure{f.status, fmt.Errorf("%w after losing rank %d", f.err, blamed.Lost), f.rank}
 	}
 	return f
 }

@@ -3,6 +3,8 @@ package launch
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -70,7 +72,10 @@ func (j *job) releaseRanks() {
 		r.release()
 	}
 	j.exits.close()
-	j.failure = j.rootCause(j.failure)
+	failures := j.rankFailures()
+	if j.failure = j.rootCause(j.failure, failures); j.node != nil {
+		j.node.Leave(slices.Collect(maps.Values(failures))...)
+	}
 	j.ranks = nil
 }
 

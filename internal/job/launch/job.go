@@ -33,7 +33,10 @@ const (
 type job struct {
 	Options
 	cleaner   *cleaner
-	ranks     []*rank
+	node      *node   // is nil in a job of one host
+	size      int     // the ranks of all nodes
+	firstRank int     // the lowest of ours
+	ranks     []*rank // ours
 	rankByPid map[int]*rank
 	terminal  *terminal // is nil if we have none, or do not control the job's signals
 	running   int       // ranks that have not exited
@@ -56,7 +59,7 @@ type job struct {
 	timeout, term, kill, joinWarning <-chan time.Time
 }
 
-func newJob(o Options, c *cleaner, t *terminal) (*job, error) {
+func newJob(o Options, c *cleaner, t *terminal, n *node) (*job, error) {
 	if err := c.start(); err != nil {
 		return nil, err
 	}
@@ -64,10 +67,11 @@ func newJob(o Options, c *cleaner, t *terminal) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &job{
+	j := &job{
+		node:        n,
+		size:        o.Ranks,
 		Options:     o,
 		cleaner:     c,
-		server:      newPMIServer(o.Ranks),
 		output:      newOutput(o, t != nil),
 		terminal:    t,
 		rankByPid:   map[int]*rank{},
@@ -75,7 +79,14 @@ func newJob(o Options, c *cleaner, t *terminal) (*job, error) {
 		requests:    make(chan request),
 		hangReports: make(chan []byte, 1),
 		done:        make(chan struct{}),
-	}, nil
+	}
+	hosts := []int{0}
+	if n != nil {
+		j.size, j.firstRank, hosts = n.Ranks(), n.FirstRank(), n.Hosts
+		j.answerSurveys()
+	}
+	j.server = newPMIServer(hosts, o.Ranks)
+	return j, nil
 }
 
 // supervise handles events until every rank has exited.
@@ -87,13 +98,14 @@ func (j *job) supervise(ctx context.Context) {
 		j.joinWarning = time.After(j.JoinWarning)
 	}
 	canceled := ctx.Done()
-	for j.running > 0 || j.reporting {
+	for j.shareFailure(); j.running > 0 || j.reporting; j.shareFailure() {
+		fences, surveys, stopping := j.node.events()
 		childChanges, checkForeground, wrappers, orphaned := j.terminal.events()
 		select {
 		case req := <-j.requests:
 			j.serve(req)
-		case id := <-j.exits.ranks:
-			j.exited(j.ranks[id])
+		case index := <-j.exits.ranks:
+			j.exited(j.ranks[index])
 		case sig := <-j.Signals:
 			j.signaled(sig.(unix.Signal))
 		case err := <-j.output.failed:
@@ -122,6 +134,12 @@ func (j *job) supervise(ctx context.Context) {
 			j.watchWrappers()
 		case <-orphaned:
 			j.reportOrphaned()
+		case all := <-fences:
+			j.endFence(all)
+		case request := <-surveys:
+			request <- j.requestReports()
+		case <-stopping:
+			j.otherNodeFailed()
 		}
 	}
 }
@@ -172,7 +190,7 @@ func (j *job) timeOut() {
 func (j *job) takeJoinWarning() []byte {
 	given := j.joinWarning == nil
 	j.joinWarning = nil
-	if given || j.Ranks == 1 || j.server.contacted {
+	if given || j.size == 1 || j.server.contacted {
 		return nil
 	}
 	return []byte("weft: no rank has joined the job. If this is a weft program, a wrapper such as sudo or env -i " +

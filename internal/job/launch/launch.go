@@ -1,5 +1,6 @@
 // Package launch is "weft run": it starts the ranks of a job on this host, serves
-// them PMI-1, forwards their output, and ends the job when one of them fails.
+// them PMI-1, forwards their output, and ends the job when one of them fails. For a job
+// of several hosts it runs on each of them: nodes.go says how.
 //
 // One goroutine owns a job's state and never blocks on a rank or on the output,
 // so a failure, a signal or a timeout is always acted on. Each rank leads a process
@@ -18,6 +19,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/job/rendezvous"
 )
 
 // MaxRanks is the largest job.
@@ -43,7 +46,9 @@ var (
 
 // Options describes a job. Ranks and Argv are required.
 type Options struct {
-	Ranks int
+	Ranks int // on this host
+	// Rendezvous, if set, makes this host one node of a larger job.
+	Rendezvous *rendezvous.Config
 	// Argv is the program and its arguments. The program may be a Go package or
 	// .go files, which are built once.
 	Argv []string
@@ -117,18 +122,28 @@ func run(ctx context.Context, o Options) *failure {
 	if f != nil {
 		return f
 	}
+	n, f := joinNodes(ctx, &o)
+	if f != nil {
+		return f
+	}
+	if n != nil {
+		defer n.Close()
+	}
 	var t *terminal
 	if o.Signals != nil {
 		t = openTerminal()
 		defer t.close()
 	}
-	j, err := newJob(o, c, t)
+	j, err := newJob(o, c, t, n)
 	if err != nil {
 		return &failure{status: StatusFailure, err: err}
 	}
 	j.start(program, binding)
 	j.supervise(ctx)
 	j.finish(ctx)
+	if n != nil {
+		j.awaitOtherNodes(ctx)
+	}
 	return j.failure
 }
 
@@ -139,9 +154,12 @@ func (o *Options) check() error {
 	if len(o.Argv) == 0 {
 		return errors.New("no program to run")
 	}
-	const spare = 32
+	others := 32
+	if o.Rendezvous != nil && o.Rendezvous.Index == 0 {
+		others += o.Rendezvous.Members
+	}
 	var files unix.Rlimit
-	if need := uint64(o.Ranks*filesPerRank + spare); unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil && files.Cur < need {
+	if need := uint64(o.Ranks*filesPerRank + others); unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil && files.Cur < need {
 		return fmt.Errorf("%d ranks need %d open files, and the limit is %d: raise it with ulimit -n", o.Ranks, need, files.Cur)
 	}
 	return nil

@@ -22,7 +22,7 @@ type output struct {
 	stdout, stderr *sink // are the same sink if they have the same destination
 	tagged         bool
 	oneRank        bool
-	streams        [][]*stream // by rank
+	streams        [][]*stream // by the index of their rank
 	writers        sync.WaitGroup
 	failed         chan error // holds the first error from a write
 }
@@ -50,16 +50,16 @@ func sameDestination(a, b io.Writer) bool {
 
 // connect gives a rank its standard output and error, and returns the streams that read
 // them. If both have one destination they are one stream, which keeps their order.
-func (o *output) connect(rank int, files *rankFiles) (streams []*stream) {
+func (o *output) connect(r *rank, files *rankFiles) (streams []*stream) {
 	open := func(k *sink) (child *os.File, err error) {
 		if o.isDirect(k) {
 			return duplicate(k.terminal)
 		}
 		s := &stream{sink: k, unbuffered: o.oneRank}
 		if o.tagged {
-			s.tag = fmt.Sprintf("[%d] ", rank)
+			s.tag = fmt.Sprintf("[%d] ", r.id)
 		}
-		if s.source, child, err = openChannel(rank, k); err == nil {
+		if s.source, child, err = openChannel(r.index, k); err == nil {
 			streams = append(streams, s)
 		}
 		return child, err
@@ -80,8 +80,8 @@ func (o *output) isDirect(k *sink) bool { return k.terminal != nil && o.oneRank 
 // openChannel opens what carries a rank's output to a sink. For a terminal that is a
 // pseudo-terminal, if one is to be had, so that the rank buffers, colors and draws its
 // output as it would there. Otherwise it is a pipe.
-func openChannel(rank int, k *sink) (parent, child *os.File, err error) {
-	if k.terminal == nil || rank >= maxTerminalRanks {
+func openChannel(index int, k *sink) (parent, child *os.File, err error) {
+	if k.terminal == nil || index >= maxTerminalRanks {
 		return os.Pipe()
 	}
 	if parent, child, err = pty.Open(); err != nil {
@@ -117,8 +117,8 @@ func (o *output) resize() bool {
 }
 
 // showPrompt writes out the unfinished lines of a rank that is reading the terminal.
-func (o *output) showPrompt(rank int) {
-	for _, s := range o.streams[rank] {
+func (o *output) showPrompt(index int) {
+	for _, s := range o.streams[index] {
 		s.request(&s.prompting)
 	}
 }

@@ -27,14 +27,18 @@ type pmiServer struct {
 	values      map[string]string
 	staged      map[string]string // put since the last barrier, and not yet visible
 	waiting     []*rank           // the ranks in the barrier
+	inFence     bool              // All of ours are, and they wait for those of other nodes.
 	firstExited *rank             // the first that exited, after which no barrier can end
 }
 
-func newPMIServer(size int) pmiServer {
-	return pmiServer{
-		values: map[string]string{pmi.MappingKey: fmt.Sprintf("(vector,(0,1,%d))", size)},
-		staged: map[string]string{},
+// newPMIServer is given the host of each node. If their mapping does not fit a line it is left
+// out, and the ranks do without.
+func newPMIServer(hosts []int, ranksEach int) pmiServer {
+	s := pmiServer{values: map[string]string{}, staged: map[string]string{}}
+	if mapping := boot.FormatMapping(hosts, ranksEach); len(mapping) < pmi.MaxLine/2 {
+		s.values[pmi.MappingKey] = mapping
 	}
+	return s
 }
 
 func (s *pmiServer) noteExit(r *rank) {
@@ -132,16 +136,25 @@ func (j *job) failAndDisconnect(r *rank, status int, format string, args ...any)
 func (j *job) checkBarrier() {
 	s := &j.server
 	switch {
+	case s.inFence:
+	case len(s.waiting) == j.Ranks && j.node != nil:
+		s.inFence = true
+		j.node.startFence(s.staged)
 	case len(s.waiting) == j.Ranks:
-		maps.Copy(s.values, s.staged)
-		clear(s.staged)
-		s.release("rc=0")
+		s.endBarrier()
 	case len(s.waiting) > 0 && s.firstExited != nil:
 		j.rankFailed(failed(s.firstExited, StatusFailure, "exited without calling Init, and the other ranks wait for it there; if it did call Init, a wrapper has dropped its PMI_FD"))
 		if j.KeepGoing {
 			s.release("rc=-1", fmt.Sprintf("msg=rank %d has exited", s.firstExited.id))
 		}
 	}
+}
+
+func (s *pmiServer) endBarrier() {
+	maps.Copy(s.values, s.staged)
+	clear(s.staged)
+	s.inFence = false
+	s.release("rc=0")
 }
 
 func (s *pmiServer) release(fields ...string) {

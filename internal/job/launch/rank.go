@@ -10,7 +10,9 @@ import (
 
 // A rank is one process of a job.
 type rank struct {
-	id, pid int
+	id      int // in the whole job
+	index   int // among the ranks of this host
+	pid     int
 	pidfd   int
 	pmi     *os.File
 	replies chan reply // to the goroutine that serves pmi
@@ -18,7 +20,7 @@ type rank struct {
 
 	monitor *os.File
 	reports chan hang.Report // from the goroutine that reads monitor
-	lost    *rank            // the first peer that it lost; only that goroutine may use it until it ends
+	lost    int              // the first peer that it lost, or monitor.NoRank; only that goroutine may use it until it ends
 
 	stopSignal unix.Signal // SIGTTIN or SIGTTOU, while it waits for the terminal
 

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -20,24 +19,34 @@ func (j *job) startHangReport() {
 		return
 	}
 	j.reporting = true
-	reports := make([]hang.Report, len(j.ranks))
-	for id, r := range j.ranks {
-		if reports[id] = (hang.Report{Rank: id, Absent: r.whyNoReport()}); reports[id].Absent == "" {
+	var gather func() []hang.Report
+	if j.node != nil {
+		gather = j.node.Survey
+	} else {
+		gather = j.requestReports()
+	}
+	j.goroutines.Go(func() { j.hangReports <- hang.Text(gather()) })
+}
+
+// requestReports asks our ranks what they wait for, and returns a function that waits for their answers.
+func (j *job) requestReports() (await func() []hang.Report) {
+	ranks := j.ranks
+	reports := make([]hang.Report, len(ranks))
+	for i, r := range ranks {
+		if reports[i] = (hang.Report{Rank: r.id, Absent: r.whyNoReport()}); reports[i].Absent == "" {
 			r.requestReport()
 		}
 	}
-	j.goroutines.Go(func() {
+	return func() []hang.Report {
 		ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
 		defer cancel()
-		for id, r := range j.ranks {
-			if reports[id].Absent == "" {
-				reports[id] = r.awaitReport(ctx)
+		for i, r := range ranks {
+			if reports[i].Absent == "" {
+				reports[i] = r.awaitReport(ctx)
 			}
 		}
-		text := bytes.NewBufferString("weft: what each rank is waiting for:\n")
-		_ = hang.Explain(text, reports) // a Buffer takes everything
-		j.hangReports <- text.Bytes()
-	})
+		return reports
+	}
 }
 
 func (j *job) printHangReport(text []byte) {
@@ -45,7 +54,7 @@ func (j *job) printHangReport(text []byte) {
 	if j.timedOut {
 		j.terminate()
 	} else if j.running > 0 {
-		text = append(text, "weft: the job is still running; Ctrl-C ends it\n"...)
+		text = append(text, hang.StillRunning...)
 	}
 	j.output.print(text)
 }
@@ -89,8 +98,8 @@ func (j *job) listenToMonitor(r *rank) {
 		}
 	}
 	monitor.Listen(r.monitor, answered, func(peer int) {
-		if 0 <= peer && peer < len(j.ranks) {
-			r.lost = j.ranks[peer]
+		if 0 <= peer && peer < j.size {
+			r.lost = peer
 		}
 	})
 }

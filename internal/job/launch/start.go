@@ -15,6 +15,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/monitor"
 	"github.com/weft-hpc/weft/internal/job/pmi"
+	"github.com/weft-hpc/weft/internal/job/settings"
 )
 
 const (
@@ -42,8 +43,8 @@ func (j *job) start(program string, b binding) {
 	defer b.restore()
 	defer j.startListeners()
 	env := j.environment()
-	for id := range j.Ranks {
-		err := b.apply(id)
+	for index := range j.Ranks {
+		id, err := j.firstRank+index, b.apply(index)
 		if err == nil {
 			err = j.startRank(id, program, rankEnvironment(env, id))
 		}
@@ -69,8 +70,8 @@ func (j *job) startListeners() {
 func (j *job) startRank(id int, program string, env []string) error {
 	var p rankFiles
 	defer func() { closeAll(p.child...) }()
-	r := &rank{id: id, replies: make(chan reply, 1), reports: make(chan hang.Report, 1)}
-	streams := j.output.connect(id, &p)
+	r := &rank{id: id, index: id - j.firstRank, lost: monitor.NoRank, replies: make(chan reply, 1), reports: make(chan hang.Report, 1)}
+	streams := j.output.connect(r, &p)
 	pmiFD, monitorFD := j.socketFDs()
 	r.pmi, r.monitor = p.socket(pmiFD), p.socket(monitorFD)
 	p.give(0, func() (*os.File, error) { return j.input(id) })
@@ -170,9 +171,13 @@ func (j *job) environment() map[string]string {
 		env[name] = value
 	}
 	pmiFD, monitorFD := j.socketFDs()
-	env[pmi.EnvSize] = strconv.Itoa(j.Ranks)
+	env[pmi.EnvSize] = strconv.Itoa(j.size)
 	env[pmi.EnvFD] = strconv.Itoa(pmiFD)
 	env[monitor.EnvFD] = strconv.Itoa(monitorFD)
+	if j.node != nil {
+		maps.DeleteFunc(env, func(name, _ string) bool { return settings.IsRendezvous(name) })
+		env[pmi.EnvLocalAddr] = j.node.LocalAddr.String()
+	}
 	if j.Transport != "" {
 		env["WEFT_TRANSPORT"] = j.Transport
 	}

@@ -203,7 +203,7 @@ func (j *job) checkForeground() {
 		j.takeForeground()
 		j.giveForeground()
 	}
-	j.output.showPrompt(r.id)
+	j.output.showPrompt(r.index)
 }
 
 // takeForeground returns the foreground to our group, if a rank has it. If Ctrl-C or

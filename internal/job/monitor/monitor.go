@@ -3,15 +3,17 @@
 // reports, and the first peer that it loses, each as a line of JSON.
 //
 // A process has at most one such connection. Under any other launcher it has none,
-// and [Serve] and [NoteLost] do nothing.
+// and nothing is sent. The package also holds the rule for which failure is to blame.
 package monitor
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -33,6 +35,7 @@ type conn struct {
 	openOnce, serveOnce, lostOnce sync.Once
 	sending                       sync.Mutex
 	socket                        *os.File // nil under any other launcher
+	lost                          atomic.Pointer[int]
 }
 
 var launcher = new(conn)
@@ -73,14 +76,17 @@ func (c *conn) answer(report func() hang.Report) {
 // blames that peer if both fail. Call it before the program hears of the loss. It never
 // blocks: if the socket is busy or full, the note follows from another goroutine.
 func NoteLost(peer int) {
-	if c := launcher; c.connected() {
-		c.lostOnce.Do(func() {
-			if m := (message{Lost: &peer}); !c.trySend(m) {
-				go c.send(m)
-			}
-		})
-	}
+	c := launcher
+	c.lostOnce.Do(func() {
+		m := message{Lost: new(peer)}
+		if c.lost.Store(m.Lost); c.connected() && !c.trySend(m) {
+			go c.send(m)
+		}
+	})
 }
+
+// FirstLost returns the first peer that this process has lost, or [NoRank].
+func FirstLost() int { return *cmp.Or(launcher.lost.Load(), new(NoRank)) }
 
 // send ignores errors, which mean that the launcher has gone.
 func (c *conn) send(m message) {

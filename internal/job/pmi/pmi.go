@@ -18,6 +18,10 @@ const (
 	EnvSize = "PMI_SIZE"
 )
 
+// EnvLocalAddr is weft's own addition. In it, "weft run --nodes" gives its host's address on the
+// network by which the nodes met.
+const EnvLocalAddr = "_WEFT_LOCAL_ADDR"
+
 // MappingKey is the key under which a launcher says which ranks share a host.
 const MappingKey = "PMI_process_mapping"
 

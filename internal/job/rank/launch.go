@@ -11,6 +11,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/monitor"
 	"github.com/weft-hpc/weft/internal/job/procs"
+	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/link/mem"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
@@ -50,11 +51,17 @@ func (l *Launch) progressConfig(mode progress.Mode) progress.Config {
 // refused its settings. A process can join only once, so the next call takes this one.
 var unused atomic.Pointer[Launch]
 
-// launchOfProcess joins the launcher that started this process. With no launcher, the
-// process is a job of one rank.
-func launchOfProcess(ctx context.Context) (*Launch, error) {
+// launchOfProcess joins the launcher that started this process, or else the rendezvous that
+// the settings name. With neither, the process is a job of one rank.
+func launchOfProcess(ctx context.Context, overrides []settings.Override) (*Launch, error) {
 	if l := unused.Swap(nil); l != nil {
 		return l, nil
+	}
+	switch s, err := settings.Load(overrides); {
+	case err != nil && !boot.Offered():
+		return nil, err // A rendezvous keeps this rank's place open for another try.
+	case err == nil && boot.UsesRendezvous(s):
+		return launchByRendezvous(ctx, s)
 	}
 	l := &Launch{Monitor: func(e *pml.Engine) func() { return monitor.Serve(e.Report) }}
 	if !boot.Offered() {
@@ -65,6 +72,14 @@ func launchOfProcess(ctx context.Context) (*Launch, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+func launchByRendezvous(ctx context.Context, s settings.Settings) (*Launch, error) {
+	c, err := boot.ConnectByRendezvous(ctx, s, pml.WireVersion)
+	if err != nil {
+		return nil, err
+	}
+	return &Launch{Boot: c, Monitor: func(e *pml.Engine) func() { return c.Serve(e.Report) }}, nil
 }
 
 // abortProcess says why, asks the launcher to end the job, and ends this process. The

@@ -69,12 +69,12 @@ func (r *Rank) join(ctx context.Context, o Option) (err error) {
 		return err
 	}
 	if r.launch = o.launch; o.launch == nil {
-		if r.launch, err = launchOfProcess(ctx); err != nil {
+		if r.launch, err = launchOfProcess(ctx, o.settings); err != nil {
 			return err
 		}
 	}
 	if r.Settings, err = settings.Load(o.settings); err != nil {
-		if o.launch == nil && !r.launch.SharedProcess {
+		if o.launch == nil {
 			unused.Store(r.launch)
 		}
 		return err

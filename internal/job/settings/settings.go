@@ -34,6 +34,10 @@ type Settings struct {
 	EagerLimit, Fragment int64
 	VerbsPort, VerbsGID  int64
 	Trace                bool
+
+	// These stay text until a rendezvous reads them, since under a launcher they do not count.
+	Rendezvous, Size, Rank, TokenFile string
+	Token                             Secret
 }
 
 // Setting describes one setting.
@@ -80,6 +84,16 @@ var All = []Setting{
 			s.Trace, err = parseSwitch(value)
 			return err
 		}},
+	{EnvRendezvous, none, "with no launcher, join the job whose rank 0 listens at HOST:PORT; env takes torchrun's variables",
+		optional(func(s *Settings) *string { return &s.Rendezvous })},
+	{EnvSize, none, "number of ranks that meet at the rendezvous",
+		optional(func(s *Settings) *string { return &s.Size })},
+	{EnvRank, Auto, "this process's rank; auto is JOB_COMPLETION_INDEX, or else the order of arrival",
+		text(func(s *Settings) *string { return &s.Rank })},
+	{EnvToken, none, "the job's secret, of 32 characters or more",
+		optional(func(s *Settings) *string { return (*string)(&s.Token) })},
+	{EnvTokenFile, none, "a file that holds the job's secret",
+		optional(func(s *Settings) *string { return &s.TokenFile })},
 }
 
 // FromEnv returns the settings that the environment gives.

@@ -63,6 +63,12 @@ func hangInCycle(ctx context.Context, world *mpi.Comm) error {
 	return world.Send(ctx, mpi.Slice(halo), right, 0)
 }
 
+// announceAndHang prints "rank R is process P" before it hangs in a cycle.
+func announceAndHang(ctx context.Context, world *mpi.Comm) error {
+	fmt.Printf("rank %d is process %d\n", world.Rank(), os.Getpid())
+	return hangInCycle(ctx, world)
+}
+
 // hangOnTag has rank 0 send a request on one tag, and rank 1 expect it on another.
 func hangOnTag(ctx context.Context, world *mpi.Comm) error {
 	const requestTag, wrongTag, replyTag = 5, 6, 7

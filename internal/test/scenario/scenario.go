@@ -37,6 +37,8 @@ var scenarios = map[string]func(){
 
 	"hang-cycle": inMain(hangInCycle),
 	"hang-tag":   inMain(hangOnTag),
+
+	"hang-announced": inMain(announceAndHang),
 }
 
 // ErrPlanned is what rank 1 fails with in "error", "panic" and "abort".
