@@ -54,6 +54,11 @@
 // [Comm.Dup]. A mutex round a shared one is not enough: goroutines take it in a
 // different order on each rank, and unrelated buffers are combined with no error.
 //
+// # Windows
+//
+// A [Window] is memory of each rank that the others can write, read and change
+// atomically, with no call by the rank that has it. See [NewWindow].
+//
 // # Contexts
 //
 // A context that has already ended starts nothing. One that ends while a send or

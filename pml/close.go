@@ -209,6 +209,9 @@ func (e *Engine) Shutdown() error {
 				o.completeWith(errClosed)
 			}
 		}
+		if e.oneSided != nil {
+			e.oneSided.Stop(errClosed)
+		}
 	}
 	e.driver.Unlock()
 	e.driver.Join()

@@ -29,6 +29,8 @@ func (p *peer) dispatch(c *control, payload []byte) bool {
 	case wake:
 		p.onWake()
 		return true
+	case oneSided:
+		return p.onOneSided(payload)
 	case cancel:
 		p.onCancel(c.send)
 		return true

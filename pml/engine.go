@@ -66,6 +66,7 @@ type Engine struct {
 
 	waitPredictor waitPredictor
 	watch         lossWatch
+	oneSidedState
 	abandonState
 	closeState
 	counters
@@ -104,15 +105,23 @@ func (e *Engine) Register(b []byte) error {
 type upcalls Engine
 
 func (u *upcalls) Packet(from mtl.Peer, p []byte) { (*Engine)(u).peer(int(from)).onControl(p) }
-func (u *upcalls) Done(id mtl.ID, err error)      { (*Engine)(u).onReadDone(id, err) }
 func (u *upcalls) Lost(from mtl.Peer, why error)  { (*Engine)(u).peer(int(from)).onLost(why) }
 func (u *upcalls) Missed(id mtl.ID)               { (*Engine)(u).onMissed(id) }
 func (u *upcalls) Wake()                          { u.driver.Wake() }
 func (u *upcalls) Retry() int                     { return (*Engine)(u).drainBacklog() }
 
+func (u *upcalls) Done(id mtl.ID, err error) {
+	if isTransferID(id) {
+		u.oneSided.Done(id, err)
+	} else {
+		(*Engine)(u).onReadDone(id, err)
+	}
+}
+
 func (u *upcalls) Review(now time.Time) (again bool) {
 	e := (*Engine)(u)
 	e.slots.shrinkAfterBurst()
 	e.endAbandonedWaits(now)
-	return e.watchIfDue(now)
+	again = e.oneSided != nil && e.oneSided.Review(now)
+	return e.watchIfDue(now) || again
 }

@@ -5,11 +5,18 @@ package pml
 func (p *peer) onLost(why error) {
 	e := p.engine
 	p.lost, p.controls = errClosed, nil
-	p.sendQueued() // This takes it off the backlog.
-	if p.saidBye && e.saidBye {
-		return // The peer has closed in good order, so this is no loss, and nothing is pending.
+	p.sendQueued()                // This takes it off the backlog.
+	if !p.saidBye || !e.saidBye { // Otherwise the peer has closed in good order, and no message is pending.
+		p.failOperations(e.cfg.PeerError(p.rank, why))
 	}
-	p.lost = e.cfg.PeerError(p.rank, why)
+	if e.oneSided != nil {
+		e.oneSided.Lost(p.rank, p.lost)
+	}
+}
+
+func (p *peer) failOperations(loss error) {
+	e := p.engine
+	p.lost = loss
 	e.losses = append(e.losses, p)
 	e.suspect(p.rank)
 	for o := range e.slots.pending {

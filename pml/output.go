@@ -35,15 +35,22 @@ func (p *peer) backlogged() bool { return p.backlog.Owner != nil }
 func (p *peer) retryLater() {
 	if !p.backlogged() {
 		p.engine.backlog.Push(&p.backlog, p)
-		p.engine.driver.SetBacklogged(true)
+		p.engine.updateBacklogged()
 		p.engine.retries++
 		p.setInjectLimit()
 	}
 }
 
+func (e *Engine) updateBacklogged() {
+	e.driver.SetBacklogged(!e.backlog.Empty() || e.oneSidedBacklogged)
+}
+
 func (e *Engine) drainBacklog() (packets int) {
 	for p := range e.backlog.All {
 		packets += p.sendQueued()
+	}
+	if e.oneSidedBacklogged {
+		packets += e.oneSided.Retry()
 	}
 	return packets
 }
@@ -63,7 +70,7 @@ func (p *peer) sendQueued() (packets int) {
 	}
 	if p.backlogged() {
 		p.engine.backlog.Remove(&p.backlog)
-		p.engine.driver.SetBacklogged(!p.engine.backlog.Empty())
+		p.engine.updateBacklogged()
 		p.setInjectLimit()
 	}
 	return packets

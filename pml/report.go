@@ -18,6 +18,11 @@ func (e *Engine) Report() hang.Report {
 			r.Omitted++
 		}
 	}
+	if e.oneSided != nil {
+		for entry := range e.oneSided.Waits {
+			add(&r.Receives, entry)
+		}
+	}
 	for _, blocked := range []bool{true, false} { // What a call waits for comes first, so that it is not omitted.
 		for o := range e.slots.pending {
 			switch {

@@ -41,11 +41,12 @@ const (
 	watch                            // start to watch for losses
 	suspicion                        // offset: a world rank that is said to be lost
 	wake                             // a flag in shared memory has been set
+	oneSided                         // the payload is for the layer that serves windows
 )
 
 func (k controlKind) String() string {
 	names := [...]string{"hello", "credit", "fragment", "clear", "data", "finish", "cancel",
-		"withdrawn", "refused", "closing", "round", "bye", "bye-seen", "watch", "suspicion", "wake"}
+		"withdrawn", "refused", "closing", "round", "bye", "bye-seen", "watch", "suspicion", "wake", "window"}
 	if k-hello >= controlKind(len(names)) {
 		return fmt.Sprintf("kind %d", uint64(k))
 	}

@@ -25,6 +25,7 @@ import (
 )
 
 type link struct {
+	sharer
 	sink      mtl.Sink
 	connector *connector
 	limits    mtl.Limits

@@ -105,7 +105,7 @@ func dataSize(neighbors int) int {
 
 // createSegment returns a new segment, and a descriptor for its reader to map.
 func createSegment(dataSize int) (*segment, int, error) {
-	mapping, fd, err := createSealed("weft", controlSize+dataSize)
+	mapping, fd, err := createSealed("weft", controlSize+dataSize, mapAnywhere)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -113,7 +113,7 @@ func createSegment(dataSize int) (*segment, int, error) {
 }
 
 func mapSegment(fd, dataSize int) (*segment, error) {
-	mapping, err := mapSealed(fd, controlSize+dataSize)
+	mapping, err := mapSealed(fd, controlSize+dataSize, mapAnywhere)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,10 @@ const (
 	signatureBase  = 17 // It generates every residue of the prime.
 )
 
+// Signature returns a number that is the same for types that hold the same numbers in the same
+// places, and no pointers.
+func Signature(t reflect.Type) int { return int(signatureOf(t)) }
+
 // signatureOf returns the signature of a type that holds no pointers. It is never 0.
 func signatureOf(t reflect.Type) uint16 {
 	return uint16((hashNumbers(t)+offsetWeight(t.Size()))%signaturePrime) + 1

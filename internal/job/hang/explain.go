@@ -66,6 +66,9 @@ func (r Report) waits() []wait {
 }
 
 func (w wait) String() string {
+	if w.Window != "" {
+		return w.inWindow()
+	}
 	if w.Collective {
 		return "in a collective for " + w.peer()
 	}
@@ -88,7 +91,7 @@ func (r Report) mismatch() string {
 	// A rank that polls with Test is never seen blocked.
 	polling := len(r.waits()) == 0
 	for _, want := range r.Receives {
-		if want.Matched || !want.Blocked && !polling {
+		if want.Matched || want.Window != "" || !want.Blocked && !polling {
 			continue
 		}
 		for _, got := range r.Unexpected {

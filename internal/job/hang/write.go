@@ -56,10 +56,7 @@ func writeEntries(b *strings.Builder, k kind, entries []Entry) {
 		}
 		entries = entries[run:]
 
-		fmt.Fprintf(b, "  %s, %s, %s", e.action(k), e.tag(), e.comm())
-		if !e.Probe {
-			fmt.Fprintf(b, ", %d bytes", e.Bytes)
-		}
+		b.WriteString("  " + e.describe(k))
 		if e.Matched {
 			b.WriteString(", matched")
 		}
@@ -71,6 +68,21 @@ func writeEntries(b *strings.Builder, k kind, entries []Entry) {
 		}
 		b.WriteByte('\n')
 	}
+}
+
+func (e Entry) describe(k kind) string {
+	if e.Window != "" {
+		return "wait " + e.inWindow()
+	}
+	text := fmt.Sprintf("%s, %s, %s", e.action(k), e.tag(), e.comm())
+	if !e.Probe {
+		text += fmt.Sprintf(", %d bytes", e.Bytes)
+	}
+	return text
+}
+
+func (e Entry) inWindow() string {
+	return fmt.Sprintf("for %s %s, in the window with %s", e.peer(), e.Window, e.comm())
 }
 
 func (e Entry) action(k kind) string {

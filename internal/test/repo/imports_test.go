@@ -17,7 +17,8 @@ examples: mpi datatype
 bench: mpi datatype
 mpi/object: mpi
 mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank
-mpi: datatype mtl pml internal/coll internal/job/hang internal/job/monitor internal/job/rank
+mpi: datatype mtl pml internal/coll internal/job/hang internal/job/monitor internal/job/rank internal/rma
+internal/rma: datatype mtl pml internal/coll internal/job/hang internal/progress
 internal/coll: datatype mtl pml internal/coll/shared internal/coll/vec
 internal/coll/shared: datatype mtl pml
 internal/coll/vec:

@@ -1,0 +1,132 @@
+package rma
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/weft-hpc/weft/internal/coll"
+	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/mtl"
+)
+
+// Close completes this rank's operations, releases its locks, waits until all ranks have done so,
+// and frees the window. After a failure it frees it too.
+func (w *Window) Close(ctx context.Context) error {
+	switch {
+	case w == nil:
+		return failed("Close", errNilWindow)
+	case ctx == nil:
+		return failed("Close", errNilContext)
+	}
+	group := w.group.Swap(nil)
+	if group == nil {
+		return failed("Close", errClosed)
+	}
+	w.driver.Enter()
+	err := w.quiesce(ctx)
+	w.driver.Leave()
+	barrierErr := coll.Barrier(ctx, group)
+	w.free(barrierErr == nil && err == nil)
+	return failed("Close", cmp.Or(err, barrierErr))
+}
+
+// quiesce refuses new operations, and returns nil when no record of this rank's is under way.
+func (w *Window) quiesce(ctx context.Context) error {
+	w.closed = true
+	for t := range w.targets {
+		t.part.ready.Store(nil)
+		t.wakeAll()
+	}
+	err := w.flushRemote(ctx)
+	for t := range w.targets {
+		err = cmp.Or(err, t.leaveLock(ctx))
+	}
+	return cmp.Or(err, w.flushRemote(ctx))
+}
+
+// leaveLock ends this rank's use of a part's lock.
+func (t *target) leaveLock(ctx context.Context) error {
+	for !t.lockers.Empty() { // They have been woken, and need only to run.
+		w := t.newWaiter(context.Background(), forLock, &t.others)
+		w.wait(false)
+		w.release()
+	}
+	for m := range t.holds {
+		for ; t.holds[m] > 0; t.holds[m]-- {
+			t.release(mode(m))
+		}
+	}
+	if !t.usedLock {
+		return nil
+	}
+	w := t.newWaiter(ctx, forLock, &t.others)
+	defer w.release()
+	err := w.until(func() bool { return t.requested == noMode })
+	t.started++ // This stands for the records for the lock, so that a flush follows them.
+	return err
+}
+
+// free gives up the window's memory. Unless all ranks are known to be done with the window, the
+// service remembers it, so that a peer that goes on using it gets an error and is not dropped.
+func (w *Window) free(allDone bool) {
+	w.driver.Enter()
+	s := w.service
+	w.closed, w.freed = true, true
+	if key := w.parts[w.rank].key; key != (mtl.Key{}) && s.stopped == nil {
+		s.port.Publisher().Withdraw(key)
+	}
+	if allDone {
+		s.forget(w)
+	} else {
+		w.tellPeersClosed()
+	}
+	for i := range w.parts {
+		w.parts[i].area.Store(nil)
+	}
+	memory := w.memory
+	w.memory = nil
+	w.driver.Leave()
+	if memory != nil {
+		memory.Detach()
+	}
+}
+
+func (w *Window) tellPeersClosed() {
+	for _, p := range w.service.peers.All() {
+		if rank, member := w.comm.RankOf(p.rank); member && p.lost == nil && w.parts[rank].area.Load() == nil {
+			w.tellClosed(rank)
+		}
+	}
+}
+
+// tellClosed tells a rank once that the window is closed here. Replies that would still read
+// the window's memory come to say so instead.
+func (w *Window) tellClosed(rank int) {
+	t := w.target(rank)
+	if t.toldClosed {
+		return
+	}
+	t.toldClosed = true
+	p, news := t.peer, w.record(closed)
+	for range p.replies.Len() {
+		o := *p.replies.At(0)
+		if p.replies.Pop(); o.kind == data && o.window == news.window {
+			p.queueReply(news)
+			o = operation{record: w.record(done)}
+		}
+		*p.replies.Push() = o
+	}
+	p.reply(news)
+}
+
+// refuse takes a request for a window that has been freed.
+func (w *Window) refuse(origin int, r *record) {
+	if w.tellClosed(origin); r.kind.hasReply() {
+		w.peer(origin).queueReply(w.record(done))
+	}
+}
+
+func closedThere(rank int) error {
+	return fmt.Errorf("%w: rank %d has closed the window, after a failure there", errs.ErrClosed, rank)
+}

@@ -1,0 +1,122 @@
+package rma
+
+import (
+	"reflect"
+	"unsafe"
+
+	"github.com/weft-hpc/weft/internal/coll/vec"
+	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/sys/raw"
+)
+
+// Atomic is an operation on one element.
+type Atomic int
+
+// All but the last are documented in package mpi.
+const (
+	Sum Atomic = iota + 1
+	Min
+	Max
+	And
+	Or
+	Xor
+	Swap
+	Load
+	compareAndSwap // It is a Swap, if the element has the expected value.
+	atomicsEnd
+)
+
+// A kernel combines the elements of in with those of acc, which is as long.
+type kernel func(acc, in []byte)
+
+// kernels has a kernel for each operation that one kind of element allows.
+type kernels [atomicsEnd]kernel
+
+var kernelsByKind = [reflect.Float64 + 1]kernels{
+	reflect.Int: integers[int](), reflect.Int8: integers[int8](), reflect.Int16: integers[int16](),
+	reflect.Int32: integers[int32](), reflect.Int64: integers[int64](),
+	reflect.Uint: integers[uint](), reflect.Uint8: integers[uint8](), reflect.Uint16: integers[uint16](),
+	reflect.Uint32: integers[uint32](), reflect.Uint64: integers[uint64](), reflect.Uintptr: integers[uintptr](),
+	reflect.Float32: numbers[float32](), reflect.Float64: numbers[float64](),
+}
+
+func kernelsOf(element reflect.Type) *kernels {
+	if kind := element.Kind(); kind <= reflect.Float64 {
+		return &kernelsByKind[kind]
+	}
+	return new(kernels)
+}
+
+type integer interface {
+	int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64 | uintptr
+}
+
+func numbers[T integer | float32 | float64]() kernels {
+	return kernels{
+		Sum:  onBytes(vec.Sum[T]),
+		Min:  onBytes(vec.Min[T]),
+		Max:  onBytes(vec.Max[T]),
+		Swap: func(acc, in []byte) { copy(acc, in) },
+		Load: func(_, _ []byte) {},
+	}
+}
+
+func integers[T integer]() kernels {
+	k := numbers[T]()
+	k[And], k[Or], k[Xor] = onBytes(vec.And[T]), onBytes(vec.Or[T]), onBytes(vec.Xor[T])
+	k[compareAndSwap] = k[Swap]
+	return k
+}
+
+func onBytes[T any](f func(acc, in []T)) kernel {
+	return func(acc, in []byte) {
+		n := len(acc) / raw.SizeOf[T]()
+		noteWrite(acc)
+		f(Elements[T](acc, n), Elements[T](in, n))
+	}
+}
+
+// Elements returns the memory of b as n elements. Those in a packet may be unaligned, which
+// amd64 and arm64 allow.
+func Elements[T any](b []byte, n int) []T {
+	if len(b) == 0 {
+		return make([]T, n) // They take no memory.
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), n)
+}
+
+// find returns nil if there is no such operation on these elements.
+func (k *kernels) find(op Atomic) kernel {
+	if op < 0 || op >= atomicsEnd {
+		return nil
+	}
+	return k[op]
+}
+
+// checkAtomic checks an operation that the program has named.
+func (w *Window) checkAtomic(op Atomic) error {
+	switch {
+	case w == nil:
+		return errNilWindow
+	case op < Sum || op > Load:
+		return errs.Invalid("there is no Atomic %d; use AtomicSum or another of the constants", op)
+	case w.kernels[op] == nil:
+		return errs.Invalid("AtomicAnd, AtomicOr and AtomicXor need a window of integers")
+	}
+	return nil
+}
+
+// Word holds one number of any type in its first bytes. The others are zero.
+type Word [8]byte
+
+// WordOf returns the word for a number.
+func WordOf[T any](number T) (w Word) {
+	copy(w[:], raw.Bytes(unsafe.Slice(&number, 1)))
+	return w
+}
+
+// NumberIn is the inverse of [WordOf].
+func NumberIn[T any](w Word) (number T) {
+	copy(raw.Bytes(unsafe.Slice(&number, 1)), w[:])
+	return number
+}
