@@ -111,9 +111,10 @@ func expect(t *testing.T, c *conn, want kind) message {
 	for {
 		m, err := readMessage(c)
 		require.NoError(t, err, "waiting for %s", want)
-		if m.Kind == want {
+		switch m.Kind {
+		case want:
 			return m
-		} else if m.Kind == kindPing {
+		case kindPing:
 			c.send(message{Kind: kindPong})
 		}
 	}
