@@ -52,7 +52,7 @@ func (j *Job) World() *Comm {
 	return j.world
 }
 
-// Transport names what carries this rank's messages, as "shm" or "shm+fabric:tcp".
+// Transport names what carries this rank's messages, as "shm" or "shm+tcp".
 func (j *Job) Transport() string {
 	if !j.joined() {
 		return ""

@@ -9,7 +9,7 @@ import (
 // one over an earlier. The zero Option does nothing.
 type Option rank.Option
 
-// WithTransport names the transport, as WEFT_TRANSPORT does: "auto", "shm",
+// WithTransport names the transport, as WEFT_TRANSPORT does: "auto", "shm", "tcp", "tls",
 // "fabric", "fabric:PROVIDER", "fabric-tagged:PROVIDER", "verbs" or "verbs:DEVICE".
 // One that cannot be had is an error; there is no fallback. An empty name does nothing.
 func WithTransport(name string) Option { return WithSetting("WEFT_TRANSPORT", name) }

@@ -8,7 +8,7 @@ type Stats struct {
 	// Messages sent: before their receive was known, in one packet or in several;
 	// or after it, as a stream of packets or read from this rank's memory.
 	Eager, Fragmented, Streamed, Read Traffic
-	// Links has the same messages by what carried them: "self", "shm", "fabric:tcp"...
+	// Links has the same messages by what carried them: "self", "shm", "tcp", "fabric:tcp"...
 	Links    map[string]Traffic
 	Received Traffic
 

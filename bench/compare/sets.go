@@ -19,6 +19,7 @@ type set struct {
 const (
 	pointToPoint = "point-to-point"
 	collectives  = "collectives"
+	network      = "network"
 	singleRows   = "single rows"
 )
 
@@ -52,7 +53,27 @@ func allSets(h host) []set {
 		onRanks(collectives, reduction+"-float64-sum", 8, mib)
 		onRanks(collectives, reduction+"-float64-max", 8, mib)
 	}
-	return sets
+	return append(sets, networkSets(h)...)
+}
+
+func networkSets(h host) []set {
+	tcp := lineup{label: "sets on tcp", weft: h.weft(2, "--transport", "tcp"), peers: h.tcpPeers(),
+		rounds: someRounds, roundsPerJob: someRounds, ms: 2, warm: true}
+	tls, sealed := tcp, tcp.weft
+	sealed.name, sealed.args = "tcp + seal + open", []string{"-seal"}
+	tls.label, tls.weft, tls.peers = "sets on tls", h.weft(2, "--transport", "tls"), []contender{sealed}
+	return []set{
+		{tcp, "tcp latency", network, "latency", 1, 4 * mib, 1, false},
+		{tcp, "tcp bw", network, "bw", 1, 4 * mib, 1, false},
+		{tcp, "tcp bibw", network, "bibw", 1, 4 * mib, 1, false},
+		{tcp, "tcp halo", network, "halo", 1, 4 * mib, 1, false},
+		{tcp, "tcp step", network, "step", 5, 50_000, 1, true},
+		{tcp, "tcp allreduce", network, "allreduce-float64-sum", 8, mib, 8, false},
+		{tcp, "tcp alltoall", network, "alltoall", 1, mib, 1, false},
+		{tcp, "tcp bcast", network, "bcast", 1, mib, 1, false},
+		{tls, "tls latency", network, "latency", 1, 4 * mib, 1, false},
+		{tls, "tls bw", network, "bw", 1, 4 * mib, 1, false},
+	}
 }
 
 // shmSets returns the lineup of the sets on shared memory. Ranks that share a core

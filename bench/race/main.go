@@ -76,6 +76,7 @@ var unchangedOnly = []string{"deep", "threads", "column", "ring", "overlap-sleep
 func main() {
 	ms := flag.Int("ms", 100, "time each workload for about this many `milliseconds`")
 	from := flag.String("from", "", "read more turns from the named pipes `DIR`/RANK")
+	seal := flag.Bool("seal", false, "add to each figure the time to encrypt and decrypt N bytes; the C twin lacks this flag")
 	flag.Parse()
 	mpi.Main(func(ctx context.Context, world *mpi.Comm) error {
 		turns := io.Reader(strings.NewReader(strings.Join(flag.Args(), " ") + "\n"))
@@ -89,6 +90,7 @@ func main() {
 			turns = io.MultiReader(turns, pipe)
 		}
 		r := newRacer(ctx, world, time.Duration(*ms)*time.Millisecond)
+		r.addsSealing = *seal
 		lines := bufio.NewScanner(turns)
 		for lines.Scan() {
 			if err := r.runTurn(strings.Fields(lines.Text())); err != nil {
@@ -120,6 +122,9 @@ func (r *racer) runTurn(specs []string) error {
 func (r *racer) run(s spec) float64 {
 	r.written = s.written
 	r.version++ // What an earlier workload received must not pass this one's check.
+	if r.addsSealing {
+		return s.measure(r, s.n) + sealAndOpen(r, s.n)
+	}
 	return s.measure(r, s.n)
 }
 

@@ -16,6 +16,7 @@ type racer struct {
 	peer, left, right int
 	batchTime         time.Duration // how long a timed batch should last
 	root              int           // of the current iteration's collective
+	addsSealing       bool
 	buffers
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 func TestBenchValidatesEverySizeOnEveryTransport(t *testing.T) {
-	transports := []string{"shm"}
+	transports := []string{"shm", "tcp", "tls"}
 	if strings.HasSuffix(version(), "with cgo") {
 		transports = append(transports, "fabric:tcp", "fabric:sockets", "fabric:net", "fabric:shm")
 	}

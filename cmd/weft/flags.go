@@ -16,8 +16,8 @@ import (
 // addTransportFlag adds --transport, and checks its value before cmd runs.
 func addTransportFlag(cmd *cobra.Command, name *string) {
 	cmd.Flags().StringVar(name, "transport", "",
-		"auto, shm, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE] (default $WEFT_TRANSPORT, or auto)")
-	setCompletions(cmd, "transport", "auto", "shm", "fabric", "fabric:net", "fabric:tcp", "fabric:verbs", "fabric-tagged:tcp", "verbs")
+		"auto, shm, tcp, tls, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE] (default $WEFT_TRANSPORT, or auto)")
+	setCompletions(cmd, "transport", "auto", "shm", "tcp", "tls", "fabric", "fabric:net", "fabric:tcp", "fabric:verbs", "fabric-tagged:tcp", "verbs")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := wireup.Check(*name); err != nil {
 			return usageError(cmd, err)

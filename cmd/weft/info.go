@@ -51,7 +51,7 @@ gives every setting. It fails if a setting in the environment cannot be read.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			found := info{version(), pml.WireVersion, []transportInfo{shmInfo(), fabricInfo(), verbsInfo()}, settingsInfo()}
+			found := info{version(), pml.WireVersion, transportsInfo(), settingsInfo()}
 			write := found.writeText
 			if asJSON {
 				write = found.writeJSON
@@ -68,6 +68,15 @@ gives every setting. It fails if a setting in the environment cannot be read.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON")
 	return cmd
+}
+
+// transportsInfo adds new transports at the end, so that each keeps its place in the JSON.
+func transportsInfo() []transportInfo {
+	return []transportInfo{
+		shmInfo(), fabricInfo(), verbsInfo(),
+		{Name: "tcp", Available: true, Detail: "built in; IPv4 and IPv6"},
+		{Name: "tls", Available: true, Detail: "built in; tcp, encrypted and authenticated"},
+	}
 }
 
 func shmInfo() transportInfo {

@@ -48,9 +48,9 @@ type Setting struct {
 
 // All lists the settings.
 var All = []Setting{
-	{"WEFT_TRANSPORT", Auto, "auto, shm, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE]",
+	{"WEFT_TRANSPORT", Auto, "auto, shm, tcp, tls, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE]",
 		text(func(s *Settings) *string { return &s.Transport })},
-	{"WEFT_NETWORK", Auto, "what the transport auto uses between hosts: fabric[:PROVIDER] or verbs[:DEVICE]",
+	{"WEFT_NETWORK", Auto, "what the transport auto uses between hosts: tcp, tls, fabric[:PROVIDER] or verbs[:DEVICE]",
 		text(func(s *Settings) *string { return &s.Network })},
 	{"WEFT_INTERFACE", Auto, "network interfaces to use between hosts: names or CIDRs, with commas",
 		text(func(s *Settings) *string { return &s.Interface })},

@@ -1,6 +1,7 @@
 package wireup
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/weft-hpc/weft/internal/errs"
@@ -10,6 +11,8 @@ import (
 const (
 	auto         = "auto"
 	sharedMemory = "shm"
+	tcpLink      = "tcp"
+	tlsLink      = "tls"
 	fabricLink   = "fabric"
 	fabricTagged = "fabric-tagged"
 	verbsLink    = "verbs"
@@ -37,7 +40,9 @@ func choose(s settings.Settings) (transport, between choice, err error) {
 	}
 	switch between, err = parse(s.Network); {
 	case err != nil || between.kind == sharedMemory || between.kind == fabricTagged:
-		err = errs.Invalid("WEFT_NETWORK: %q is not one of auto, fabric, fabric:PROVIDER, verbs, verbs:DEVICE", s.Network)
+		err = errs.Invalid("WEFT_NETWORK: %q is not one of auto, tcp, tls, fabric, fabric:PROVIDER, verbs, verbs:DEVICE", s.Network)
+	case between.kind == tlsLink && !slices.Contains([]string{auto, sharedMemory, tlsLink}, transport.kind):
+		err = errs.Invalid("WEFT_NETWORK asks for tls, but transport %q is not encrypted: use auto or tls", s.Transport)
 	case transport.kind != auto:
 		between = transport
 	}
@@ -54,7 +59,7 @@ func parse(name string) (choice, error) {
 	switch c.kind {
 	case "":
 		c.kind, valid = auto, !hasDetail
-	case auto, sharedMemory:
+	case auto, sharedMemory, tcpLink, tlsLink:
 		valid = !hasDetail
 	case fabricLink, verbsLink:
 		valid = !hasDetail || c.detail != ""
@@ -62,8 +67,8 @@ func parse(name string) (choice, error) {
 		valid = c.detail != ""
 	}
 	if !valid {
-		return c, errs.Invalid("transport %q is not one of auto, shm, fabric, fabric:PROVIDER, fabric-tagged:PROVIDER, verbs, verbs:DEVICE; "+
-			"TCP is fabric:tcp, and \"weft info\" lists this host's providers and devices", name)
+		return c, errs.Invalid("transport %q is not one of auto, shm, tcp, tls, fabric, fabric:PROVIDER, fabric-tagged:PROVIDER, verbs, verbs:DEVICE; "+
+			"\"weft info\" lists this host's providers and devices", name)
 	}
 	return c, nil
 }

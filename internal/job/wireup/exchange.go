@@ -9,6 +9,9 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
+// besideShm starts the published name of the transport auto in a job that spans hosts.
+const besideShm = "shm+"
+
 // describe fills in this rank's info from its settings and the links that it has opened.
 func (o *opener) describe() {
 	o.info.credit, o.info.maxPending = settings.FormatSize(o.Settings.Credit), strconv.FormatInt(o.Settings.MaxPending, 10)
@@ -19,7 +22,7 @@ func (o *opener) describe() {
 		o.info.transport, o.info.network = network.Name(), string(network.Address())
 	}
 	if o.choice.kind == auto && o.spansHosts() {
-		o.info.transport = "shm+" + o.info.transport // also on a host that has one rank, and so no shm
+		o.info.transport = besideShm + o.info.transport // also on a host that has one rank, and so no shm
 	}
 }
 

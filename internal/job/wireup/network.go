@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"path/filepath"
+	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
+	"github.com/weft-hpc/weft/tcp"
 	"github.com/weft-hpc/weft/verbs"
 )
 
@@ -42,6 +45,8 @@ func (o *opener) openNetwork(cfg mtl.Config) (err error) {
 		}
 	}
 	switch o.between.kind {
+	case tcpLink, tlsLink:
+		o.network, err = o.openTCP(cfg)
 	case fabricLink:
 		o.network, err = fabric.Open(cfg, o.fabricOptions())
 	case fabricTagged:
@@ -57,21 +62,43 @@ func (o *opener) openNetwork(cfg mtl.Config) (err error) {
 	return err
 }
 
-// openBestNetwork prefers verbs, which has the fewest layers, and leaves all other
-// hardware, and TCP, to libfabric.
+// rdmaLinks are libfabric's providers for networks that are faster than TCP.
+var rdmaLinks = []string{"fabric:cxi", "fabric:efa", "fabric:opx", "fabric:psm2", "fabric:verbs"}
+
+// hasRDMADevice asks the kernel, which spares most hosts the loading of C libraries.
+func hasRDMADevice() bool {
+	return slices.ContainsFunc([]string{"infiniband", "cxi"}, func(class string) bool {
+		devices, _ := filepath.Glob("/sys/class/" + class + "/*") // The pattern is well formed.
+		return len(devices) > 0
+	})
+}
+
+// openBestNetwork prefers verbs, which has the fewest layers, and leaves other RDMA hardware
+// to libfabric. Without such hardware it uses tcp.
 func (o *opener) openBestNetwork(cfg mtl.Config) (mtl.Link, error) {
+	if !hasRDMADevice() {
+		return o.openTCP(cfg)
+	}
 	link, verbsErr := verbs.Open(cfg, o.verbsOptions())
 	if verbsErr == nil {
 		return link, nil
 	}
-	link, err := fabric.Open(cfg, o.fabricOptions())
-	if err != nil {
-		return nil, fmt.Errorf("the job needs a network link, and none can be had:\n%w", errors.Join(verbsErr, err))
+	link, fabricErr := fabric.Open(cfg, o.fabricOptions())
+	if fabricErr == nil {
+		if slices.Contains(rdmaLinks, link.Name()) {
+			return link, nil
+		}
+		fabricErr = link.Close()
 	}
-	if devices, _ := verbs.Devices(); len(devices) > 0 && o.Boot.Rank() == 0 {
-		o.Log.Warn("weft: there is an RDMA device that verbs cannot use", "using", link.Name(), "why", verbsErr)
+	if o.Boot.Rank() == 0 {
+		o.Log.Warn("weft: this host's RDMA device cannot be used, so the job uses tcp; WEFT_NETWORK=tcp ends this warning",
+			"why", errors.Join(verbsErr, fabricErr))
 	}
-	return link, nil
+	return o.openTCP(cfg)
+}
+
+func (o *opener) openTCP(cfg mtl.Config) (mtl.Link, error) {
+	return tcp.Open(cfg, tcp.Options{Encrypt: o.between.kind == tlsLink, Interface: o.Settings.Interface, Listener: o.listener})
 }
 
 func (o *opener) fabricOptions() fabric.Options {

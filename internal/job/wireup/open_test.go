@@ -102,6 +102,35 @@ func TestAJobOnOneHostTakesOneFenceAndAFewLookupsForEachRank(t *testing.T) {
 	require.LessOrEqual(t, int(lookups.Load()), 4*size)
 }
 
+// openOnTwoHosts returns the name of each rank's transport, or its error.
+func openOnTwoHosts(t *testing.T, networks ...string) []string {
+	job := local.NewJob(len(networks))
+	job.Host = func(rank int) int { return rank }
+	names := make([]string, len(networks))
+	var opening sync.WaitGroup
+	for rank, network := range networks {
+		s, err := settings.Load([]settings.Override{{Name: "network", Value: network}, {Name: "interface", Value: "127.0.0.1"}})
+		require.NoError(t, err)
+		opening.Go(func() {
+			opened, err := wireup.Open(t.Context(), wireup.Request{Boot: job.Launch(rank).Boot, Settings: s, SharedProcess: true, Log: slog.Default()})
+			if names[rank] = opened.Name; err != nil {
+				names[rank] = err.Error()
+				return
+			}
+			t.Cleanup(func() { opened.Transport.Close() })
+		})
+	}
+	opening.Wait()
+	return names
+}
+
+func TestAllRanksUseTheNetworkThatIsSet(t *testing.T) {
+	require.Equal(t, []string{"tls", "tls"}, openOnTwoHosts(t, "tls", "TLS"))
+	for _, failure := range openOnTwoHosts(t, "tls", "tcp") {
+		require.Contains(t, failure, "the same WEFT_NETWORK")
+	}
+}
+
 func TestMissingRankEndsTheWait(t *testing.T) {
 	err := openAll(t, local.NewJob(2), []settings.Override{{Name: "init_timeout", Value: "10ms"}})[0]
 	require.ErrorIs(t, err, context.DeadlineExceeded)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/weft-hpc/weft/pml"
 )
@@ -64,8 +65,12 @@ func (p peerInfo) accept(b []byte) (theirs peerInfo, err error) {
 }
 
 func (p peerInfo) compareSettings(theirs peerInfo) error {
+	transportSetting := "WEFT_TRANSPORT"
+	if strings.HasPrefix(p.transport, besideShm) && strings.HasPrefix(theirs.transport, besideShm) {
+		transportSetting = "WEFT_NETWORK"
+	}
 	for _, s := range []struct{ name, ours, theirs string }{
-		{"WEFT_TRANSPORT", p.transport, theirs.transport},
+		{transportSetting, p.transport, theirs.transport},
 		{"WEFT_CREDIT", p.credit, theirs.credit},
 		{"WEFT_MAX_PENDING", p.maxPending, theirs.maxPending},
 	} {

@@ -6,21 +6,37 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/job/settings"
 )
 
 func TestNamesAsPeopleTypeThem(t *testing.T) {
 	for name, want := range map[string]choice{
 		"": {auto, ""}, " SHM ": {sharedMemory, ""}, "Fabric : TCP": {fabricLink, "tcp"},
-		"fabric-tagged:sockets": {fabricTagged, "sockets"}, "VERBS:Mlx5_0": {verbsLink, "Mlx5_0"},
+		"Tcp": {tcpLink, ""}, "TLS ": {tlsLink, ""}, "fabric-tagged:sockets": {fabricTagged, "sockets"}, "VERBS:Mlx5_0": {verbsLink, "Mlx5_0"},
 	} {
 		got, err := parse(name)
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 	}
-	for _, name := range []string{"tcp", "shm:x", "fabric:", ":tcp", "fabric-tagged"} {
+	for _, name := range []string{"udp", "tcp:x", "shm:x", "fabric:", ":tcp", "fabric-tagged"} {
 		require.ErrorIs(t, Check(name), errs.ErrInvalid)
-		require.ErrorContains(t, Check(name), "auto, shm, fabric")
-		require.ErrorContains(t, Check(name), "TCP is fabric:tcp")
+		require.ErrorContains(t, Check(name), "auto, shm, tcp, tls, fabric")
+	}
+}
+
+func TestTheNetworkSettingChoosesOnlyForAuto(t *testing.T) {
+	for names, want := range map[[2]string]choice{
+		{"", ""}: {auto, ""}, {"", " TLS"}: {tlsLink, ""}, {"", "Fabric: Net"}: {fabricLink, "net"},
+		{"verbs:a", "tcp"}: {verbsLink, "a"}, {"tls", "tcp"}: {tlsLink, ""}, {"shm", "tls"}: {sharedMemory, ""},
+	} {
+		_, between, err := choose(settings.Settings{Transport: names[0], Network: names[1]})
+		require.NoError(t, err, names)
+		require.Equal(t, want, between, names)
+	}
+	for _, names := range [][2]string{{"", "shm"}, {"", "udp"}, {"", "fabric-tagged:tcp"}, {"tcp", "tls"}, {"fabric", "tls"}} {
+		err := CheckSettings(settings.Settings{Transport: names[0], Network: names[1]})
+		require.ErrorIs(t, err, errs.ErrInvalid, names)
+		require.ErrorContains(t, err, "WEFT_NETWORK", names)
 	}
 }
 

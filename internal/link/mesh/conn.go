@@ -47,13 +47,16 @@ func (c *Conn) Port() Port { return c.port }
 // Open reports whether the peer is ready for frames and not known to be lost.
 func (c *Conn) Open() bool { return c.state == open }
 
+// Delivering reports whether what comes from the peer may still be handed to the sink.
+func (c *Conn) Delivering() bool { return c.state < detaching }
+
 // Limits implements [mtl.Conn].
 func (c *Conn) Limits() mtl.Limits { return c.mesh.limits }
 
 // Reserve implements [mtl.Conn].
 func (c *Conn) Reserve(n int) []byte {
 	if c.frame != nil && c.filled+lengthSize+n > len(c.frame) {
-		c.flush()
+		c.Flush()
 	}
 	if c.state != open {
 		return nil
@@ -80,10 +83,11 @@ func (c *Conn) Commit(more bool) {
 		c.batching = true
 		c.mesh.batching = append(c.mesh.batching, c)
 	}
-	c.flush()
+	c.Flush()
 }
 
-func (c *Conn) flush() {
+// Flush sends the packets that this connection holds, and so gives its port's frame back.
+func (c *Conn) Flush() {
 	if c.frame == nil || c.state != open {
 		return
 	}
@@ -94,13 +98,24 @@ func (c *Conn) flush() {
 	c.port.Send(frame)
 }
 
+// Receive is [Mesh.Receive] for a port that keeps the order of frames, and on which only
+// the peer can send. Any frame but the peer's next drops it.
+func (c *Conn) Receive(frame []byte) {
+	if h, _ := parseHeader(frame); h != (header{c.cookies.ours, c.Peer(), c.received}) {
+		c.Drop(fmt.Errorf("bad frame: its header is not that of number %d", c.received))
+		return
+	}
+	c.mesh.checker.frameArrived = true
+	c.receive(c.received, frame[HeaderSize:])
+}
+
 // receive delivers a frame's packets if it is the next, and keeps a copy if not.
 func (c *Conn) receive(sequence uint32, body []byte) {
 	if sequence != c.received {
 		c.keepEarly(sequence, body)
 		return
 	}
-	for due := true; due && c.state < detaching; body, due = c.takeEarly() {
+	for due := true; due && c.Delivering(); body, due = c.takeEarly() {
 		c.received++
 		c.deliver(body)
 	}
@@ -127,7 +142,7 @@ func (c *Conn) keepEarly(sequence uint32, body []byte) {
 }
 
 func (c *Conn) deliver(body []byte) {
-	for c.state < detaching {
+	for c.Delivering() {
 		packet, rest, err := cutPacket(body, c.mesh.limits.Packet)
 		if err != nil {
 			c.Drop(err)

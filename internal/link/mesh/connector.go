@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"net"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +17,7 @@ type connector struct {
 	listener *Listener
 	newPort  func(mtl.Peer) (Port, error)
 	wake     func()
+	purpose  byte // of its control connections
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -38,7 +40,7 @@ type event struct {
 }
 
 func newConnector(listener *Listener, newPort func(mtl.Peer) (Port, error)) *connector {
-	c := &connector{cfg: listener.cfg, listener: listener.Retain(), newPort: newPort, controls: make(map[mtl.Peer]*controlConn)}
+	c := &connector{cfg: listener.cfg, listener: listener.Retain(), newPort: newPort, purpose: forControl, controls: make(map[mtl.Peer]*controlConn)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
@@ -51,9 +53,12 @@ func (c *connector) start(wake func()) {
 func (c *connector) serveAccepted() {
 	for {
 		select {
-		case a := <-c.listener.accepted:
-			control, _ := c.controlOf(a.peer)
-			c.running.Go(func() { control.run(a.conn) })
+		case s := <-c.listener.accepted:
+			if control, _ := c.controlOf(s.hello.from); s.hello.purpose == forStream {
+				c.running.Go(func() { control.offerStream(s.socket) })
+			} else {
+				c.running.Go(func() { control.run(s) })
+			}
 		case <-c.ctx.Done():
 			return
 		}
@@ -82,7 +87,7 @@ func (c *connector) controlOf(peer mtl.Peer) (*controlConn, bool) {
 	if control := c.controls[peer]; control != nil {
 		return control, false
 	}
-	control := &controlConn{owner: c, peer: peer, attached: make(chan struct{}), opened: make(chan struct{})}
+	control := &controlConn{owner: c, peer: peer, streams: make(chan *net.TCPConn), attached: make(chan struct{}), opened: make(chan struct{})}
 	control.ctx, control.cancel = context.WithCancel(c.ctx)
 	c.controls[peer] = control
 	return control, true
@@ -95,10 +100,10 @@ func (c *connector) connect(to mtl.Peer) *controlConn {
 		c.running.Go(control.loopBack)
 	case first:
 		c.running.Go(func() {
-			if conn, err := c.listener.dial(control.ctx, to); err != nil {
+			if s, err := c.listener.dial(control.ctx, to, c.purpose); err != nil {
 				control.failUnpaired(err)
 			} else {
-				control.run(conn)
+				control.run(s)
 			}
 		})
 	}

@@ -2,10 +2,12 @@ package mesh
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,11 +20,11 @@ func (r *rank) address() address { return r.connector.listener.address }
 
 // greet authenticates as a dialer would.
 func (a address) greet(conn io.ReadWriter, from, to mtl.Peer) error {
-	proof, err := a.challenge(conn, from, to)
+	t, err := a.challenge(conn, newHello(from, to, forControl))
 	if err != nil {
 		return err
 	}
-	return expect(conn, proof, welcome)
+	return t.confirm(conn)
 }
 
 func dial(t *testing.T, r *rank) net.Conn {
@@ -34,7 +36,8 @@ func dial(t *testing.T, r *rank) net.Conn {
 }
 
 func requireDisconnected(t *testing.T, conn net.Conn) {
-	_, err := io.ReadAll(conn)
+	answer, err := io.ReadAll(conn)
+	require.Empty(t, answer)
 	require.True(t, err == nil || hungUp(err), "the connection is still open: %v", err)
 }
 
@@ -53,22 +56,48 @@ func TestNonMembersAreDisconnectedAndChangeNothing(t *testing.T) {
 	j := newJob(t, 2, func(l *Listener) { l.handshakeTimeout = 200 * time.Millisecond }).start()
 	a := j.ranks[0]
 
-	silent, garbled, guessing := dial(t, a), dial(t, a), dial(t, a)
+	silent, garbled, guessing, reflecting, replaying := dial(t, a), dial(t, a), dial(t, a), dial(t, a), dial(t, a)
 	_, err := garbled.Write(bytes.Repeat([]byte("GET / HTTP/1.1\r\n"), 10))
 	require.NoError(t, err)
-	hello := slices.Concat([]byte(magic), []byte{1, 0, 0, 0, 0, 0, 0, 0}, random(nonceSize))
-	answer, err := roundTrip(guessing, hello, nonceSize+proofSize)
+	_, err = address{}.challenge(guessing, newHello(1, 0, forControl))
+	require.ErrorIs(t, err, errNotMember)
+	overheard, err := a.address().challenge(reflecting, newHello(1, 0, forControl))
 	require.NoError(t, err)
-	require.False(t, bytes.Contains(answer, a.Address()[:8]))
-	_, err = guessing.Write(answer[nonceSize:]) // the listener's own proof, reflected
+	_, err = reflecting.Write(overheard.proof("listener"))
 	require.NoError(t, err)
-	for _, conn := range []net.Conn{silent, garbled, guessing} {
+	_, err = replaying.Write(slices.Concat(overheard.hello.marshal(), transcript{a.address(), overheard.hello, nil}.proof("hello"), overheard.proof("dialer")))
+	require.NoError(t, err)
+	for _, conn := range []net.Conn{silent, garbled, guessing, reflecting, replaying} {
 		requireDisconnected(t, conn)
 	}
 	require.Zero(t, a.Poll())
 
 	j.connectPair(1)
 	require.Empty(t, a.lost)
+}
+
+// No handshake times out here, so a member gets in only if the strangers make way for it.
+func TestSilentStrangersNeitherDelayAMemberNorPileUp(t *testing.T) {
+	j := newJob(t, 2, func(l *Listener) { l.handshakeTimeout = time.Hour }).start()
+	strangers := make([]net.Conn, maxStrangers+100)
+	for i := range strangers {
+		strangers[i] = dial(t, j.ranks[1])
+	}
+	j.connectPair(1)
+	for _, conn := range strangers[:100] {
+		requireDisconnected(t, conn)
+	}
+}
+
+func TestARankThatEncryptsNeverPairsWithOneThatDoesNot(t *testing.T) {
+	for encrypting := range 2 {
+		j := newJob(t, 2)
+		j.ranks[encrypting].Encrypt()
+		j.start().ranks[0].Connect(1)
+		require.ErrorIs(t, j.awaitLoss(1, 0), errEncryptionDiffers)
+		require.Error(t, j.awaitLoss(0, 1))
+		require.Zero(t, j.ranks[1].ports)
+	}
 }
 
 func TestAMemberCannotClaimARankOutsideTheJob(t *testing.T) {
@@ -102,8 +131,7 @@ func TestARefusalIsALossAtOnceThatNamesTheAddress(t *testing.T) {
 
 // A rank that was stopped in mid-handshake finds that the listener has hung up.
 func TestAHandshakeThatTheListenerTimedOutIsMadeAgain(t *testing.T) {
-	const timeout = 100 * time.Millisecond
-	j := newJob(t, 2, func(l *Listener) { l.handshakeTimeout = timeout })
+	j := newJob(t, 2)
 	slow, err := net.ListenTCP("tcp", &net.TCPAddr{IP: loopback.Addr.AsSlice()})
 	require.NoError(t, err)
 	defer slow.Close()
@@ -113,13 +141,12 @@ func TestAHandshakeThatTheListenerTimedOutIsMadeAgain(t *testing.T) {
 
 	first, err := slow.Accept()
 	require.NoError(t, err)
-	time.Sleep(timeout)
 	first.Close()
 	second, err := slow.AcceptTCP()
 	require.NoError(t, err)
-	peer, err := theirs.admit(second, 1, 2)
-	require.NoError(t, err)
-	j.ranks[1].connector.listener.accepted <- accepted{peer, second}
+	s := stranger{}
+	s.ctx, s.end = context.WithCancel(t.Context())
+	j.ranks[1].connector.listener.serve(second, s)
 	j.until(func() bool { return conn.Open() || conn.Err() != nil })
 	require.NoError(t, conn.Err())
 }
@@ -158,14 +185,15 @@ type script struct {
 
 // No bytes pass for a member without the secret, and none make a parser take much.
 func FuzzHandshake(f *testing.F) {
-	f.Add([]byte(magic + "\x01\x00\x00\x00\x00\x00\x00\x00" + string(make([]byte, nonceSize+proofSize+1))))
+	f.Add(append(newHello(1, 0, forControl).marshal(), make([]byte, 2*proofSize)...))
 	f.Add([]byte("12345678\xff\xff"))
 	f.Add([]byte("12345678\x02\x00ab"))
 	c := address{secret: [secretSize]byte(random(secretSize))}
 	f.Fuzz(func(t *testing.T, input []byte) {
 		conn := func() io.ReadWriter { return script{bytes.NewReader(input), io.Discard} }
-		_, err := c.admit(conn(), 0, 2)
+		_, err := c.readHello(conn(), new(sync.Map))
 		require.Error(t, err)
+		require.Error(t, (&transcript{listener: c, hello: newHello(1, 0, forControl)}).admit(conn(), 0, 2))
 		require.Error(t, c.greet(conn(), 0, 1))
 		if o, err := readOffer(conn()); err == nil {
 			var again bytes.Buffer

@@ -25,8 +25,9 @@ type controlConn struct {
 	ctx    context.Context // the TCP connections are closed when it ends
 	cancel context.CancelFunc
 
-	kept     atomic.Pointer[net.TCPConn]
-	attached chan struct{} // closed once Poll has attached the port
+	kept     atomic.Pointer[session]
+	streams  chan *net.TCPConn // accepted, for a [StreamPort]
+	attached chan struct{}     // closed once Poll has attached the port
 	opened   chan struct{}
 	received atomic.Uint32 // frames delivered
 	dropped  atomic.Bool   // the peer has said that it gave this rank up
@@ -38,15 +39,19 @@ type controlConn struct {
 }
 
 // run serves an authenticated connection until it ends, unless another has been kept.
-func (c *controlConn) run(conn *net.TCPConn) {
-	defer conn.Close()
-	defer context.AfterFunc(c.ctx, func() { conn.Close() })()
+func (c *controlConn) run(conn *session) {
+	defer conn.socket.Close()
+	defer context.AfterFunc(c.ctx, func() { conn.socket.Close() })()
 
+	if err := conn.secure(c.owner.purpose); err != nil {
+		c.failUnpaired(conn.explain(err))
+		return
+	}
 	var theirs *offer
 	if c.peer < c.owner.cfg.Self {
 		o, err := readOffer(conn)
 		if err != nil {
-			c.failUnpaired(connError(conn, err))
+			c.failUnpaired(conn.explain(err))
 			return
 		}
 		theirs = &o
@@ -77,7 +82,7 @@ func (c *controlConn) failUnpaired(why error) {
 
 // pair joins the two devices and waits until both are ready. If it fails before it
 // has handed its port over, it returns the port.
-func (c *controlConn) pair(conn *net.TCPConn, theirs *offer) (Port, error) {
+func (c *controlConn) pair(conn *session, theirs *offer) (Port, error) {
 	port, err := c.owner.newPort(c.peer)
 	if err != nil {
 		return nil, fmt.Errorf("pairing the devices: %w", err)
@@ -88,10 +93,15 @@ func (c *controlConn) pair(conn *net.TCPConn, theirs *offer) (Port, error) {
 		*theirs, err = readOffer(conn)
 	}
 	if err != nil {
-		return port, connError(conn, err)
+		return port, conn.explain(err)
 	}
 	if err := port.Join(theirs.port); err != nil {
 		return port, fmt.Errorf("pairing the devices: %w", err)
+	}
+	if streamPort, ok := port.(StreamPort); ok {
+		if err := c.openStream(conn, streamPort); err != nil {
+			return port, err
+		}
 	}
 	c.owner.post(event{control: c, port: port, cookies: cookies{ours.cookie, theirs.cookie}})
 	select {
@@ -100,7 +110,7 @@ func (c *controlConn) pair(conn *net.TCPConn, theirs *offer) (Port, error) {
 		return nil, c.ctx.Err()
 	}
 	if err := expect(conn, []byte{ready}, ready); err != nil {
-		return nil, connError(conn, err)
+		return nil, conn.explain(err)
 	}
 	return nil, nil
 }
@@ -117,12 +127,12 @@ func (c *controlConn) loopBack() {
 	c.owner.post(event{control: c})
 }
 
-func (c *controlConn) awaitEnd(conn *net.TCPConn) {
+func (c *controlConn) awaitEnd(conn *session) {
 	bye, err := c.awaitGoodbye(conn)
 	end := loss{why: ErrDropped}
 	switch {
 	case err != nil:
-		end.why = connError(conn, err)
+		end.why = conn.explain(err)
 	case bye.kind == byeClosed:
 		end = loss{why: errClosed, peerClosed: true, frames: bye.frames}
 	case bye.kind == byeUndelivered:
@@ -137,7 +147,7 @@ func (c *controlConn) awaitEnd(conn *net.TCPConn) {
 }
 
 // awaitGoodbye records the queries and replies that come before the goodbye. They wake nobody.
-func (c *controlConn) awaitGoodbye(conn *net.TCPConn) (controlMessage, error) {
+func (c *controlConn) awaitGoodbye(conn *session) (controlMessage, error) {
 	for {
 		m, err := readControlMessage(conn)
 		if err != nil || m.kind != checkQuery && m.kind != checkReply && m.kind != checkReplyStalled {
@@ -160,7 +170,7 @@ func (c *controlConn) send(m controlMessage) {
 // probing reports whether a keepalive probe is unanswered. A write would then
 // start the wait for the peer's host all over again.
 func (c *controlConn) probing() (unanswered bool) {
-	if raw, err := c.kept.Load().SyscallConn(); err == nil {
+	if raw, err := c.kept.Load().socket.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { // fails only once the connection is closed
 			info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
 			unanswered = err == nil && info.Probes > 0

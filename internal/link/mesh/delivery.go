@@ -31,8 +31,8 @@ const (
 )
 
 var (
-	errUndelivered = errors.New("the fabric between the two is not delivering, though both are running " +
-		"(FI_LOG_LEVEL=warn shows the provider's reasons; WEFT_PEER_TIMEOUT sets the wait)")
+	errUndelivered = errors.New("the network between the two is not delivering, though both are running " +
+		"(WEFT_PEER_TIMEOUT sets the wait; under libfabric, FI_LOG_LEVEL=warn shows the provider's reasons)")
 	errDroppedAsUndelivered = fmt.Errorf("%w: %w", ErrDropped, errUndelivered)
 )
 

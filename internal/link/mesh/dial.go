@@ -37,8 +37,8 @@ const (
 type attempt struct {
 	socket netip.AddrPort
 	conn   *net.TCPConn // on which the peer has authenticated, unless there is an error
-	proof  []byte       // with which this rank can do the same
-	err    error
+	transcript
+	err error
 }
 
 // FindRoute makes the interface by which a peer is reached the primary one, and reports whether
@@ -54,7 +54,7 @@ func (l *Listener) FindRoute(ctx context.Context, peer mtl.Peer) (changed bool, 
 	// A pause of this process can make a good interface look slow, so it gets a second chance.
 	var found Interface
 	for range 2 {
-		a := l.firstToAnswer(ctx, peer, theirs)
+		a := l.firstToAnswer(ctx, peer, theirs, forControl)
 		if a.err != nil {
 			return false, a.err
 		}
@@ -73,29 +73,38 @@ func (l *Listener) indexOf(addr netip.Addr) int {
 	return slices.IndexFunc(l.interfaces, func(i Interface) bool { return i.Addr == addr })
 }
 
-// dial returns a connection on which both the peer and this rank have authenticated.
-func (l *Listener) dial(ctx context.Context, peer mtl.Peer) (*net.TCPConn, error) {
+func (l *Listener) dial(ctx context.Context, peer mtl.Peer, purpose byte) (*session, error) {
 	theirs, err := l.lookUp(ctx, peer)
 	if err != nil {
 		return nil, err
 	}
+	return l.dialAt(ctx, peer, theirs, purpose)
+}
+
+// dialAt dials again if the listener hangs up, which it does if either rank is slow or stopped
+// in mid-handshake. If the peer has died instead, the next attempt is refused.
+func (l *Listener) dialAt(ctx context.Context, peer mtl.Peer, theirs address, purpose byte) (*session, error) {
 	for redials := 0; ; redials++ {
-		began := time.Now()
-		a := l.firstToAnswer(ctx, peer, theirs)
-		if a.err == nil {
-			stop := context.AfterFunc(ctx, func() { a.conn.Close() })
-			err := expect(a.conn, a.proof, welcome)
-			if stop(); err == nil {
-				return a.conn, nil
-			}
-			a.err = connError(a.conn, err)
-			a.conn.Close()
-		}
-		// If either rank was stopped meanwhile, the listener has timed the handshake out.
-		if !hungUp(a.err) || time.Since(began) < l.handshakeTimeout/2 || redials == maxRedials {
-			return nil, a.err
+		s, err := l.firstToAnswer(ctx, peer, theirs, purpose).complete(ctx)
+		if !hungUp(err) || redials == maxRedials {
+			return s, err
 		}
 	}
+}
+
+// complete ends the handshake of an attempt that has succeeded so far.
+func (a attempt) complete(ctx context.Context) (*session, error) {
+	if a.err != nil {
+		return nil, a.err
+	}
+	defer context.AfterFunc(ctx, func() { a.conn.Close() })()
+	s := newSession(a.conn, a.transcript)
+	if err := s.confirm(s); err != nil {
+		a.conn.Close()
+		return nil, s.explain(err)
+	}
+	s.dialed = true
+	return s, nil
 }
 
 // lookUp gives up when ctx ends, since a launcher may never answer.
@@ -120,7 +129,7 @@ func (l *Listener) lookUp(ctx context.Context, peer mtl.Peer) (address, error) {
 
 // firstToAnswer returns the first attempt on which the peer authenticates, or else one whose
 // error describes them all.
-func (l *Listener) firstToAnswer(ctx context.Context, peer mtl.Peer, theirs address) attempt {
+func (l *Listener) firstToAnswer(ctx context.Context, peer mtl.Peer, theirs address, purpose byte) attempt {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	connecting, stopConnecting := context.WithTimeout(ctx, l.cfg.Timeout)
@@ -136,7 +145,7 @@ func (l *Listener) firstToAnswer(ctx context.Context, peer mtl.Peer, theirs addr
 			case <-mine:
 			case <-ctx.Done():
 			}
-			results <- l.try(ctx, connecting, peer, theirs, socket, sync.OnceFunc(func() { close(next) }))
+			results <- l.try(ctx, connecting, newHello(l.cfg.Self, peer, purpose), theirs, socket, sync.OnceFunc(func() { close(next) }))
 		}()
 	}
 	var winner attempt
@@ -178,7 +187,7 @@ func (l *Listener) inOrder(sockets []netip.AddrPort) []netip.AddrPort {
 // try connects to a socket for as long as connecting lasts. It then waits for the peer to
 // authenticate for as long as ctx lasts, since the kernel accepts for a rank that is stopped,
 // and the rank answers when it runs again. It calls startNext once it fails or is slow.
-func (l *Listener) try(ctx, connecting context.Context, peer mtl.Peer, theirs address, socket netip.AddrPort, startNext func()) (a attempt) {
+func (l *Listener) try(ctx, connecting context.Context, h hello, theirs address, socket netip.AddrPort, startNext func()) (a attempt) {
 	defer func() {
 		if a.err != nil { // After a success, the next socket could only overtake a better one.
 			startNext()
@@ -187,7 +196,7 @@ func (l *Listener) try(ctx, connecting context.Context, peer mtl.Peer, theirs ad
 	slow := time.AfterFunc(attemptDelay, startNext)
 	defer slow.Stop()
 	defer time.AfterFunc(StallWarning, func() {
-		l.cfg.Log.Warn("a peer does not answer: it is stopped, or this address does not lead to it", "peer", peer, "address", socket)
+		l.cfg.Log.Warn("a peer does not answer: it is stopped, or this address does not lead to it", "peer", h.to, "address", socket)
 	}).Stop()
 
 	a.socket = socket
@@ -197,7 +206,7 @@ func (l *Listener) try(ctx, connecting context.Context, peer mtl.Peer, theirs ad
 	slow.Reset(l.handshakeTimeout) // a busy peer is no reason to take a worse network
 	defer context.AfterFunc(ctx, func() { a.conn.Close() })()
 	if a.err = setKeepalive(a.conn, l.cfg.Timeout); a.err == nil {
-		a.proof, a.err = theirs.challenge(a.conn, l.cfg.Self, peer)
+		a.transcript, a.err = theirs.challenge(a.conn, h)
 	}
 	if a.err != nil {
 		a.conn.Close()

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -8,31 +9,41 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// A control connection carries, in this order:
+// Every connection starts with this handshake:
 //
-//	dialer:   magic | from u32 | to u32 | nonce   (the hello)
+//	dialer:   magic | from u32 | to u32 | purpose u8 | nonce | proof   (the hello)
 //	listener: nonce | proof
 //	dialer:   proof
 //	listener: welcome
+//
+// A proof is an HMAC of the prover's role and of the hello and nonces so far. Its key is the
+// listener's secret, which only the job's members can look up. A control connection then
+// carries the following, inside TLS if the mesh is encrypted:
+//
 //	both:     cookie u64 | length u16 | offer     (the lower rank first)
+//	dialer:   streamDialed                        (only for a [StreamPort])
 //	both:     ready
 //	either:   messages: kind u8 | frames u32      (the last is a goodbye)
-//
-// A proof is an HMAC of the prover's role, the hello and the listener's nonce. Its key is
-// the listener's secret, which only the job's members can look up.
 const (
-	magic      = "weftnet1"
+	magic      = "weftnet2"
 	secretSize = 32
 	nonceSize  = 16
-	helloSize  = len(magic) + 8 + nonceSize
 	proofSize  = sha256.Size
+	helloSize  = len(magic) + 9 + nonceSize + proofSize
 
-	welcome = 'w'
-	ready   = 'r'
+	// These are the purposes of a connection.
+	forControl          = 'c'
+	forEncryptedControl = 'e'
+	forStream           = 's'
+
+	streamDialed = 's'
+	welcome      = 'w'
+	ready        = 'r'
 
 	checkQuery        = 'q'
 	checkReply        = 'a'
@@ -48,12 +59,6 @@ func random(n int) []byte {
 	b := make([]byte, n)
 	rand.Read(b)
 	return b
-}
-
-func (a address) proof(role string, hello, nonce []byte) []byte {
-	mac := hmac.New(sha256.New, a.secret[:])
-	mac.Write(slices.Concat([]byte(role), hello, nonce))
-	return mac.Sum(nil)
 }
 
 // roundTrip writes a message, if there is one, and reads a response of n bytes.
@@ -77,43 +82,90 @@ func expect(conn io.ReadWriter, message []byte, want byte) error {
 	return fmt.Errorf("bad handshake: got %q, want %q", got[0], want)
 }
 
-// challenge is the dialer's first step. It checks that the listener holds the secret of a, and
-// returns the dialer's own proof. The listener ignores a connection on which that never comes.
-func (a address) challenge(conn io.ReadWriter, from, to mtl.Peer) (proof []byte, err error) {
-	hello := wire.AppendUint32(wire.AppendUint32([]byte(magic), uint32(from)), uint32(to))
-	hello = append(hello, random(nonceSize)...)
-	response, err := roundTrip(conn, hello, nonceSize+proofSize)
-	if err != nil {
-		return nil, err
-	}
-	nonce := response[:nonceSize]
-	if !hmac.Equal(response[nonceSize:], a.proof("listener", hello, nonce)) {
-		return nil, errNotMember
-	}
-	return a.proof("dialer", hello, nonce), nil
+// hello is the dialer's first message.
+type hello struct {
+	from, to mtl.Peer
+	purpose  byte
+	nonce    [nonceSize]byte
 }
 
-// admit is the listener's half of the handshake. It returns the rank that has dialed.
-func (a address) admit(conn io.ReadWriter, self mtl.Peer, size int) (mtl.Peer, error) {
-	hello, err := roundTrip(conn, nil, helloSize)
+func newHello(from, to mtl.Peer, purpose byte) hello {
+	return hello{from, to, purpose, [nonceSize]byte(random(nonceSize))}
+}
+
+// marshal leaves out the proof.
+func (h hello) marshal() []byte {
+	b := wire.AppendUint32(wire.AppendUint32([]byte(magic), uint32(h.from)), uint32(h.to))
+	return append(append(b, h.purpose), h.nonce[:]...)
+}
+
+// transcript is what the two ends of one handshake have in common.
+type transcript struct {
+	listener address
+	hello    hello
+	nonce    []byte // the listener's, or nil before it has answered
+}
+
+// proof is different for each role, and tells nothing about those of other roles.
+func (t transcript) proof(role string) []byte {
+	mac := hmac.New(sha256.New, t.listener.secret[:])
+	mac.Write(slices.Concat([]byte(role), t.hello.marshal(), t.nonce))
+	return mac.Sum(nil)
+}
+
+// challenge is the dialer's first step. It checks that the listener holds the secret of a. The
+// listener ignores a connection on which [transcript.confirm] never follows.
+func (a address) challenge(conn io.ReadWriter, h hello) (transcript, error) {
+	t := transcript{listener: a, hello: h}
+	response, err := roundTrip(conn, append(h.marshal(), t.proof("hello")...), nonceSize+proofSize)
 	if err != nil {
-		return 0, err
+		return t, err
 	}
-	if string(hello[:len(magic)]) != magic {
-		return 0, errNotMember
+	if t.nonce = response[:nonceSize]; !hmac.Equal(response[nonceSize:], t.proof("listener")) {
+		return t, errNotMember
 	}
-	// A rank of another job is answered too: the proof tells it of its mistake.
-	nonce := random(nonceSize)
-	proof, err := roundTrip(conn, slices.Concat(nonce, a.proof("listener", hello, nonce)), proofSize)
+	return t, nil
+}
+
+// confirm is the dialer's second step.
+func (t transcript) confirm(conn io.ReadWriter) error {
+	return expect(conn, t.proof("dialer"), welcome)
+}
+
+// readHello is the listener's first step. It passes only a hello that a member has made, and
+// each of those once. seen holds their nonces.
+func (a address) readHello(conn io.ReadWriter, seen *sync.Map) (transcript, error) {
+	b, err := roundTrip(conn, nil, helloSize)
 	if err != nil {
-		return 0, err
+		return transcript{}, err
 	}
-	from, to := mtl.Peer(wire.Uint32(hello[len(magic):])), mtl.Peer(wire.Uint32(hello[len(magic)+4:]))
-	if !hmac.Equal(proof, a.proof("dialer", hello, nonce)) || to != self || from == self || from < 0 || int(from) >= size {
-		return 0, errNotMember
+	b, ours := bytes.CutPrefix(b, []byte(magic))
+	if !ours {
+		return transcript{}, errNotMember
+	}
+	t := transcript{listener: a, hello: hello{mtl.Peer(wire.Uint32(b)), mtl.Peer(wire.Uint32(b[4:])), b[8], [nonceSize]byte(b[9:])}}
+	if !hmac.Equal(b[9+nonceSize:], t.proof("hello")) {
+		_, _ = conn.Write(make([]byte, nonceSize+proofSize)) // This tells a rank of another job of its mistake.
+		return transcript{}, errNotMember
+	}
+	if _, replayed := seen.LoadOrStore(t.hello.nonce, nil); replayed {
+		return transcript{}, errNotMember
+	}
+	return t, nil
+}
+
+// admit is the listener's second step.
+func (t *transcript) admit(conn io.ReadWriter, self mtl.Peer, size int) error {
+	t.nonce = random(nonceSize)
+	proof, err := roundTrip(conn, slices.Concat(t.nonce, t.proof("listener")), proofSize)
+	if err != nil {
+		return err
+	}
+	if h := t.hello; !hmac.Equal(proof, t.proof("dialer")) || h.to != self || h.from == self || h.from < 0 || int(h.from) >= size {
+		return errNotMember
 	}
 	_, err = conn.Write([]byte{welcome})
-	return from, err
+	return err
 }
 
 // cookies are the random numbers without which a frame is ignored. Neither is ever zero.

@@ -3,7 +3,6 @@ package mesh
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -19,13 +18,7 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-const (
-	defaultTimeout = time.Minute
-	// A dialer has this long to authenticate, and a socket serves only so many at once, so
-	// that other programs can hold few descriptors. A member that was too slow dials again.
-	defaultHandshakeTimeout = 5 * time.Second
-	maxHandshakes           = 256
-)
+const defaultTimeout = time.Minute
 
 // Listener is where a rank's peers reach it: a TCP socket on each interface that may lead to
 // them. Its address depends on no device, so a rank can publish it first and open a link later.
@@ -39,18 +32,13 @@ type Listener struct {
 
 	bound     []*os.File // sockets that do not listen yet
 	listening []*net.TCPListener
-	accepted  chan accepted
+	accepted  chan *session
+	seen      sync.Map // the nonces of members' hellos
 
 	holders atomic.Int32
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-}
-
-// accepted is a connection on which a peer has authenticated.
-type accepted struct {
-	peer mtl.Peer
-	conn *net.TCPConn
 }
 
 // Bind reserves a port on each interface that setting, the text of WEFT_INTERFACE, allows. A job
@@ -87,7 +75,7 @@ func bind(cfg mtl.Config, interfaces []Interface) (*Listener, error) {
 		cfg.Timeout = defaultTimeout
 	}
 	cfg.Log = cmp.Or(cfg.Log, slog.Default())
-	l := &Listener{cfg: cfg, address: address{secret: [secretSize]byte(random(secretSize))}, accepted: make(chan accepted)}
+	l := &Listener{cfg: cfg, address: address{secret: [secretSize]byte(random(secretSize))}, accepted: make(chan *session)}
 	var failure error
 	for _, at := range interfaces[:min(len(interfaces), maxSockets)] {
 		socket, port, err := bindSocket(at.Addr)
@@ -176,47 +164,4 @@ func (l *Listener) Release() {
 		socket.Close()
 	}
 	l.running.Wait()
-}
-
-func (l *Listener) acceptAll(socket *net.TCPListener) {
-	handshakes := make(chan struct{}, maxHandshakes)
-	var warn sync.Once
-	for {
-		conn, err := socket.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			warn.Do(func() {
-				l.cfg.Log.Warn("cannot accept a peer's connection, and will keep trying", "error", ExplainFileLimit(err))
-			})
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		handshakes <- struct{}{}
-		l.running.Go(func() {
-			peer, err := l.authenticate(conn)
-			<-handshakes
-			if err != nil {
-				conn.Close()
-				return
-			}
-			select {
-			case l.accepted <- accepted{peer, conn}:
-			case <-l.ctx.Done():
-				conn.Close()
-			}
-		})
-	}
-}
-
-func (l *Listener) authenticate(conn *net.TCPConn) (mtl.Peer, error) {
-	defer context.AfterFunc(l.ctx, func() { conn.Close() })()
-	if err := errors.Join(setKeepalive(conn, l.cfg.Timeout), conn.SetReadDeadline(time.Now().Add(l.handshakeTimeout))); err != nil {
-		return 0, err
-	}
-	peer, err := l.address.admit(conn, l.cfg.Self, l.cfg.Size)
-	if err != nil {
-		return 0, err
-	}
-	return peer, conn.SetReadDeadline(time.Time{})
 }

@@ -35,6 +35,10 @@ func New(listener *Listener, limits mtl.Limits, newPort func(mtl.Peer) (Port, er
 	}
 }
 
+// Encrypt, before Start, puts the control connections inside TLS and gives each [Stream] its
+// keys. A peer that does not do the same is lost.
+func (m *Mesh) Encrypt() { m.connector.purpose = forEncryptedControl }
+
 // Address is [mtl.Endpoint.Address]. It holds this rank's secret.
 func (m *Mesh) Address() []byte { return m.connector.listener.Address() }
 
@@ -66,7 +70,7 @@ func (m *Mesh) connOf(control *controlConn) *Conn {
 // is done with the frame when it returns. A frame that is not from a peer is
 // ignored; a bad one from a peer drops that peer.
 func (m *Mesh) Receive(frame []byte) {
-	if c, h := m.sender(frame); c != nil && c.state < detaching {
+	if c, h := m.sender(frame); c != nil && c.Delivering() {
 		c.receive(h.sequence, frame[HeaderSize:])
 	}
 }
@@ -139,7 +143,7 @@ func (m *Mesh) handle(e event) {
 func (m *Mesh) Flush() {
 	for _, c := range m.batching {
 		c.batching = false
-		c.flush()
+		c.Flush()
 	}
 	m.batching = m.batching[:0]
 }

@@ -53,6 +53,9 @@ func NewNotifier(wake func(), fds ...int) (*Notifier, error) {
 // Arm asks for a call as soon as a descriptor is readable, which may be now.
 func (n *Notifier) Arm() error { return n.control(unix.EPOLL_CTL_MOD, unix.EPOLLIN|unix.EPOLLONESHOT) }
 
+// Disarm takes back an Arm. A call that is already on its way is still made.
+func (n *Notifier) Disarm() error { return n.control(unix.EPOLL_CTL_MOD, unix.EPOLLONESHOT) }
+
 func (n *Notifier) control(op int, events uint32) error {
 	for _, fd := range n.fds {
 		if err := unix.EpollCtl(n.fd, op, fd, &unix.EpollEvent{Events: events}); err != nil {

@@ -66,11 +66,6 @@ func ExplainFileLimit(err error) error {
 	return err
 }
 
-// connError explains the failure of an authenticated connection.
-func connError(conn *net.TCPConn, err error) error {
-	return fmt.Errorf("connection with %v: %w", conn.RemoteAddr(), cause(err))
-}
-
 // cause says what a socket's error means for the peer.
 func cause(err error) error {
 	if op := (*net.OpError)(nil); errors.As(err, &op) {

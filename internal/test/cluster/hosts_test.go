@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -92,12 +91,15 @@ func (h hosts) mpirun(t *testing.T) launcher {
 	return h.onFirst(t, "mpirun.openmpi --mca plm_rsh_agent SSH --mca oob_tcp_if_include admin0 --host HOSTS --map-by node --bind-to none -n 4")
 }
 
-// requireLinks checks that ranks use shm within a host and the network between.
-func requireLinks(t *testing.T, l launcher, hostOf [4]int) {
+// requireLinks checks that ranks use shm within a host and tcp between.
+func requireLinks(t *testing.T, l launcher, hostOf [4]int) { requireLinksBy(t, "tcp\n", l, hostOf) }
+
+// requireLinksBy is requireLinks for a network whose name starts with the given text.
+func requireLinksBy(t *testing.T, network string, l launcher, hostOf [4]int) {
 	output := l.succeeds(t, scenario.Argv("links")...)
 	for from := range hostOf {
 		for to := range hostOf {
-			link := "fabric:"
+			link := network
 			if hostOf[from] == hostOf[to] {
 				link = "shm\n"
 			}
@@ -113,7 +115,8 @@ func TestNeighboursUseSharedMemoryAndTheRestTheNetwork(t *testing.T) {
 	h := newHosts(t)
 	requireLinks(t, h.hydra(t), [4]int{0, 0, 1, 1})
 	requireLinks(t, h.mpirun(t), [4]int{0, 1, 0, 1})
-	require.Equal(t, weftRun.succeeds(t, "cg"), h.hydra(t).succeeds(t, "cg"))
+	requireLinksBy(t, "tls\n", h.hydra(t).with("WEFT_NETWORK=tls"), [4]int{0, 0, 1, 1})
+	require.Equal(t, weftRun.succeeds(t, "cg"), h.hydra(t).succeeds(t, "cg-static"))
 }
 
 func TestThePointToPointSuitePassesAcrossHosts(t *testing.T) {
@@ -169,22 +172,4 @@ func startAndAwaitRanks(t *testing.T, cmd *exec.Cmd) {
 	for lines, ready := bufio.NewScanner(stdout), 0; ready < 4; ready++ {
 		require.True(t, lines.Scan(), "the job ended early")
 	}
-}
-
-func TestACutNetworkIsNoticed(t *testing.T) {
-	t.Parallel()
-	const timeout = 3 * time.Second
-	h := newHosts(t)
-	var stderr strings.Builder
-	cmd := h.hydra(t).with("WEFT_INTERFACE=data0", "WEFT_PEER_TIMEOUT="+timeout.String()).command(t, scenario.Argv("traffic")...)
-	cmd.Stderr = &stderr
-	startAndAwaitRanks(t, cmd)
-
-	ip(t, "-n %s link set data0 down", h[1])
-	cut := time.Now()
-	_ = cmd.Wait()
-	t.Logf("with WEFT_PEER_TIMEOUT=%v, the job ended %v after the cut", timeout, time.Since(cut).Round(time.Millisecond))
-	require.Positive(t, cmd.ProcessState.ExitCode())
-	require.Contains(t, stderr.String(), "peer lost")
-	require.Less(t, time.Since(cut), 25*time.Second, "the default timeout, or none, was used")
 }

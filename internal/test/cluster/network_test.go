@@ -24,6 +24,7 @@ const networkProgramVariable = "WEFT_TEST_NETWORK_PROGRAM"
 var networkPrograms = map[string]func(context.Context, *mpi.Comm) error{
 	"hosts":          printHost,
 	"late-contact":   contactWhenTold,
+	"numbered":       passNumberedMessages,
 	"no-descriptors": contactWithNoDescriptors,
 }
 
@@ -95,6 +96,7 @@ func TestRanksInSeveralNamespacesOfOneHostRun(t *testing.T) {
 	for _, env := range [][]string{
 		{},
 		{"WEFT_INTERFACE=admin0"},
+		{"WEFT_NETWORK=tls"},
 		{"WEFT_TRANSPORT=fabric"},
 		{"WEFT_TRANSPORT=fabric", "WEFT_INTERFACE=admin0"},
 	} {
@@ -131,6 +133,7 @@ func TestHostsUseTheInterfaceThatJoinsThem(t *testing.T) {
 			}
 			h.addVethPair(t, "admin0", "192.0.2")
 			requireLinks(t, h.hydra(t), [4]int{0, 0, 1, 1})
+			requireLinksBy(t, "fabric:", h.hydra(t).with("WEFT_NETWORK=fabric"), [4]int{0, 0, 1, 1})
 		})
 	}
 }

@@ -2,8 +2,4 @@
 
 package suite_test
 
-var (
-	networks      = []string{"fabric:tcp", "fabric:sockets"}
-	twoHosts      = []string{hostsApart, hostsTogether}
-	otherNetworks = []string{"fabric-tagged:tcp", "fabric-tagged:sockets", "fabric:net", "fabric:shm"}
-)
+var fabrics = []string{"fabric:tcp", "fabric:sockets", "fabric:net", "fabric:shm", "fabric-tagged:tcp", "fabric-tagged:sockets"}

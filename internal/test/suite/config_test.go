@@ -98,12 +98,21 @@ func chosenTransports() []string {
 	return strings.Fields(strings.ReplaceAll(strings.ToLower(os.Getenv("WEFT_TEST_TRANSPORTS")), ",", " "))
 }
 
-// transports returns those on which every protocol is forced.
+// forcedTransports returns those on which every protocol is forced. Between them they take each
+// way through pml, so the other transports run the scenarios only with the protocols that they choose.
+func forcedTransports() []string {
+	if names := chosenTransports(); len(names) > 0 {
+		return names
+	}
+	return []string{"memory", "shm", "tcp", hostsApart, hostsTogether}
+}
+
+// transports returns those that also run the tests that are not scenarios.
 func transports() []string {
 	if names := chosenTransports(); len(names) > 0 {
 		return names
 	}
-	return slices.Concat([]string{"memory", "shm"}, networks, twoHosts)
+	return append(forcedTransports(), fabrics[:min(1, len(fabrics))]...)
 }
 
 // processTransports returns those of transports that join separate processes.
@@ -112,7 +121,7 @@ func processTransports() []string {
 }
 
 func configs() (all []config) {
-	for _, transport := range transports() {
+	for _, transport := range forcedTransports() {
 		protocols := []protocol{auto, eager, fragmented, stream, read}
 		if testing.Short() && transport != "memory" {
 			protocols = []protocol{auto, read}
@@ -122,7 +131,7 @@ func configs() (all []config) {
 		}
 	}
 	if len(chosenTransports()) == 0 {
-		for _, transport := range otherNetworks {
+		for _, transport := range append([]string{"tls"}, fabrics...) {
 			all = append(all, config{transport, auto})
 		}
 	}

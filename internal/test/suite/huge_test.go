@@ -16,7 +16,7 @@ import (
 func TestHugeMessagesArriveWhole(t *testing.T) {
 	names := chosenTransports()
 	if len(names) == 0 {
-		names = append([]string{"shm"}, networks[:min(1, len(networks))]...)
+		names = append([]string{"shm", "tcp"}, fabrics[:min(1, len(fabrics))]...)
 	}
 	for _, transport := range names {
 		for _, c := range []config{{transport, auto}, {transport, stream}} {

@@ -183,7 +183,7 @@ func nilHandlesAreErrors(ctx context.Context, t *T, _ *mpi.Comm) {
 
 func TestInitNamesABadChoiceAndTheGoodOnes(t *testing.T) {
 	noProvider := []string{"pigeon", "tcp"}
-	if len(networks) == 0 {
+	if len(fabrics) == 0 {
 		noProvider = []string{"cgo"}
 	}
 	for name, bad := range map[string]struct {

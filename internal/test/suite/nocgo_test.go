@@ -2,4 +2,4 @@
 
 package suite_test
 
-var networks, twoHosts, otherNetworks []string
+var fabrics []string

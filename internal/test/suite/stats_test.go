@@ -46,7 +46,7 @@ func statsCountByProtocolAndLink(_ context.Context, t *T, world *mpi.Comm) {
 	}
 	require.Equal(t, both, total(stats.Eager, stats.Fragmented, stats.Streamed, stats.Read))
 	require.Equal(t, both, total(slices.Collect(maps.Values(stats.Links))...))
-	if t.local() || t.transport == "fabric:tcp" {
+	if t.local() || slices.Contains([]string{"tcp", "tls", "fabric:tcp"}, t.transport) {
 		require.Equal(t, both, stats.Links[t.transport], "%+v", stats)
 	}
 	switch t.protocol {

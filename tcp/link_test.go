@@ -1,0 +1,141 @@
+package tcp
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft-hpc/weft/internal/link/mesh"
+	"github.com/weft-hpc/weft/mtl"
+)
+
+func TestIPv6(t *testing.T) {
+	onBoth(t, func(t *testing.T, o Options) {
+		o.Interface = "::1"
+		connectedPair(t, o).exchange("six")
+	})
+}
+
+func TestAnIdlePeerHoldsNoBuffer(t *testing.T) {
+	onBoth(t, func(t *testing.T, o Options) {
+		p := connectedPair(t, o)
+		p.exchange("some traffic first")
+		for _, r := range []*rank{p.a, p.b} {
+			require.Zero(t, cap(r.conn.port().in.buf)+cap(r.conn.port().out.buf))
+		}
+	})
+}
+
+func TestBothEndsChangeTheirKeyAtTheSameRecord(t *testing.T) {
+	p := connectedPair(t, Options{Encrypt: true})
+	sealing, opening := p.a.conn.port().out.cipher, p.b.conn.port().in.cipher
+	first := sealing.key
+	sealing.used, opening.used = keyLifetime-50000, keyLifetime-50000
+	p.exchange("under two keys")
+	require.NotEqual(t, first, sealing.key)
+	require.Equal(t, sealing.key, opening.key)
+}
+
+func TestThePeerLearnsWhyTheStreamEnded(t *testing.T) {
+	p := connectedPair(t, Options{})
+	p.a.conn.Drop(errRevoked)
+	p.awaitLoss()
+	require.ErrorIs(t, p.b.lost, mesh.ErrDropped)
+}
+
+func TestABufferIsNotReadOnceItIsRevoked(t *testing.T) {
+	onBoth(t, func(t *testing.T, o Options) {
+		p := connectedPair(t, o)
+		src := make([]byte, 16<<20)
+		dst, key := p.startRead(src)
+		p.until(func() bool { return p.a.conn.port().answers.len() > 0 })
+		p.a.conn.Revoke(key)
+		copy(src, bytes.Repeat([]byte{1}, len(src)))
+		p.awaitLoss()
+		require.ErrorIs(t, p.a.lost, errRevoked)
+		require.Equal(t, -1, bytes.IndexByte(dst, 1))
+	})
+}
+
+func TestAReadPastTheExposedBufferIsRefused(t *testing.T) {
+	p := connectedPair(t, Options{})
+	key, err := p.a.conn.Expose(make([]byte, 100)[:10])
+	require.NoError(t, err)
+	require.NoError(t, p.b.conn.Read(make([]byte, 11), key, 1))
+	p.until(func() bool { return len(p.b.done) > 0 })
+	require.ErrorIs(t, p.b.done[1], errNotExposed)
+	p.exchange("the peer is still well")
+}
+
+func record(kind byte, length int, body ...byte) []byte {
+	b := make([]byte, headerSize)
+	header{kind, length}.put(b)
+	return append(b, body...)
+}
+
+// feed gives a port bytes as if its socket had delivered them, at most chunk at a time.
+func feed(p *port, b []byte, chunk int) {
+	for len(b) > 0 && p.conn.Delivering() {
+		dst, room := p.destinations()
+		part := b[:min(len(b), chunk)]
+		n := copy(dst, part)
+		n += copy(room, part[n:])
+		p.accept(n)
+		p.makeRoom()
+		b = b[n:]
+	}
+}
+
+var request = record(requestRecord, requestSize, 1, 0, 0, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0, 0, 0, 0)
+
+// badRecords are bad for a rank that has asked for one read of 10 bytes.
+var badRecords = map[string][]byte{
+	"an unknown kind":            record('x', 0),
+	"a frame that is too long":   record(frameRecord, 1<<24-1),
+	"a frame with no header":     record(frameRecord, 0),
+	"a frame with no cookie":     record(frameRecord, 21, append(make([]byte, 16), 1, 0, 0, 0, 'x')...),
+	"a short request":            record(requestRecord, 15),
+	"too many requests":          slices.Repeat(request, maxRequests+1),
+	"empty data":                 record(dataRecord, 0),
+	"too much data":              record(dataRecord, 11),
+	"data that nobody asked for": append(record(refusalRecord, 0), record(dataRecord, 1, 0)...),
+	"a refusal too many":         slices.Repeat(record(refusalRecord, 0), 2),
+}
+
+func TestABadRecordDropsThePeer(t *testing.T) {
+	for name, b := range badRecords {
+		p := connectedPair(t, Options{})
+		p.startRead(make([]byte, 10))
+		p.b.corked = true // as in a poll
+		feed(p.b.conn.port(), b, len(b))
+		require.ErrorContains(t, p.b.conn.Err(), "bad ", name)
+		require.Empty(t, p.b.packets, name)
+	}
+}
+
+// No bytes write outside a read's buffer, or make a packet without the cookie, or pass for encrypted ones.
+func FuzzRecords(f *testing.F) {
+	for _, b := range badRecords {
+		f.Add(b, uint8(2), false)
+	}
+	data := slices.Concat(request, record(dataRecord, 4, 1, 2, 3, 4), record(dataRecord, 6, make([]byte, 6+tagSize)...))
+	f.Add(data, uint8(0), false)
+	f.Add(data, uint8(200), true)
+	f.Fuzz(func(t *testing.T, b []byte, chunk uint8, encrypt bool) {
+		p := connectedPair(t, Options{Encrypt: encrypt})
+		defer p.awaitLoss()
+		defer p.b.conn.Drop(errRevoked)
+		memory := bytes.Repeat([]byte{0xee}, 30)
+		require.NoError(t, p.b.conn.Read(memory[10:20], mtl.Key{1}, 1))
+		p.b.corked = true
+		feed(p.b.conn.port(), b, 1+int(chunk))
+		require.Equal(t, bytes.Repeat([]byte{0xee}, 20), slices.Concat(memory[:10], memory[20:]))
+		require.Empty(t, p.b.packets)
+		if encrypt {
+			require.Empty(t, p.b.done)
+			require.Zero(t, p.b.conn.port().answers.len())
+		}
+	})
+}
