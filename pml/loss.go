@@ -17,6 +17,7 @@ func (p *peer) onLost(why error) {
 func (p *peer) failOperations(loss error) {
 	e := p.engine
 	p.lost = loss
+	e.exchanges.reads -= p.pendingReads // The link will not report their end.
 	e.losses = append(e.losses, p)
 	e.suspect(p.rank)
 	for o := range e.slots.pending {

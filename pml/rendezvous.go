@@ -45,14 +45,20 @@ func (p *peer) expose(o *op) {
 	}
 	if key, err := p.remote.Expose(b); err == nil {
 		o.key, o.exposed = key, true
+		p.engine.exchanges.exposed++
+		p.engine.exchanges.noteStart()
 	}
 }
 
 func (p *peer) revoke(o *op) {
-	if o.exposed && p.lost == nil {
+	if !o.exposed {
+		return
+	}
+	if p.lost == nil {
 		p.remote.Revoke(o.key)
 	}
 	o.exposed = false
+	p.engine.exchanges.exposed--
 }
 
 // markOffered takes a send out of the queue once its envelope has left.
@@ -105,9 +111,8 @@ func (p *peer) acceptRendezvous(o *op, env matching.Envelope, key []byte) {
 	o.envelope, o.total = env, o.status.Stored
 	b, contiguous := o.buf.Bytes()
 	readable := contiguous && len(key) > 0 && p.remote != nil
-	if readable && p.tuner != nil && env.Kind == kindAwaitedRendezvous {
-		exchange := p.pendingSends > 0 // This rank is sending to the peer too.
-		readable = p.tuner.class(o.total).choose(exchange) == byReading
+	if readable && p.tuner != nil && env.Kind == kindAwaitedRendezvous && !p.engine.exchanges.inExchange() {
+		readable = p.tuner.class(o.total).choose() == byReading
 	}
 	switch {
 	case o.total == 0:
@@ -115,6 +120,8 @@ func (p *peer) acceptRendezvous(o *op, env matching.Envelope, key []byte) {
 	case readable && p.remote.Read(b[:o.total], decodeKey(key), o.id) == nil:
 		o.state = reading
 		p.pendingReads++
+		p.engine.exchanges.reads++
+		p.engine.exchanges.noteStart()
 		if p.tuner != nil {
 			p.tuner.startRead(cpu.Now(), p.pendingReads > 1)
 		}
@@ -128,6 +135,7 @@ func (e *Engine) onReadDone(id mtl.ID, err error) {
 	o := e.slots.find(id)
 	p := o.peer
 	p.pendingReads--
+	e.exchanges.reads--
 	if err != nil {
 		p.askForStream(o)
 		return

@@ -10,8 +10,8 @@ import (
 // whether the two cores share a cache and on whether the source has just been written, so the
 // tuner times both.
 //
-// It compares the receiver's own work and not whole transfers. In an exchange, the time that a
-// transfer takes also depends on what the peer has chosen for the other direction.
+// It compares the receiver's own work and not whole transfers. It is not asked in an exchange,
+// for which see [exchangeDetector].
 type protocolTuner struct {
 	classes [8]sizeClassCost // They are by length: below 128 KiB, and then for each doubling.
 
@@ -46,9 +46,6 @@ const (
 	// helpedReadPenalty is for what the clock does not see: a read that the sender helped with leaves
 	// half of the data in the sender's cache.
 	helpedReadPenalty = 1.4
-	// exchangeCopies is the cost of a stream in an exchange, in copies. That is two, and a margin,
-	// because two ranks that choose differently are slower than two that agree on either way.
-	exchangeCopies = 2.5
 	// maxRise bounds what one sample can add to a cost, so that an interruption changes no choice.
 	maxRise = 1.25
 )
@@ -57,13 +54,9 @@ func (t *protocolTuner) class(length int) *sizeClassCost {
 	return &t.classes[min(bits.Len(uint(length)>>17), len(t.classes)-1)]
 }
 
-// choose picks the way for one transfer. In an exchange each rank is sending too, so it makes
-// both copies of a stream, and gets no help with a read.
-func (c *sizeClassCost) choose(exchange bool) transferKind {
+// choose picks the way for one transfer.
+func (c *sizeClassCost) choose() transferKind {
 	read, stream := c.read*helpedReadPenalty, c.copy
-	if exchange {
-		read, stream = c.read, exchangeCopies*c.copy
-	}
 	best := transferKind(stream > 0 && stream < read)
 	if c.untilTrial--; c.untilTrial < 0 && c.read > 0 {
 		slowdown := max(read, stream)/max(min(read, stream), 1e-3) - 1

@@ -10,33 +10,42 @@ import (
 const mebibyte = 1 << 20
 
 // meanOverBest runs many transfers at some prices, and returns their mean cost over the best.
-func meanOverBest(c *sizeClassCost, exchange bool, read, copying time.Duration) float64 {
+func meanOverBest(c *sizeClassCost, read, copying time.Duration) float64 {
 	const transfers = 20000
-	stream, total := copying, time.Duration(0)
-	if exchange {
-		stream *= 2
-	}
+	var total time.Duration
 	for range transfers {
-		if c.choose(exchange) == byStreaming {
+		if c.choose() == byStreaming {
 			addSample(&c.copy, mebibyte, copying)
-			total += stream
+			total += copying
 		} else {
 			addSample(&c.read, mebibyte, read)
 			total += read
 		}
 	}
-	return float64(total) / float64(transfers*min(read, stream))
+	return float64(total) / float64(transfers*min(read, copying))
 }
 
 func TestTheFasterProtocolWinsAsCircumstancesChange(t *testing.T) {
 	const us = time.Microsecond
-	for _, exchange := range []bool{false, true} {
-		c := new(sizeClassCost)
-		require.Equal(t, byReading, c.choose(exchange), "reading needs nothing of the sender, so it goes first")
-		for _, prices := range [][2]time.Duration{{120 * us, 30 * us}, {60 * us, 400 * us}, {120 * us, 30 * us}, {15 * us, 30 * us}} {
-			require.Less(t, meanOverBest(c, exchange, prices[0], prices[1]), 1.25, "read %v, copy %v", prices[0], prices[1])
-		}
+	c := new(sizeClassCost)
+	require.Equal(t, byReading, c.choose(), "reading needs nothing of the sender, so it goes first")
+	for _, prices := range [][2]time.Duration{{120 * us, 30 * us}, {60 * us, 400 * us}, {120 * us, 30 * us}, {15 * us, 30 * us}} {
+		require.Less(t, meanOverBest(c, prices[0], prices[1]), 1.25, "read %v, copy %v", prices[0], prices[1])
 	}
+}
+
+func TestAnExchangeIsRecognizedWhenItsReceiveMatchesFirst(t *testing.T) {
+	var d exchangeDetector
+	require.False(t, d.inExchange())
+	d.reads++
+	d.noteStart()
+	d.exposed++
+	d.noteStart()
+	d.reads, d.exposed = 0, 0
+	for range exchangeMemory - 1 {
+		require.True(t, d.inExchange())
+	}
+	require.False(t, d.inExchange(), "the traffic has gone one way for a while")
 }
 
 func TestAReadIsNotChargedForItsWaitOrForStreamingMeanwhile(t *testing.T) {
