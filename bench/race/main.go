@@ -56,6 +56,11 @@ var workloads = map[string]workload{
 	"allreduce-int32-max":   {allreduce[int32](mpi.Max), "us", false},
 	"allreduce-float64-sum": {allreduce[float64](mpi.Sum), "us", false},
 	"allreduce-float64-max": {allreduce[float64](mpi.Max), "us", false},
+	"put":                   {put, "us", true},
+	"get":                   {get, "us", true},
+	"accumulate":            {accumulate, "us", true},
+	"fetch-and-op":          {fetchAndOp, "us", true},
+	"fetch-and-op-busy":     {fetchAndOpBusy, "us", true},
 	"deep":                  {deep, "us", true},
 	"threads":               {threads, "us", true},
 	"column":                {column, "us", true},
@@ -71,7 +76,9 @@ var workloads = map[string]workload{
 }
 
 // unchangedOnly names the workloads that cannot write their source.
-var unchangedOnly = []string{"deep", "threads", "column", "ring", "overlap-sleep", "overlap-compute", "busy", "idle", "allocs"}
+var unchangedOnly = []string{
+	"fetch-and-op", "fetch-and-op-busy", "deep", "threads", "column", "ring", "overlap-sleep", "overlap-compute", "busy", "idle", "allocs",
+}
 
 func main() {
 	ms := flag.Int("ms", 100, "time each workload for about this many `milliseconds`")

@@ -68,7 +68,7 @@ func TestScatteredTagsAreAPermutation(t *testing.T) {
 
 func TestBadWorkloadsAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"speed:8":        "choose from allgather, allocs",
+		"speed:8":        "choose from accumulate, allgather",
 		"latency":        "write latency:N",
 		"bw:0":           "write bw:N",
 		"bw:99999999999": "write bw:N",

@@ -271,6 +271,143 @@ static double allreduce_int32_max(int n) { return reduction(allreduce_iteration,
 static double allreduce_float64_sum(int n) { return reduction(allreduce_iteration, MPI_DOUBLE, MPI_SUM, n); }
 static double allreduce_float64_max(int n) { return reduction(allreduce_iteration, MPI_DOUBLE, MPI_MAX, n); }
 
+/* The sets on windows. */
+
+enum { ORIGIN, TARGET };
+
+static MPI_Win win;
+static char *part;
+
+/* One passive epoch lasts as long as the window, which is MPI's nearest to having none. */
+static void open_window(size_t bytes)
+{
+	MPI_Win_allocate(whole_words(bytes), 1, MPI_INFO_NULL, WORLD, &part, &win);
+	MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
+	memset(part, 0, bytes);
+	MPI_Win_sync(win);
+}
+
+static double close_window(double figure)
+{
+	MPI_Win_unlock_all(win);
+	MPI_Win_free(&win);
+	return figure;
+}
+
+static void nothing(void) {}
+
+static void (*on_origin(void (*iterate)(void)))(void) { return rank == ORIGIN ? iterate : nothing; }
+
+static void expect_in_part(void)
+{
+	MPI_Win_sync(win);
+	if (rank == TARGET)
+		expect(part, count, number(ORIGIN));
+}
+
+static void put_iteration(void)
+{
+	rewrite(out, count);
+	MPI_Put(out, count, MPI_BYTE, TARGET, 0, count, MPI_BYTE, win);
+	MPI_Win_flush(TARGET, win);
+}
+
+static double put(int n)
+{
+	prepare_pair(MPI_BYTE, n, n, 1);
+	open_window(n);
+	double us = per_iteration(on_origin(put_iteration));
+	expect_in_part();
+	return close_window(us);
+}
+
+static void get_iteration(void)
+{
+	MPI_Get(in, count, MPI_BYTE, TARGET, 0, count, MPI_BYTE, win);
+	MPI_Win_flush(TARGET, win);
+}
+
+static void written_get_iteration(void)
+{
+	if (rank == TARGET) {
+		rewrite(part, count);
+		MPI_Win_sync(win);
+		send_bytes(&signal_byte, 1, 0);
+		recv_bytes(&signal_byte, 1, 0);
+	} else {
+		recv_bytes(&signal_byte, 1, 0);
+		get_iteration();
+		send_bytes(&signal_byte, 1, 0);
+	}
+}
+
+static double get(int n)
+{
+	prepare_pair(MPI_BYTE, n, 1, n);
+	open_window(n);
+	fill(part, n);
+	MPI_Win_sync(win);
+	double us = per_iteration(written ? written_get_iteration : on_origin(get_iteration));
+	if (rank == ORIGIN)
+		expect(in, n, number(TARGET));
+	return close_window(us);
+}
+
+static void accumulate_iteration(void)
+{
+	rewrite(out, count * sizeof(double));
+	MPI_Accumulate(out, count, MPI_DOUBLE, TARGET, 0, count, MPI_DOUBLE, MPI_SUM, win);
+	MPI_Win_flush(TARGET, win);
+}
+
+static double accumulate(int n)
+{
+	prepare_pair(MPI_DOUBLE, n, n, 1);
+	open_window(n);
+	double us = per_iteration(on_origin(accumulate_iteration));
+	memset(part, 0, count * sizeof(double));
+	MPI_Win_sync(win);
+	batch(1, on_origin(accumulate_iteration));
+	expect_in_part();
+	return close_window(us);
+}
+
+static int64_t added;
+
+static void open_counter(void)
+{
+	prepare_pair(MPI_BYTE, 1, 1, 1);
+	open_window(sizeof added);
+	added = 0;
+}
+
+static void add_to_counter(void)
+{
+	int64_t one = 1, was;
+	MPI_Fetch_and_op(&one, &was, MPI_INT64_T, TARGET, 0, MPI_SUM, win);
+	MPI_Win_flush(TARGET, win);
+	if (was != added++)
+		die("the counter was %ld, not %ld", (long)was, (long)added - 1);
+}
+
+static double fetch_and_op(int unused)
+{
+	open_counter();
+	return close_window(per_iteration(on_origin(add_to_counter)));
+}
+
+static double fetch_and_op_busy(int ms)
+{
+	open_counter();
+	batch(1, on_origin(add_to_counter));
+	int64_t before = added;
+	double start = now_us();
+	for (double now = start; now - start < 1e3 * ms; now = now_us())
+		if (rank == ORIGIN)
+			add_to_counter();
+	return close_window((now_us() - start) / (added > before ? added - before : 1));
+}
+
 /* The single rows. */
 
 static int *tags;
@@ -542,6 +679,11 @@ static const struct workload workloads[] = {
 	{"allreduce-int32-max", allreduce_int32_max, "us"},
 	{"allreduce-float64-sum", allreduce_float64_sum, "us"},
 	{"allreduce-float64-max", allreduce_float64_max, "us"},
+	{"put", put, "us"},
+	{"get", get, "us"},
+	{"accumulate", accumulate, "us"},
+	{"fetch-and-op", fetch_and_op, "us"},
+	{"fetch-and-op-busy", fetch_and_op_busy, "us"},
 	{"deep", deep, "us"},
 	{"threads", threads, "us"},
 	{"column", column, "us"},
