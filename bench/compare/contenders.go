@@ -88,9 +88,13 @@ func (h host) overLibfabric() contender {
 	return h.openMPI("Open MPI (ofi)", "--mca pml cm --mca mtl ofi --mca btl self --mca mtl_ofi_provider_include tcp;ofi_rxm")
 }
 
+func (h host) mpichOverTCP() contender {
+	return h.mpich("UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo", "MPIR_CVAR_NOLOCAL=1")
+}
+
 func (h host) tcpPeers() []contender {
 	return h.withOpenMPI5(2, "--bind-to core --mca pml ob1 --mca btl self,tcp", h.openMPI("Open MPI", "--mca pml ob1 --mca btl tcp,self"),
-		h.mpich("UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo", "MPIR_CVAR_NOLOCAL=1"), h.overLibfabric())
+		h.mpichOverTCP(), h.overLibfabric())
 }
 
 func (h host) bare(provider string) contender {

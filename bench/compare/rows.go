@@ -70,7 +70,7 @@ func (l lineup) cost(name, workload, unit string) row {
 }
 
 func allSingleRows(h host, quick bool) []row {
-	return slices.Concat(shmRows(h), oversubscribedRows(h), fabricRows(h), programRows(h, quick), costRows(h, quick))
+	return slices.Concat(shmRows(h), oversubscribedRows(h), fabricRows(h), windowRows(h), programRows(h, quick), costRows(h, quick))
 }
 
 func (h host) shm(label string, rounds int) lineup {
@@ -120,6 +120,15 @@ func fabricRows(h host) []row {
 		rows = append(rows, bare.ratio("fabric:"+name+" latency 8 B, against bare libfabric", "latency:8"))
 	}
 	return rows
+}
+
+func windowRows(h host) []row {
+	shm, tcp := h.shmWindows(), h.tcpWindows()
+	shm.label, tcp.label = "a target that computes, on shm", "a target that computes, on tcp"
+	return []row{
+		shm.cost("target that computes for 50 ms: shm fetch-and-op", "fetch-and-op-busy:50", "µs"),
+		tcp.cost("target that computes for 50 ms: tcp fetch-and-op", "fetch-and-op-busy:50", "µs"),
+	}
 }
 
 func costRows(h host, quick bool) []row {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -20,6 +21,7 @@ const (
 	pointToPoint = "point-to-point"
 	collectives  = "collectives"
 	network      = "network"
+	windows      = "windows"
 	singleRows   = "single rows"
 )
 
@@ -53,7 +55,7 @@ func allSets(h host) []set {
 		onRanks(collectives, reduction+"-float64-sum", 8, mib)
 		onRanks(collectives, reduction+"-float64-max", 8, mib)
 	}
-	return append(sets, networkSets(h)...)
+	return slices.Concat(sets, networkSets(h), windowSets("shm", h.shmWindows()), windowSets("tcp", h.tcpWindows()))
 }
 
 func networkSets(h host) []set {
@@ -76,6 +78,29 @@ func networkSets(h host) []set {
 	}
 }
 
+func windowSets(transport string, l lineup) []set {
+	l.ms = 2
+	return []set{
+		{l, transport + " put", windows, "put", 1, 4 * mib, 1, false},
+		{l, transport + " get", windows, "get", 1, 4 * mib, 1, false},
+		{l, transport + " accumulate", windows, "accumulate", 8, 4 * mib, 8, false},
+		{l, transport + " fetch-and-op", windows, "fetch-and-op", 1, 1, 1, false},
+	}
+}
+
+// shmWindows adds Open MPI's component for windows on one host, which is faster than its default.
+func (h host) shmWindows() lineup {
+	peers := append(h.shmPeers(), h.openMPI("Open MPI (osc sm)", "--mca pml ob1 --mca btl vader,self --mca osc sm"))
+	return newLineup("windows on shm", someRounds, h.weft(2), peers...)
+}
+
+// tcpWindows names Open MPI's component, which would otherwise share a window's memory
+// whatever its transport. Open MPI 5 no longer has that component.
+func (h host) tcpWindows() lineup {
+	return newLineup("windows on tcp", someRounds, h.weft(2, "--transport", "tcp"),
+		h.openMPI("Open MPI", "--mca pml ob1 --mca btl tcp,self --mca osc pt2pt"), h.mpichOverTCP())
+}
+
 // shmSets returns the lineup of the sets on shared memory. Ranks that share a core
 // get longer batches, so that each of them is scheduled many times in one.
 func (h host) shmSets(ranks int) lineup {
@@ -87,7 +112,7 @@ func (h host) shmSets(ranks int) lineup {
 	return l
 }
 
-// hasSizes is false for a barrier, which sends no data and so has one cell.
+// hasSizes is false for a barrier and for fetch-and-op, which have one cell.
 func (s set) hasSizes() bool { return s.least < s.most }
 
 // cells returns the set's rows, first with an unchanged source and then with a written one.

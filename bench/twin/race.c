@@ -278,10 +278,14 @@ enum { ORIGIN, TARGET };
 static MPI_Win win;
 static char *part;
 
-/* One passive epoch lasts as long as the window, which is MPI's nearest to having none. */
+/*
+ * One passive epoch lasts as long as the window, which is MPI's nearest to having none. Parts are
+ * whole pages, as weft's are. MPICH 4.0 misplaces data in a part that follows one of 8 bytes.
+ */
 static void open_window(size_t bytes)
 {
-	MPI_Win_allocate(whole_words(bytes), 1, MPI_INFO_NULL, WORLD, &part, &win);
+	size_t page = sysconf(_SC_PAGESIZE);
+	MPI_Win_allocate((bytes + page - 1) / page * page, 1, MPI_INFO_NULL, WORLD, &part, &win);
 	MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
 	memset(part, 0, bytes);
 	MPI_Win_sync(win);

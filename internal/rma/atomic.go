@@ -27,7 +27,10 @@ func (a *area) stripe(offset int) *stripe { return &a.stripes[uint(offset)/block
 func (a *area) accumulate(self holder, k kernel, offset int, src []byte) {
 	for len(src) > 0 {
 		s, n := a.stripe(offset), min(len(src), blockSize-offset%blockSize)
-		s.lock(self)
+		if !s.tryLock(self) {
+			s.lock(self)
+		}
+		noteWrite(a.data[offset : offset+n])
 		k(a.data[offset:offset+n], src[:n])
 		s.unlock()
 		offset, src = offset+n, src[n:]
@@ -40,32 +43,24 @@ type operands struct{ value, expected Word }
 // fetchesPerPoll is how many fetches that change nothing go by between two polls.
 const fetchesPerPoll = 32
 
-// fetch applies an operation to one element, and returns what that was. A program that keeps
-// fetching to no effect is waiting for another rank, which may need this one's progress or
-// its core, so now and then fetch asks for a poll.
-func (w *Window) fetch(ctx context.Context, a *area, op Atomic, offset int, in operands) (old Word, poll bool, err error) {
-	s, element := a.stripe(offset), a.data[offset:offset+w.width]
-	if !s.tryLock(w.holder) {
-		if _, err := s.wait(ctx, w.holder); err != nil {
-			return old, false, err
-		}
-	}
-	copy(old[:], element)
+// apply applies an operation to one element, whose stripe is locked, and returns what that was.
+// A program that keeps fetching to no effect is waiting for another rank, which may need this
+// one's progress or its core, so now and then apply asks for a poll.
+func (w *Window) apply(s *stripe, element []byte, op Atomic, in operands) (old Word, poll bool) {
+	old = loadWord(element)
 	if op == Load || op == compareAndSwap && old != in.expected || op == Swap && old == in.value {
 		s.fruitless++
-		poll = s.fruitless%fetchesPerPoll == 0
-	} else {
-		s.operand = in.value
-		w.kernels[op](element, s.operand[:w.width])
+		return old, s.fruitless%fetchesPerPoll == 0
 	}
-	s.unlock()
-	return old, poll, nil
+	s.operand = in.value
+	w.kernels[op](element, s.operand.bytes(len(element)))
+	return old, false
 }
 
 // Accumulate starts to combine src, which is n elements, with those of a rank from index at.
 func (w *Window) Accumulate(src []byte, n, rank, at int, op Atomic) error {
-	if err := w.checkAtomic(op); err != nil {
-		return failed("Accumulate", err)
+	if !w.allows(op) {
+		return failed("Accumulate", w.refuseAtomic(op))
 	}
 	a := w.direct(rank, at, n)
 	if a == nil {
@@ -79,48 +74,64 @@ func (w *Window) Accumulate(src []byte, n, rank, at int, op Atomic) error {
 }
 
 // FetchAndOp combines a value with one element, and returns what that was.
-func (w *Window) FetchAndOp(ctx context.Context, value Word, rank, at int, op Atomic) (old Word, err error) {
-	if err = w.checkAtomic(op); err == nil {
-		old, err = w.fetchFrom(ctx, rank, at, op, operands{value: value})
+func (w *Window) FetchAndOp(ctx context.Context, value Word, rank, at int, op Atomic) (Word, error) {
+	if !w.allows(op) {
+		return 0, failed("FetchAndOp", w.refuseAtomic(op))
 	}
+	old, err := w.fetch(ctx, rank, at, op, operands{value: value})
 	return old, failed("FetchAndOp", err)
 }
 
 // CompareAndSwap replaces an integer that has the expected value, and returns what it was.
 func (w *Window) CompareAndSwap(ctx context.Context, expected, value Word, rank, at int) (Word, error) {
-	old, err := w.fetchFrom(ctx, rank, at, compareAndSwap, operands{value, expected})
+	old, err := w.fetch(ctx, rank, at, compareAndSwap, operands{value, expected})
 	return old, failed("CompareAndSwap", err)
 }
 
-func (w *Window) fetchFrom(ctx context.Context, rank, at int, op Atomic, in operands) (Word, error) {
+func (w *Window) fetch(ctx context.Context, rank, at int, op Atomic, in operands) (Word, error) {
 	if err := checkContext(ctx); err != nil {
-		return Word{}, err
+		return 0, err
 	}
 	a := w.direct(rank, at, 1)
 	if a == nil {
-		t, err := w.enter(rank, at, 1)
-		if err != nil {
-			return Word{}, err
-		}
-		if a = t.area(); a == nil || t.err != nil {
-			defer w.driver.Leave()
-			return t.fetch(ctx, op, at*w.width, in)
-		}
-		w.driver.Leave()
+		return w.fetchSlowly(ctx, rank, at, op, in)
 	}
-	old, poll, err := w.fetch(ctx, a, op, at*w.width, in)
-	if poll {
+	offset := at * w.width
+	s := a.stripe(offset)
+	if !s.tryLock(w.holder) {
+		if _, err := s.wait(ctx, w.holder); err != nil {
+			return 0, err
+		}
+	}
+	old, poll := w.apply(s, a.data[offset:offset+w.width], op, in)
+	if s.unlock(); poll {
 		w.driver.Enter()
 		w.driver.PollOnce()
 		w.driver.Leave()
 	}
-	return old, err
+	return old, nil
+}
+
+func (w *Window) fetchSlowly(ctx context.Context, rank, at int, op Atomic, in operands) (Word, error) {
+	t, err := w.enter(rank, at, 1)
+	if err != nil {
+		return 0, err
+	}
+	if t.part.ready.Load() != nil { // This is the first operation on a part that is reached directly.
+		w.driver.Leave()
+		return w.fetch(ctx, rank, at, op, in)
+	}
+	defer w.driver.Leave()
+	if t.err != nil {
+		return 0, t.err
+	}
+	return t.fetch(ctx, op, at*w.width, in)
 }
 
 // fetch sends the operation to its target, and waits for the reply.
 func (t *target) fetch(ctx context.Context, op Atomic, offset int, in operands) (Word, error) {
 	if err := t.admit(ctx); err != nil {
-		return Word{}, err
+		return 0, err
 	}
 	r := t.window.record(fetch)
 	r.detail, r.offset = uint8(op), offset

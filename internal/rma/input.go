@@ -1,7 +1,6 @@
 package rma
 
 import (
-	"context"
 	"errors"
 
 	"github.com/weft-hpc/weft/datatype"
@@ -102,7 +101,10 @@ func (w *Window) serveAtomic(p *peer, a *area, r *record, payload []byte) error 
 	case r.kind == accumulate:
 		a.accumulate(w.holder, k, r.offset, payload)
 	default:
-		old, _, _ := w.fetch(context.Background(), a, op, r.offset, decodeOperands(payload)) // It fails only when its context ends.
+		s := a.stripe(r.offset)
+		s.lock(w.holder)
+		old, _ := w.apply(s, a.data[r.offset:][:w.width], op, decodeOperands(payload))
+		s.unlock()
 		p.queueReply(w.record(value)).operands.value = old
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 
 	"github.com/weft-hpc/weft/internal/coll/vec"
 	"github.com/weft-hpc/weft/internal/errs"
-	"github.com/weft-hpc/weft/internal/sys/raw"
 )
 
 // Atomic is an operation on one element.
@@ -53,9 +52,9 @@ type integer interface {
 
 func numbers[T integer | float32 | float64]() kernels {
 	return kernels{
-		Sum:  onBytes(vec.Sum[T]),
-		Min:  onBytes(vec.Min[T]),
-		Max:  onBytes(vec.Max[T]),
+		Sum:  func(acc, in []byte) { vec.Sum(as[T](acc), as[T](in)) },
+		Min:  func(acc, in []byte) { vec.Min(as[T](acc), as[T](in)) },
+		Max:  func(acc, in []byte) { vec.Max(as[T](acc), as[T](in)) },
 		Swap: func(acc, in []byte) { copy(acc, in) },
 		Load: func(_, _ []byte) {},
 	}
@@ -63,21 +62,20 @@ func numbers[T integer | float32 | float64]() kernels {
 
 func integers[T integer]() kernels {
 	k := numbers[T]()
-	k[And], k[Or], k[Xor] = onBytes(vec.And[T]), onBytes(vec.Or[T]), onBytes(vec.Xor[T])
+	k[And] = func(acc, in []byte) { vec.And(as[T](acc), as[T](in)) }
+	k[Or] = func(acc, in []byte) { vec.Or(as[T](acc), as[T](in)) }
+	k[Xor] = func(acc, in []byte) { vec.Xor(as[T](acc), as[T](in)) }
 	k[compareAndSwap] = k[Swap]
 	return k
 }
 
-func onBytes[T any](f func(acc, in []T)) kernel {
-	return func(acc, in []byte) {
-		n := len(acc) / raw.SizeOf[T]()
-		noteWrite(acc)
-		f(Elements[T](acc, n), Elements[T](in, n))
-	}
+// as returns the memory of b as numbers. Those in a packet may be unaligned, which amd64 and arm64 allow.
+func as[T any](b []byte) []T {
+	var number T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(number)))
 }
 
-// Elements returns the memory of b as n elements. Those in a packet may be unaligned, which
-// amd64 and arm64 allow.
+// Elements returns the memory of b as n elements.
 func Elements[T any](b []byte, n int) []T {
 	if len(b) == 0 {
 		return make([]T, n) // They take no memory.
@@ -93,30 +91,18 @@ func (k *kernels) find(op Atomic) kernel {
 	return k[op]
 }
 
-// checkAtomic checks an operation that the program has named.
-func (w *Window) checkAtomic(op Atomic) error {
+// allows reports whether the program may name an operation.
+func (w *Window) allows(op Atomic) bool {
+	return w != nil && op >= Sum && op <= Load && w.kernels[op] != nil
+}
+
+// refuseAtomic returns the reason for which allows is false.
+func (w *Window) refuseAtomic(op Atomic) error {
 	switch {
 	case w == nil:
 		return errNilWindow
 	case op < Sum || op > Load:
 		return errs.Invalid("there is no Atomic %d; use AtomicSum or another of the constants", op)
-	case w.kernels[op] == nil:
-		return errs.Invalid("AtomicAnd, AtomicOr and AtomicXor need a window of integers")
 	}
-	return nil
-}
-
-// Word holds one number of any type in its first bytes. The others are zero.
-type Word [8]byte
-
-// WordOf returns the word for a number.
-func WordOf[T any](number T) (w Word) {
-	copy(w[:], raw.Bytes(unsafe.Slice(&number, 1)))
-	return w
-}
-
-// NumberIn is the inverse of [WordOf].
-func NumberIn[T any](w Word) (number T) {
-	copy(raw.Bytes(unsafe.Slice(&number, 1)), w[:])
-	return number
+	return errs.Invalid("AtomicAnd, AtomicOr and AtomicXor need a window of integers")
 }

@@ -37,7 +37,15 @@ func (w *Window) Get(dst []byte, n, rank, at int) error {
 
 // move copies between slices of one length. They may overlap, as both may lie in the window.
 func move(dst, src []byte) {
-	if len(src) < cpu.MinLoopCopy || raw.Overlap(dst, src) {
+	if len(src) < cpu.MinLoopCopy {
+		copy(dst, src)
+	} else {
+		moveLong(dst, src)
+	}
+}
+
+func moveLong(dst, src []byte) {
+	if raw.Overlap(dst, src) {
 		copy(dst, src)
 	} else {
 		cpu.CopyShared(dst, src)

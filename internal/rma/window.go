@@ -143,5 +143,10 @@ func failed(call string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", call, err)
+	return nameCall(call, err)
 }
+
+// nameCall is apart from failed so that the compiler can inline that.
+//
+//go:noinline
+func nameCall(call string, err error) error { return fmt.Errorf("%s: %w", call, err) }

@@ -77,11 +77,11 @@ func (r *record) encode(p []byte) {
 }
 
 func (in *operands) encode(p []byte) {
-	copy(p, in.value[:])
-	copy(p[len(in.value):], in.expected[:])
+	le.PutUint64(p, uint64(in.value))
+	le.PutUint64(p[8:], uint64(in.expected))
 }
 
-func decodeOperands(p []byte) operands { return operands{Word(p), Word(p[len(Word{}):])} }
+func decodeOperands(p []byte) operands { return operands{Word(le.Uint64(p)), Word(le.Uint64(p[8:]))} }
 
 var errMalformed = errors.New("it is cut short, or of no known kind")
 
