@@ -6,11 +6,12 @@ HEADERS := libfabric-dev libfabric1 libibverbs-dev libpmix-dev iproute2
 # These are what the other lanes ask ci/need for. test-all installs them before any test
 # starts, so that no library or provider appears while a test is looking at the machine.
 PACKAGES := $(HEADERS) git qemu-user ibverbs-providers libfabric-bin pkg-config \
-	openmpi-bin libopenmpi-dev mpich libmpich-dev slurmctld slurmd slurm-client munge
+	openmpi-bin libopenmpi-dev mpich libmpich-dev slurmctld slurmd slurm-client munge \
+	buildah gettext-base openssl procps
 
 # Lanes start in this order, so the long ones come first.
 LANES := test-race test-unit lint
-ALL_LANES := test-container $(LANES) test-libfabric2 test-install test-launchers test-peers test-huge
+ALL_LANES := test-container $(LANES) test-libfabric2 test-install test-launchers test-kubernetes test-peers test-huge
 
 # All lanes build with the same flags, and so share Go's build cache. The lint lane runs
 # go vet, which "go test" would run again for each set of build tags.
@@ -58,7 +59,7 @@ test-peers: headers
 	ci/datatype-peers
 	ci/compare -quick
 
-test-libfabric2 test-launchers test-rxe test-container test-install: headers
+test-libfabric2 test-launchers test-kubernetes test-rxe test-container test-install: headers
 	ci/$(@:test-%=%)
 
 soak fuzz compare:
