@@ -9,10 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/job/inherit"
 	"github.com/weft-hpc/weft/internal/job/launch"
 	"github.com/weft-hpc/weft/internal/job/rendezvous"
 	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/job/wireup"
 	"github.com/weft-hpc/weft/pml"
 )
 
@@ -56,7 +58,7 @@ func runCommand() *cobra.Command {
 			if cmd.Flags().Changed("grace") {
 				o.Grace = &grace
 			}
-			if o.Rendezvous, err = nodeConfig(cmd, node, o.Ranks); err != nil {
+			if o.Rendezvous, err = nodeConfig(cmd, node, o); err != nil {
 				return usageError(cmd, err)
 			}
 			return runJob(cmd, o)
@@ -80,20 +82,36 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-// nodeConfig returns nil for a job of one host.
-func nodeConfig(cmd *cobra.Command, flags rendezvous.NodeFlags, ranks int) (*rendezvous.Config, error) {
+// nodeConfig returns nil for a job of one host. A node refuses bad settings before it joins,
+// so that the others go on waiting for it.
+func nodeConfig(cmd *cobra.Command, flags rendezvous.NodeFlags, o launch.Options) (*rendezvous.Config, error) {
 	if given := cmd.Flags().Changed; !given("nodes") {
 		if given("node-rank") || given("rendezvous") {
 			return nil, errors.New("how many hosts? --node-rank and --rendezvous need --nodes N")
 		}
+		warnOfOtherHosts(cmd)
 		return nil, nil
 	}
-	s, err := settings.FromEnv()
+	s, err := settings.Load([]settings.Override{{Name: "WEFT_TRANSPORT", Value: o.Transport}})
+	if err == nil {
+		err = wireup.CheckSettings(s)
+	}
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := rendezvous.ForNode(s, flags, ranks, pml.WireVersion)
+	cfg, err := rendezvous.ForNode(s, flags, o.Ranks, pml.WireVersion)
 	return &cfg, err
+}
+
+// warnOfOtherHosts speaks up if --nodes seems forgotten, as each host would then report success alone.
+func warnOfOtherHosts(cmd *cobra.Command) {
+	entry, _ := boot.StartMark()
+	if s, _ := settings.FromEnv(); s.Rendezvous != "" { // The ranks report a bad setting.
+		entry = settings.EnvRendezvous + "=" + s.Rendezvous
+	}
+	if entry != "" {
+		cmd.PrintErrf("weft: %s suggests a job of several hosts, but this one runs alone. To join the others, add --nodes N\n", entry)
+	}
 }
 
 func runJob(cmd *cobra.Command, o launch.Options) error {

@@ -187,19 +187,22 @@ func TestABadCommandLineOnOneNodeLeavesTheOthersWaiting(t *testing.T) {
 		{"--node-rank 1", "--node-rank 2", 2, `--node-rank: "2" is not a whole number from 0 to 1`},
 		{"--nodes 2", "--nodes two", 2, `--nodes: "two" is not a whole number`},
 		{"--nodes 2", "", 2, "need --nodes N"},
-		{"--rendezvous", "--bind", 2, `--rendezvous: "" is not HOST:PORT`},
+		{"--rendezvous", "--bind", 2, "--nodes needs --rendezvous HOST:PORT"},
 	} {
 		p := weft(t, strings.Fields(strings.Replace(strings.Join(nodes[1].Args[1:], " "), c.from, c.to, 1))...)
 		p.Env = nodes[1].Env
 		require.Contains(t, p.requireExit(t, c.status).stderr.String(), c.want)
 	}
+	p := weft(t, nodes[1].Args[1:]...)
+	p.Env = append(slices.Clone(nodes[1].Env), "WEFT_NETWORK=ssl")
+	require.Contains(t, p.requireExit(t, 2).stderr.String(), `WEFT_NETWORK: "ssl" is not one of`)
 	require.Equal(t, 4, strings.Count(requireEnd(t, nodes, 0, ""), " of 4\n"))
 }
 
 func TestABareRankWithABadSettingLeavesItsPlaceOpen(t *testing.T) {
 	ranks := asBareRanks(t, 2, scenario.Argv("hello")...)
 	require.NoError(t, ranks[0].Start())
-	for entry, want := range map[string]string{"WEFT_CREDIT=lots": "WEFT_CREDIT", "WEFT_TOKEN=x" + token: "another token"} {
+	for entry, want := range map[string]string{"WEFT_CREDIT=lots": "WEFT_CREDIT", "WEFT_NETWORK=ssl": "WEFT_NETWORK", "WEFT_TOKEN=x" + token: "another token"} {
 		p := weft(t, ranks[1].Args[1:]...)
 		p.Env = append(slices.Clone(ranks[1].Env), entry)
 		require.Contains(t, p.requireExit(t, 1).lastLine(), want)
@@ -217,7 +220,6 @@ func TestALauncherComesBeforeTheSettings(t *testing.T) {
 	p := runScenario(t, "hello", 2)
 	p.Env = append(os.Environ(), "WEFT_RENDEZVOUS="+newRendezvous(), "WEFT_SIZE=many", "JOB_COMPLETION_INDEX=1")
 	require.Contains(t, p.requireExit(t, 0).stdout.String(), "rank 1 of 2\n")
-	require.Empty(t, p.stderr.String())
 
 	ranks := asBareRanks(t, 2, scenario.Argv("hello")...)
 	ranks[1].Env = append(ranks[1].Env, "PMI_FD=99", "PMI_RANK=0", "PMI_SIZE=5", "SLURM_PROCID=3") // but only a live one
@@ -235,6 +237,14 @@ func TestMarksOfSeveralRanksDrawAWarning(t *testing.T) {
 		p.Env = append(os.Environ(), entry)
 		require.Equal(t, "rank 0 of 1\n", p.requireExit(t, 0).stdout.String())
 		require.Regexp(t, want, p.stderr.String())
+	}
+}
+
+func TestMarksOfSeveralHostsDrawOneWarningFromALauncher(t *testing.T) {
+	for _, entry := range []string{"JOB_COMPLETION_INDEX=1", "WORLD_SIZE=4", "WEFT_RENDEZVOUS=" + newRendezvous()} {
+		p := runScenario(t, "hello", 2)
+		p.Env = append(os.Environ(), entry)
+		require.Regexp(t, "^weft: "+entry+" suggests .* add --nodes N.*\n$", p.requireExit(t, 0).stderr.String())
 	}
 }
 

@@ -3,10 +3,8 @@ package boot
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/netip"
 	"os"
-	"strings"
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/job/inherit"
@@ -93,29 +91,3 @@ func (c *RendezvousClient) Close() error {
 	c.member.Close()
 	return nil
 }
-
-// startMarks are the variables which suggest that this process was started as one of several,
-// with the least value that does, and what such a start lacks.
-var startMarks = []struct {
-	variable string
-	least    int
-	cure     string
-}{
-	{settings.EnvSize, 2, "WEFT_RENDEZVOUS=HOST:PORT, where rank 0 is to listen, and WEFT_TOKEN"},
-	{rendezvous.EnvWorldSize, 2, "WEFT_RENDEZVOUS=env and WEFT_TOKEN"},
-	{rendezvous.EnvCompletionIndex, 0, "WEFT_RENDEZVOUS=HOST:PORT, where rank 0 is to listen, WEFT_SIZE and WEFT_TOKEN"},
-}
-
-// warnOfMarks tells a process that runs alone how to join the others that it seems to have.
-// It is no error, since independent tasks are started in the same ways.
-func warnOfMarks() {
-	for _, mark := range startMarks {
-		if envCount(mark.variable) >= mark.least && !strings.Contains(os.Getenv(envJoined), markIdentity(mark.variable)) {
-			slog.Warn(fmt.Sprintf("weft: %s suggests a job of several ranks, but this process runs alone. To join the others, set %s",
-				envEntry(mark.variable), mark.cure))
-			return
-		}
-	}
-}
-
-func markIdentity(variable string) string { return "[" + envEntry(variable) + "]" }

@@ -12,6 +12,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job/monitor"
 	"github.com/weft-hpc/weft/internal/job/procs"
 	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/job/wireup"
 	"github.com/weft-hpc/weft/internal/link/mem"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
@@ -53,14 +54,17 @@ var unused atomic.Pointer[Launch]
 
 // launchOfProcess joins the launcher that started this process, or else the rendezvous that
 // the settings name. With neither, the process is a job of one rank.
-func launchOfProcess(ctx context.Context, overrides []settings.Override) (*Launch, error) {
+func launchOfProcess(ctx context.Context, o Option) (*Launch, error) {
 	if l := unused.Swap(nil); l != nil {
 		return l, nil
 	}
-	switch s, err := settings.Load(overrides); {
+	switch s, err := settings.Load(o.settings); {
 	case err != nil && !boot.Offered():
 		return nil, err // A rendezvous keeps this rank's place open for another try.
 	case err == nil && boot.UsesRendezvous(s):
+		if err := wireup.CheckSettings(s); err != nil && o.link == nil {
+			return nil, err
+		}
 		return launchByRendezvous(ctx, s)
 	}
 	l := &Launch{Monitor: func(e *pml.Engine) func() { return monitor.Serve(e.Report) }}

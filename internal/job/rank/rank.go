@@ -69,7 +69,7 @@ func (r *Rank) join(ctx context.Context, o Option) (err error) {
 		return err
 	}
 	if r.launch = o.launch; o.launch == nil {
-		if r.launch, err = launchOfProcess(ctx, o.settings); err != nil {
+		if r.launch, err = launchOfProcess(ctx, o); err != nil {
 			return err
 		}
 	}

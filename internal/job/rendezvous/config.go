@@ -105,8 +105,10 @@ func ForRank(s settings.Settings, version int) (Config, error) {
 		return Config{}, errs.Invalid("%s is set, but not the number of ranks: set %s", settings.EnvRendezvous, settings.EnvSize)
 	}
 	members, err := size.number(1, MaxMembers)
-	if err != nil {
-		return Config{}, fmt.Errorf("%w; for more ranks than that, start those of each host with \"weft run --nodes\"", err)
+	if asked, _ := strconv.Atoi(size.text); asked > MaxMembers {
+		return Config{}, fmt.Errorf(`%w; for more ranks than that, start those of each host with "weft run --nodes"`, err)
+	} else if err != nil {
+		return Config{}, err
 	}
 	return newConfig(s, given{settings.EnvRendezvous, s.Rendezvous}, rank, Terms{Members: members, RanksEach: 1, Version: version})
 }
@@ -121,6 +123,9 @@ func ForNode(s settings.Settings, flags NodeFlags, ranks, version int) (Config, 
 		return Config{}, err
 	}
 	address := given{"--rendezvous", flags.Rendezvous}.or(given{settings.EnvRendezvous, s.Rendezvous})
+	if address.text == "" {
+		return Config{}, errs.Invalid("where do the nodes meet? --nodes needs --rendezvous HOST:PORT, or %s", settings.EnvRendezvous)
+	}
 	return newConfig(s, address, given{"--node-rank", flags.NodeRank}, Terms{Members: nodes, RanksEach: ranks, Nodes: true, Version: version})
 }
 

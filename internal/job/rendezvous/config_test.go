@@ -88,6 +88,8 @@ func TestABadSettingIsNamedWithItsCure(t *testing.T) {
 		require.ErrorContains(t, err, want, env)
 		require.NotContains(t, err.Error(), testToken[1:], env)
 	}
+	_, err := configFrom(t, `WEFT_SIZE="4"`)
+	require.Regexp(t, "is not a whole number from 1 to 16384$", err)
 }
 
 func TestATokenFileMeansTheSameHoweverItWasSaved(t *testing.T) {

@@ -19,6 +19,7 @@ type joiner struct {
 	tls      *tls.Config
 	hello    hello
 	dialTime time.Duration // the limit of the next lookup and connection
+	lastErr  error         // why the last try failed
 }
 
 // A refusal is an error that another try would not cure.
@@ -82,15 +83,22 @@ func (j *joiner) coordinate(ctx context.Context) (*Member, error) {
 	c := coordinator.start()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	prober := *j
-	go prober.checkAddress(ctx, cancel)
+	prober, probed := *j, make(chan error, 1)
+	go func() {
+		prober.checkAddress(ctx, cancel)
+		probed <- prober.lastErr
+	}()
 	start, err := j.awaitStart(ctx, c)
-	if err != nil {
-		c.close()
-		coordinator.close()
-		return nil, err
+	if err == nil {
+		return newMember(j.Terms, c, start, coordinator), nil
 	}
-	return newMember(j.Terms, c, start, coordinator), nil
+	cancel(nil)
+	c.close()
+	coordinator.close()
+	if why := <-probed; why != nil && !coordinator.roster.reached {
+		err = fmt.Errorf("%w; not even this process has reached itself there (%v): check that the address is this host's", err, why) //nolint:errorlint // Only the first is the cause.
+	}
+	return nil, err
 }
 
 // checkAddress finds out whether another member 0 is at the address, in which case this one
@@ -112,7 +120,6 @@ func (j *joiner) checkAddress(ctx context.Context, fail context.CancelCauseFunc)
 func (j *joiner) retry(ctx context.Context, use func(*conn) error) error {
 	// The longest pause keeps the calls of all members together to a few thousand a second.
 	longest := 200*time.Millisecond + time.Duration(j.Members)*time.Millisecond/4
-	var last error
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, longest) {
 		c, err := j.dial(ctx)
 		if err == nil {
@@ -124,13 +131,13 @@ func (j *joiner) retry(ctx context.Context, use func(*conn) error) error {
 		if _, refused := errors.AsType[refusal](err); err == nil || refused {
 			return err
 		}
-		if deadline, _ := ctx.Deadline(); last == nil || time.Now().Before(deadline) {
-			last = err // A try that the deadline cut short says less than the one before.
+		if deadline, _ := ctx.Deadline(); j.lastErr == nil || ctx.Err() == nil && time.Now().Before(deadline) {
+			j.lastErr = err // A try that was cut short says less than the one before.
 		}
 		select {
 		case <-time.After(pause/2 + mathrand.N(pause/2)):
 		case <-ctx.Done():
-			return fmt.Errorf("%w: %s", context.Cause(ctx), j.explain(last))
+			return fmt.Errorf("%w: %s", context.Cause(ctx), j.explain(j.lastErr))
 		}
 	}
 }

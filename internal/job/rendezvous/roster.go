@@ -25,6 +25,7 @@ type roster struct {
 	unanswered int          // pings
 	notBefore  time.Time    // the earliest time to start
 
+	reached     bool // A hello has come through the port.
 	lastRefusal string
 }
 
@@ -34,7 +35,7 @@ func (r *roster) seated() int { return len(r.named) + len(r.unnamed) }
 
 // apply acts on a process's hello.
 func (c *coordinator) apply(p *peer) error {
-	if p.Process == c.process {
+	if c.roster.reached = true; p.Process == c.process {
 		p.sendLast(message{Kind: kindAdmit})
 	} else if c.outcome.ending() {
 		return net.ErrClosed // It may be early for the next job on this port.
