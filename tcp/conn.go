@@ -1,11 +1,15 @@
 package tcp
 
 import (
+	"errors"
+
 	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// conn is the [mtl.Conn] to one peer, and an [mtl.Remote].
+var errNotOpen = errors.New("the connection is not open")
+
+// conn is the [mtl.Conn] to one peer. It is also an [mtl.Remote] and an [mtl.Accessor].
 type conn struct{ *mesh.Conn }
 
 // port returns nil before the connection is made, and after its loss.
@@ -19,7 +23,7 @@ func (c *conn) Expose(b []byte) (mtl.Key, error) {
 	if p == nil {
 		return mtl.Key{}, errNotOpen
 	}
-	return p.expose(b), nil
+	return p.link.addKey(&p.exposed, b), nil
 }
 
 func (c *conn) Revoke(k mtl.Key) {
@@ -28,11 +32,21 @@ func (c *conn) Revoke(k mtl.Key) {
 	}
 }
 
-func (c *conn) Read(dst []byte, k mtl.Key, id mtl.ID) error {
+func (c *conn) Read(dst []byte, k mtl.Key, id mtl.ID) error { return c.Get(dst, k, 0, id) }
+
+func (c *conn) Get(dst []byte, k mtl.Key, offset int, id mtl.ID) error {
+	return c.start(transfer{getRecord, dst, k[0], offset, id})
+}
+
+func (c *conn) Put(src []byte, k mtl.Key, offset int, id mtl.ID) error {
+	return c.start(transfer{putRecord, src, k[0], offset, id})
+}
+
+func (c *conn) start(t transfer) error {
 	p := c.port()
 	if p == nil {
 		return errNotOpen
 	}
-	p.startRead(read{dst, k[0], id})
+	p.start(t)
 	return nil
 }

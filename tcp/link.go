@@ -17,6 +17,7 @@ var (
 // maxSpareBuffers is how many buffers the link keeps while no peer needs them.
 const maxSpareBuffers = 16
 
+// link is an [mtl.Link] and an [mtl.Publisher].
 type link struct {
 	name      string
 	frameSize int
@@ -29,6 +30,9 @@ type link struct {
 	// corked holds back what upcalls send until the poll's end, when it leaves in one write for each peer.
 	corked bool
 	spare  [][]byte
+
+	published map[uint64][]byte
+	lastKey   uint64
 }
 
 func (l *link) Name() string    { return l.name }
@@ -89,7 +93,7 @@ func (l *link) Close() error {
 	if l.mesh != nil {
 		l.mesh.Close(l.finishSending)
 		l.poller.close()
-		l.mesh, l.sending, l.spare = nil, nil, nil
+		l.mesh, l.sending, l.spare, l.published = nil, nil, nil, nil
 	}
 	return nil
 }

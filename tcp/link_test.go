@@ -65,7 +65,7 @@ func TestAReadPastTheExposedBufferIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, p.b.conn.Read(make([]byte, 11), key, 1))
 	p.until(func() bool { return len(p.b.done) > 0 })
-	require.ErrorIs(t, p.b.done[1], errNotExposed)
+	require.ErrorIs(t, p.b.done[1], errOutOfReach)
 	p.exchange("the peer is still well")
 }
 
@@ -88,54 +88,97 @@ func feed(p *port, b []byte, chunk int) {
 	}
 }
 
-var request = record(requestRecord, requestSize, 1, 0, 0, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0, 0, 0, 0)
+// Rank b of a pair that is being fed has published 10 bytes under this key.
+const publishedKey = 1
 
-// badRecords are bad for a rank that has asked for one read of 10 bytes.
+func requestRecord(kind byte, r request) []byte {
+	body := make([]byte, requestSize)
+	r.put(body)
+	return record(kind, requestSize, body...)
+}
+
+var (
+	get = requestRecord(getRecord, request{publishedKey, 1, 9})
+	put = requestRecord(putRecord, request{publishedKey, 7, 3})
+)
+
+// badRecords are bad for a rank that has asked for one get of 10 bytes.
 var badRecords = map[string][]byte{
 	"an unknown kind":            record('x', 0),
 	"a frame that is too long":   record(frameRecord, 1<<24-1),
 	"a frame with no header":     record(frameRecord, 0),
 	"a frame with no cookie":     record(frameRecord, 21, append(make([]byte, 16), 1, 0, 0, 0, 'x')...),
-	"a short request":            record(requestRecord, 15),
-	"too many requests":          slices.Repeat(request, maxRequests+1),
-	"empty data":                 record(dataRecord, 0),
-	"too much data":              record(dataRecord, 11),
-	"data that nobody asked for": append(record(refusalRecord, 0), record(dataRecord, 1, 0)...),
+	"a short request":            record(getRecord, requestSize-1),
+	"too many requests":          slices.Repeat(get, maxRequests+1),
+	"empty data":                 record(getDataRecord, 0),
+	"too much data":              record(getDataRecord, 11),
+	"data that nobody asked for": append(record(refusalRecord, 0), record(getDataRecord, 1, 0)...),
 	"a refusal too many":         slices.Repeat(record(refusalRecord, 0), 2),
+	"an ack of a get":            record(ackRecord, 0),
+	"data with no put":           record(putDataRecord, 1, 0),
+	"too much data for a put":    slices.Concat(put, record(putDataRecord, 4)),
+	"a request inside a put":     slices.Concat(put, get),
+	"a put past the end":         requestRecord(putRecord, request{publishedKey, 8, 3}),
+	"a put that wraps round":     requestRecord(putRecord, request{publishedKey, 1<<64 - 1, 3}),
+}
+
+// fedPair returns a pair whose rank b has been fed bytes, when it had asked to get memory[10:20]
+// and had published memory[30:40].
+func fedPair(t *testing.T, o Options, memory, b []byte, chunk int) *pair {
+	p := connectedPair(t, o)
+	key, err := p.b.Publish(memory[30:40])
+	require.NoError(t, err)
+	require.Equal(t, mtl.Key{publishedKey}, key)
+	require.NoError(t, p.b.conn.Read(memory[10:20], mtl.Key{1}, 1))
+	p.b.corked = true // as in a poll
+	feed(p.b.conn.port(), b, chunk)
+	return p
 }
 
 func TestABadRecordDropsThePeer(t *testing.T) {
 	for name, b := range badRecords {
-		p := connectedPair(t, Options{})
-		p.startRead(make([]byte, 10))
-		p.b.corked = true // as in a poll
-		feed(p.b.conn.port(), b, len(b))
+		p := fedPair(t, Options{}, make([]byte, 40), b, len(b))
 		require.ErrorContains(t, p.b.conn.Err(), "bad ", name)
 		require.Empty(t, p.b.packets, name)
 	}
 }
 
-// No bytes write outside a read's buffer, or make a packet without the cookie, or pass for encrypted ones.
+func TestAPutIsNotDoneWhileItsBufferIsInUse(t *testing.T) {
+	p := connectedPair(t, Options{})
+	require.NoError(t, p.b.conn.Put(make([]byte, 2*plainPiece), mtl.Key{1}, 0, 1))
+	feed(p.b.conn.port(), record(ackRecord, 0), headerSize)
+	require.ErrorContains(t, p.b.conn.Err(), "bad record")
+	require.Empty(t, p.b.done)
+}
+
+func TestMemoryIsNotWrittenOnceItIsWithdrawn(t *testing.T) {
+	memory := make([]byte, 40)
+	p := fedPair(t, Options{}, memory, slices.Concat(put, record(putDataRecord, 3, 1)), 100)
+	p.b.Withdraw(mtl.Key{publishedKey})
+	feed(p.b.conn.port(), []byte{2, 3}, 100)
+	require.ErrorIs(t, p.b.conn.Err(), errRevoked)
+	require.Equal(t, []byte{1, 0, 0}, memory[37:])
+}
+
+// No bytes write outside a transfer's memory, or make a packet without the cookie, or pass for encrypted ones.
 func FuzzRecords(f *testing.F) {
 	for _, b := range badRecords {
 		f.Add(b, uint8(2), false)
 	}
-	data := slices.Concat(request, record(dataRecord, 4, 1, 2, 3, 4), record(dataRecord, 6, make([]byte, 6+tagSize)...))
-	f.Add(data, uint8(0), false)
-	f.Add(data, uint8(200), true)
+	good := slices.Concat(get, put, record(getDataRecord, 4, 1, 2, 3, 4), record(putDataRecord, 3, 5, 6, 7),
+		record(getDataRecord, 6, make([]byte, 6+tagSize)...))
+	f.Add(good, uint8(0), false)
+	f.Add(good, uint8(200), true)
 	f.Fuzz(func(t *testing.T, b []byte, chunk uint8, encrypt bool) {
-		p := connectedPair(t, Options{Encrypt: encrypt})
-		defer p.awaitLoss()
-		defer p.b.conn.Drop(errRevoked)
-		memory := bytes.Repeat([]byte{0xee}, 30)
-		require.NoError(t, p.b.conn.Read(memory[10:20], mtl.Key{1}, 1))
-		p.b.corked = true
-		feed(p.b.conn.port(), b, 1+int(chunk))
-		require.Equal(t, bytes.Repeat([]byte{0xee}, 20), slices.Concat(memory[:10], memory[20:]))
+		untouched := bytes.Repeat([]byte{0xee}, 50)
+		memory := bytes.Clone(untouched)
+		p := fedPair(t, Options{Encrypt: encrypt}, memory, b, 1+int(chunk))
+		require.Equal(t, untouched[:30], slices.Concat(memory[:10], memory[20:30], memory[40:]))
 		require.Empty(t, p.b.packets)
 		if encrypt {
 			require.Empty(t, p.b.done)
 			require.Zero(t, p.b.conn.port().answers.len())
+			require.Equal(t, untouched[:10], memory[30:40])
 		}
 	})
 }

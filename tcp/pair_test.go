@@ -62,6 +62,10 @@ func (p *pair) connect() *pair {
 	p.until(p.a.conn.Open)
 	p.b.conn = p.b.Connect(0).(*conn)
 	p.until(p.b.conn.Open)
+	p.Cleanup(func() { // Otherwise each rank's Close would wait for the other.
+		p.a.conn.Drop(errNotOpen)
+		p.b.conn.Drop(errNotOpen)
+	})
 	return p
 }
 

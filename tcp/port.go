@@ -20,7 +20,10 @@ type port struct {
 
 	in  input
 	out output
-	remote
+	origin
+	target
+	lastPiece byte   // the kind of the last record that addPiece made
+	progress  uint32 // It grows when bytes come, and when those of a put leave.
 
 	full    bool   // The socket did not take all of the last write.
 	listed  bool   // It is in link.sending.
@@ -63,14 +66,14 @@ func (p *port) Close() {
 	if p.fd >= 0 {
 		unix.Close(p.fd)
 	}
-	p.in, p.out, p.remote, p.full = input{ended: true}, output{ended: true}, remote{}, false
+	p.in, p.out, p.origin, p.target, p.full = input{ended: true}, output{ended: true}, origin{}, target{}, false
 }
 
 func (p *port) Sending() bool {
-	return p.writable() && (!p.out.empty() || p.mayRequest() || p.answers.len() > 0)
+	return p.writable() && (!p.out.empty() || p.mayRequest() || len(p.putting) > 0 || p.answers.len() > 0)
 }
 
-func (p *port) Reads() (pending bool, ended uint32) { return p.reads.len() > 0, p.in.arrivals }
+func (p *port) Reads() (pending bool, ended uint32) { return p.transfers.len() > 0, p.progress }
 
 // streamEnded stops all writing, and leaves it to the mesh to find out why the socket failed.
 func (p *port) streamEnded(err error) {

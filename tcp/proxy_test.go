@@ -162,6 +162,20 @@ func TestATamperedRecordLosesThePeerAndDeliversNothing(t *testing.T) {
 			require.Empty(t, p.b.done)
 			require.True(t, bytes.Equal(make([]byte, 2*piece), dst[piece:]))
 		})
+		t.Run(name+" put", func(t *testing.T) {
+			p, x := interceptedPair(t, Options{Encrypt: true}, time.Minute)
+			before := bytes.Repeat([]byte{7}, 2*p.a.conn.port().pieceSize())
+			memory := bytes.Clone(before)
+			key, err := p.b.Publish(memory)
+			require.NoError(t, err)
+			x.inject(t, stream, tamper(x.hold(p, 3, func() {
+				require.NoError(t, p.a.conn.Put(bytes.Repeat([]byte{8}, len(memory)), key, 0, 1))
+			}))...)
+			p.awaitLoss()
+			require.ErrorContains(t, p.b.lost, "bad record")
+			require.Empty(t, p.a.done)
+			require.True(t, bytes.Equal(before, memory))
+		})
 	}
 }
 

@@ -1,21 +1,21 @@
 package tcp
 
-// While a read of at least longRead bytes is due, only lookahead bytes past the current record are
-// taken from the socket. The read's data would otherwise land in the buffer, and have to be copied.
+// While at least longData bytes of a transfer are due, only lookahead bytes past the current record
+// are taken from the socket. The data would otherwise land in the buffer, and have to be copied.
 const (
-	longRead  = 32 << 10
+	longData  = 32 << 10
 	lookahead = 2 << 10
 )
 
 // input is what has come from the socket and is not yet a whole record.
 type input struct {
-	buf      []byte // nil while there is nothing in it
-	parsed   int
-	missing  int // bytes that the record in buf lacks, if its header has come
-	direct   int // bytes of a plain data record that are still to come, straight into the read's buffer
-	arrivals uint32
-	ended    bool
-	cipher   *recordCipher
+	buf        []byte // nil while there is nothing in it
+	parsed     int
+	missing    int // bytes that the record in buf lacks, if its header has come
+	direct     int // bytes of a plain data record that are still to come, straight into their place
+	directKind byte
+	ended      bool
+	cipher     *recordCipher
 }
 
 // receive reads the socket once, acts on the records that are then whole, and reports whether anything came.
@@ -30,7 +30,7 @@ func (p *port) receive() bool {
 		in.ended = true
 		p.streamEnded(err)
 	} else if n > 0 {
-		in.arrivals++
+		p.progress++
 		p.accept(n)
 	}
 	p.makeRoom()
@@ -44,13 +44,13 @@ func (p *port) destinations() (dst, room []byte) {
 		in.buf = p.link.getBuffer()
 	}
 	room = in.buf[len(in.buf):cap(in.buf)]
-	if p.requested == 0 || in.cipher != nil {
+	if p.requested+len(p.put) == 0 || in.cipher != nil {
 		return nil, room
 	}
-	if dst = p.reads.first().dst; len(dst) >= longRead {
+	if max(len(p.unfilled(getDataRecord)), len(p.put)) >= longData {
 		room = room[:min(len(room), in.missing+lookahead)]
 	}
-	return dst[:in.direct], room
+	return p.unfilled(in.directKind)[:in.direct], room
 }
 
 // accept acts on n bytes that have been put in the destinations.
@@ -59,7 +59,7 @@ func (p *port) accept(n int) {
 	direct := min(n, in.direct)
 	in.buf, in.direct, in.missing = in.buf[:len(in.buf)+n-direct], in.direct-direct, 0
 	if direct > 0 {
-		p.advanceRead(direct)
+		p.noteFilled(in.directKind, direct)
 	}
 	for len(in.buf)-in.parsed >= headerSize && in.missing == 0 && p.conn.Delivering() {
 		if err := p.parseRecord(in.buf[in.parsed:]); err != nil {
@@ -74,10 +74,10 @@ func (p *port) parseRecord(b []byte) error {
 	if err := p.check(h); err != nil {
 		return err
 	}
-	if h.kind == dataRecord && in.cipher == nil {
-		n := copy(p.reads.first().dst[:h.length], b[headerSize:])
-		in.parsed, in.direct = in.parsed+headerSize+n, h.length-n
-		p.advanceRead(n)
+	if h.isData() && in.cipher == nil {
+		n := copy(p.unfilled(h.kind)[:h.length], b[headerSize:])
+		in.parsed, in.direct, in.directKind = in.parsed+headerSize+n, h.length-n, h.kind
+		p.noteFilled(h.kind, n)
 		return nil
 	}
 	size := h.length + in.cipher.overhead()
@@ -87,8 +87,8 @@ func (p *port) parseRecord(b []byte) error {
 	}
 	in.parsed += size
 	body := b[headerSize:][:h.length]
-	if h.kind == dataRecord {
-		body = p.reads.first().dst[:h.length]
+	if h.kind == getDataRecord { // A put's data is not opened in its place, since others may be reading there.
+		body = p.unfilled(h.kind)[:h.length]
 	}
 	if in.cipher != nil {
 		if err := in.cipher.open(body, b[:size]); err != nil {
@@ -103,12 +103,18 @@ func (p *port) dispatch(kind byte, body []byte) {
 	switch kind {
 	case frameRecord:
 		p.conn.Receive(body)
-	case requestRecord:
-		p.onRequest(wire.Uint64(body), wire.Uint64(body[8:]))
-	case dataRecord:
-		p.advanceRead(len(body))
+	case getRecord:
+		p.onGet(parseRequest(body))
+	case getDataRecord:
+		p.advanceGet(len(body))
 	case refusalRecord:
-		p.endRead(errNotExposed)
+		p.endTransfer(errOutOfReach)
+	case putRecord:
+		p.onPut(parseRequest(body))
+	case putDataRecord:
+		p.advancePut(copy(p.put, body))
+	case ackRecord:
+		p.endTransfer(nil)
 	}
 }
 

@@ -3,13 +3,14 @@ package tcp
 // output is what the socket has yet to take. In the order of the stream, that is
 // buf[sent:directAt], then direct, and then the rest of buf.
 type output struct {
-	buf      []byte // nil while there is nothing in it
-	sent     int
-	direct   []byte // the body of a data record, still in the caller's memory
-	directAt int
-	lent     bool // The mesh is building a frame behind the end of buf.
-	ended    bool
-	cipher   *recordCipher
+	buf        []byte // nil while there is nothing in it
+	sent       int
+	direct     []byte // the body of a data record, still in the caller's memory
+	directAt   int
+	directKind byte
+	lent       bool // The mesh is building a frame behind the end of buf.
+	ended      bool
+	cipher     *recordCipher
 }
 
 func (o *output) empty() bool { return o.sent == len(o.buf) && len(o.direct) == 0 }
@@ -35,7 +36,7 @@ func (o *output) addDirect(kind byte, body []byte) {
 	start := len(o.buf)
 	o.buf = o.buf[:start+headerSize]
 	header{kind, len(body)}.put(o.buf[start:])
-	o.direct, o.directAt = body, len(o.buf)
+	o.direct, o.directAt, o.directKind = body, len(o.buf), kind
 }
 
 func (o *output) parts() (first, second, third []byte) {
@@ -91,15 +92,15 @@ func (p *port) flush() {
 	}
 }
 
-// transmit is the port's turn in a poll. Records of reads are added before the write so that they share
+// transmit is the port's turn in a poll. Records of transfers are added before the write so that they share
 // it, and again after it so that a flood of frames cannot take all the room.
 func (p *port) transmit() (moved bool) {
 	if !p.writable() {
 		return false
 	}
-	p.addReadRecords()
+	p.addTransferRecords()
 	moved = p.write()
-	p.addReadRecords()
+	p.addTransferRecords()
 	return moved
 }
 

@@ -3,13 +3,15 @@
 //
 // Package mesh admits peers, notices their death, packs packets into frames, and hands this
 // package one more connection to each peer in use. That socket is nonblocking, and Go's poller
-// hears of it only while the rank sleeps. It carries records, each of which is a frame or a part of a read.
-// To read a peer's memory is to ask for it: the peer's next poll writes the buffer to the socket,
-// and the bytes are received straight into their place. The package holds that:
+// hears of it only while the rank sleeps. It carries records, each of which is a frame or a part of a
+// transfer. A transfer does in software what RDMA does. In a get, the origin asks for some of the
+// target's memory, and the target's next poll writes that to the socket. In a put, the origin's buffer
+// follows its request. Either way the bytes are received straight into their place. The package holds that:
 //
 //   - A peer that does not read fills its own socket and one buffer, and delays no other peer.
 //   - A peer with nothing on its way holds no buffer.
-//   - A peer reads only what has been exposed to it, and has at most maxRequests reads waiting.
+//   - A peer reads only what is published or exposed to it, writes only what is published, and
+//     has at most maxRequests transfers waiting.
 //   - On an encrypted link, nothing is delivered from a record that is not the peer's next,
 //     just as the peer wrote it. Any other record loses the peer.
 package tcp
