@@ -52,5 +52,6 @@ func Open(cfg mtl.Config, o Options) (mtl.Link, error) {
 	if l.mesh = mesh.New(listener, limits, l.newPort); o.Encrypt {
 		l.mesh.Encrypt()
 	}
+	l.mesh.PredictBursts()
 	return l, nil
 }

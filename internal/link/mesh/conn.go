@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/weft-hpc/weft/internal/sys/cpu"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -18,7 +19,8 @@ type Conn struct {
 
 	frame    []byte // lent by the port and not yet sent
 	filled   int    // bytes of frame in use
-	batching bool   // in mesh.batching: a packet has left since the last Flush
+	batching bool   // in mesh.batching: a burst is under way
+	burst    burstPredictor
 	sent     uint32
 
 	received uint32
@@ -73,17 +75,28 @@ func (c *Conn) Reserve(n int) []byte {
 	return c.frame[start:c.filled:c.filled]
 }
 
-// Commit implements [mtl.Conn]. The first packet of a burst leaves at once, so
-// that a lone message waits for nothing; only those that follow it are held.
+// Commit implements [mtl.Conn]. The first packet of a burst leaves at once, so that a lone
+// message waits for nothing, unless a [burstPredictor] expects more. Those that follow it are held.
 func (c *Conn) Commit(more bool) {
-	if more {
-		if c.batching {
-			return
-		}
-		c.batching = true
-		c.mesh.batching = append(c.mesh.batching, c)
+	switch {
+	case !more:
+		c.Flush()
+	case c.batching:
+		c.burst.followed = true
+	default:
+		c.beginBurst()
 	}
-	c.Flush()
+}
+
+func (c *Conn) beginBurst() {
+	c.batching, c.mesh.batching = true, append(c.mesh.batching, c)
+	predicted := c.mesh.predictsBursts && c.filled <= maxHeldFrame
+	if !predicted || !c.burst.holds() {
+		c.Flush()
+	}
+	if predicted {
+		c.burst.begin(cpu.Now())
+	}
 }
 
 // Flush sends the packets that this connection holds, and so gives its port's frame back.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-hpc/weft/internal/sys/cpu"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -22,7 +23,8 @@ type Mesh struct {
 	batching []*Conn // those that may hold packets until Flush
 	losing   []*Conn // those whose loss is known and not yet reported
 
-	checker checker
+	predictsBursts bool
+	checker        checker
 }
 
 // New returns a rank's mesh, whose peers reach it through listener. The mesh holds the listener
@@ -38,6 +40,10 @@ func New(listener *Listener, limits mtl.Limits, newPort func(mtl.Peer) (Port, er
 // Encrypt, before Start, puts the control connections inside TLS and gives each [Stream] its
 // keys. A peer that does not do the same is lost.
 func (m *Mesh) Encrypt() { m.connector.purpose = forEncryptedControl }
+
+// PredictBursts lets a connection hold even the first packet of a burst, where that has paid so far. It
+// suits a link on which each frame costs a system call.
+func (m *Mesh) PredictBursts() { m.predictsBursts = true }
 
 // Address is [mtl.Endpoint.Address]. It holds this rank's secret.
 func (m *Mesh) Address() []byte { return m.connector.listener.Address() }
@@ -141,7 +147,14 @@ func (m *Mesh) handle(e event) {
 
 // Flush is [mtl.Endpoint.Flush].
 func (m *Mesh) Flush() {
+	var now time.Duration
+	if m.predictsBursts && len(m.batching) > 0 {
+		now = cpu.Now()
+	}
 	for _, c := range m.batching {
+		if c.burst.start != 0 {
+			c.burst.end(now)
+		}
 		c.batching = false
 		c.Flush()
 	}
