@@ -26,7 +26,8 @@ type link struct {
 	sink      mtl.Sink
 	started   atomic.Bool // The notifier's goroutine uses the sink only once this is set.
 
-	sending []*port // those that have something to write
+	sending  []*port // those that have something to write
+	unparsed *port   // the one in whose buffer Extract has left something, if any
 	// corked holds back what upcalls send until the poll's end, when it leaves in one write for each peer.
 	corked bool
 	spare  [][]byte
@@ -55,6 +56,11 @@ func (l *link) Connect(to mtl.Peer) mtl.Conn { return &conn{l.mesh.Connect(to)} 
 
 func (l *link) Poll() (moved int) {
 	l.corked = true
+	if p := l.unparsed; p != nil {
+		l.unparsed = nil
+		p.resume()
+		moved++
+	}
 	for _, p := range l.poller.readable() {
 		if p.receive() {
 			moved++
@@ -83,7 +89,7 @@ func (l *link) transmit() (moved int) {
 
 func (l *link) Arm() mtl.Rest {
 	rest := l.mesh.Arm()
-	if rest == mtl.Busy || slices.ContainsFunc(l.sending, func(p *port) bool { return !p.full }) {
+	if rest == mtl.Busy || l.unparsed != nil || slices.ContainsFunc(l.sending, func(p *port) bool { return !p.full }) {
 		return mtl.Busy
 	}
 	return min(rest, l.poller.arm())

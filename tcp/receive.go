@@ -9,13 +9,14 @@ const (
 
 // input is what has come from the socket and is not yet a whole record.
 type input struct {
-	buf        []byte // nil while there is nothing in it
-	parsed     int
-	missing    int // bytes that the record in buf lacks, if its header has come
-	direct     int // bytes of a plain data record that are still to come, straight into their place
-	directKind byte
-	ended      bool
-	cipher     *recordCipher
+	buf         []byte // nil while there is nothing in it
+	parsed      int
+	missing     int // bytes that the record in buf lacks, if its header has come
+	direct      int // bytes of a plain data record that are still to come, straight into their place
+	directKind  byte
+	undelivered []byte // a frame in buf that Extract has opened and not taken
+	ended       bool
+	cipher      *recordCipher
 }
 
 // receive reads the socket once, acts on the records that are then whole, and reports whether anything came.
@@ -62,41 +63,41 @@ func (p *port) accept(n int) {
 		p.noteFilled(in.directKind, direct)
 	}
 	for len(in.buf)-in.parsed >= headerSize && in.missing == 0 && p.conn.Delivering() {
-		if err := p.parseRecord(in.buf[in.parsed:]); err != nil {
+		if kind, body, err := p.openRecord(in.buf[in.parsed:]); err != nil {
 			p.conn.Drop(err)
+		} else if body != nil {
+			p.dispatch(kind, body)
 		}
 	}
 }
 
-// parseRecord acts on the record at the start of b, or notes what it lacks.
-func (p *port) parseRecord(b []byte) error {
+// openRecord takes the record at the start of b, and returns its body. That is nil if the record
+// is not yet whole, or is plain data, which goes to its place as it comes.
+func (p *port) openRecord(b []byte) (kind byte, body []byte, err error) {
 	in, h := &p.in, parseHeader(b)
 	if err := p.check(h); err != nil {
-		return err
+		return 0, nil, err
 	}
 	if h.isData() && in.cipher == nil {
 		n := copy(p.unfilled(h.kind)[:h.length], b[headerSize:])
 		in.parsed, in.direct, in.directKind = in.parsed+headerSize+n, h.length-n, h.kind
 		p.noteFilled(h.kind, n)
-		return nil
+		return h.kind, nil, nil
 	}
 	size := h.length + in.cipher.overhead()
 	if len(b) < size {
 		in.missing = size - len(b)
-		return nil
+		return h.kind, nil, nil
 	}
 	in.parsed += size
-	body := b[headerSize:][:h.length]
-	if h.kind == getDataRecord { // A put's data is not opened in its place, since others may be reading there.
+	body = b[headerSize:][:h.length]
+	if h.kind == getDataRecord { // A put's data is not decrypted into its place, since others may be reading there.
 		body = p.unfilled(h.kind)[:h.length]
 	}
 	if in.cipher != nil {
-		if err := in.cipher.open(body, b[:size]); err != nil {
-			return err
-		}
+		err = in.cipher.open(body, b[:size])
 	}
-	p.dispatch(h.kind, body)
-	return nil
+	return h.kind, body, err
 }
 
 func (p *port) dispatch(kind byte, body []byte) {

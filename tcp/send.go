@@ -8,7 +8,8 @@ type output struct {
 	direct     []byte // the body of a data record, still in the caller's memory
 	directAt   int
 	directKind byte
-	lent       bool // The mesh is building a frame behind the end of buf.
+	tail       []byte // During an Inject, this stands for the last bytes of buf.
+	lent       bool   // The mesh is building a frame behind the end of buf.
 	ended      bool
 	cipher     *recordCipher
 }
@@ -41,7 +42,7 @@ func (o *output) addDirect(kind byte, body []byte) {
 
 func (o *output) parts() (first, second, third []byte) {
 	if len(o.direct) == 0 {
-		return o.buf[o.sent:], nil, nil
+		return o.buf[o.sent : len(o.buf)-len(o.tail)], o.tail, nil
 	}
 	return o.buf[o.sent:o.directAt], o.direct, o.buf[o.directAt:]
 }

@@ -114,12 +114,34 @@ func (c *Conn) Flush() {
 // Receive is [Mesh.Receive] for a port that keeps the order of frames, and on which only
 // the peer can send. Any frame but the peer's next drops it.
 func (c *Conn) Receive(frame []byte) {
-	if h, _ := parseHeader(frame); h != (header{c.cookies.ours, c.Peer(), c.received}) {
+	if !c.isNext(frame) {
 		c.Drop(fmt.Errorf("bad frame: its header is not that of number %d", c.received))
 		return
 	}
 	c.mesh.checker.frameArrived = true
 	c.receive(c.received, frame[HeaderSize:])
+}
+
+func (c *Conn) isNext(frame []byte) bool {
+	h, _ := parseHeader(frame)
+	return h == header{c.cookies.ours, c.Peer(), c.received}
+}
+
+// ExtractFrom takes the place of [Conn.Receive] if a frame holds just one packet, which starts with
+// these two words and whose rest fits in body. It copies that rest and returns its length, with no
+// upcall. For any other frame it does nothing, and returns -1.
+func (c *Conn) ExtractFrom(frame []byte, first, second uint64, body []byte) int {
+	const wordsSize = 16
+	n := len(frame) - Overhead - wordsSize
+	if uint(n) > uint(len(body)) || !c.isNext(frame) || int(wire.Uint32(frame[HeaderSize:])) != wordsSize+n ||
+		wire.Uint64(frame[Overhead:]) != first || wire.Uint64(frame[Overhead+8:]) != second {
+		return -1
+	}
+	copy(body, frame[Overhead+wordsSize:])
+	c.received++
+	c.control.received.Store(c.received)
+	c.mesh.checker.frameArrived = true
+	return n
 }
 
 // receive delivers a frame's packets if it is the next, and keeps a copy if not.
