@@ -20,6 +20,9 @@ func environment(size int, namespace string, lookup func(string) (string, bool))
 		"FI_OFI_RXM_MSG_RX_SIZE": "128", // 16 KiB each; the default is 4096
 		"FI_PSM2_NAME_SERVER":    "0",   // addresses come from the launcher
 		"FI_PSM3_NAME_SERVER":    "0",
+
+		// Or efa reaches this host's ranks through a provider on which no rank can sleep.
+		"FI_EFA_ENABLE_SHM_TRANSFER": "0",
 	}
 	// With a receive queue for each connection, rxm 1.17 over verbs crashes when one closes
 	// with messages waiting: it posts their buffers again to the endpoint it has freed.
@@ -37,9 +40,10 @@ func environment(size int, namespace string, lookup func(string) (string, bool))
 			delete(env, name)
 		}
 	}
-	// This one is not the user's to change. Go's runtime swaps the pages behind an
-	// address unseen, so a cached registration would carry old data.
-	env["FI_MR_CACHE_MAX_COUNT"] = "0"
+	// These are not the user's to change. Go's runtime swaps the pages behind an address
+	// unseen, so a cached registration would carry old data. Job scripts often name a monitor
+	// for the cache, and a provider must not be asked for a monitor and for no cache at once.
+	env["FI_MR_CACHE_MAX_COUNT"], env["FI_MR_CACHE_MONITOR"] = "0", "disabled"
 	return env
 }
 

@@ -79,7 +79,8 @@ int weft_ofi_getinfo(const char *provider, const char *source, bool rma, bool ta
 	hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
 	hints->domain_attr->av_type = FI_AV_TABLE;
 	hints->fabric_attr->prov_name = *provider ? strdup(provider) : NULL; // freed with hints
-	uint32_t api = lib.version() < FI_VERSION(1, 17) ? lib.version() : FI_VERSION(1, 17);
+	// Below 1.18, efa does not use the RDMA of its first two generations of cards.
+	uint32_t api = lib.version() < FI_VERSION(1, 18) ? lib.version() : FI_VERSION(1, 18);
 	int rc = lib.getinfo(api, *source ? source : NULL, NULL, *source ? FI_SOURCE : 0, hints, list);
 	lib.freeinfo(hints);
 	return rc;
@@ -100,6 +101,7 @@ void weft_ofi_describe(struct fi_info *info, struct weft_info *out) {
 		.next = info->next,
 		.provider = info->fabric_attr->prov_name,
 		.domain = info->domain_attr->name,
+		.api = info->fabric_attr->api_version,
 		.max_message = info->ep_attr->max_msg_size,
 		.tag_format = info->ep_attr->mem_tag_format,
 		.inject = info->tx_attr->inject_size,

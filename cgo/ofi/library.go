@@ -121,7 +121,8 @@ type Info struct {
 	Receives   int // the depth of the receive queue
 	KeyBytes   int
 
-	c *C.struct_fi_info
+	api int // the version that the provider was asked for, as FI_VERSION gives it
+	c   *C.struct_fi_info
 }
 
 // Discover calls fi_getinfo. The results, of which there may be none, can be opened
@@ -156,7 +157,7 @@ func Discover(q Query) (infos []Info, free func(), err error) {
 		infos = append(infos, Info{
 			Provider: C.GoString(d.provider), Domain: C.GoString(d.domain), Source: source, Needs: Needs(d.needs),
 			MaxMessage: uint64(d.max_message), TagFormat: uint64(d.tag_format), Inject: int(d.inject),
-			Receives: int(d.rx_size), KeyBytes: int(d.key_size), c: c,
+			Receives: int(d.rx_size), KeyBytes: int(d.key_size), api: int(d.api), c: c,
 		})
 	}
 	return infos, free, nil

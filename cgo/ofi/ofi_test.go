@@ -40,6 +40,16 @@ func TestAnUnknownProviderIsNoResultAndNoError(t *testing.T) {
 	free()
 }
 
+func TestProvidersAreAskedForAPI118WhereTheLibraryHasIt(t *testing.T) {
+	require.NoError(t, Load(nil))
+	infos, free, err := Discover(Query{Provider: "sockets"})
+	require.NoError(t, err)
+	defer free()
+	require.NotEmpty(t, infos)
+	major, minor := Version()
+	require.Equal(t, min(major<<16|minor, 1<<16|18), infos[0].api)
+}
+
 func TestAnErrorNamesTheCallAndKeepsTheCode(t *testing.T) {
 	b, e := mapped(t), openSockets(t, 0)
 	_, err := e.Register(b, ReadByPeers, 5)

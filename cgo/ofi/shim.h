@@ -23,6 +23,7 @@ struct weft_info {
 	const char *provider, *domain;
 	char source[48]; // the IP address, as text, if it has one
 	unsigned needs;
+	uint32_t api;
 	uint64_t max_message, tag_format;
 	size_t inject, rx_size, key_size;
 };
