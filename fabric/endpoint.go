@@ -55,7 +55,7 @@ func open(cfg mtl.Config, o Options, tagged bool, adjust func(*ofi.Info)) (*endp
 	if e.provider, err = pick(all, o.Provider, tagged, cfg.Neighbors >= cfg.Size); err != nil {
 		return nil, err
 	}
-	if err := e.openDevice(listener.Primary(), o.Interface, adjust); err != nil {
+	if err := e.openDevice(listener.Primary(), o, adjust); err != nil {
 		return nil, e.explain(err)
 	}
 	if err := e.postRecvBuffers(); err != nil {
@@ -69,8 +69,8 @@ func (e *endpoint) explain(err error) error {
 	return fmt.Errorf("libfabric %s, provider %s: %w", version(), e.provider.Provider, mesh.ExplainFileLimit(err))
 }
 
-func (e *endpoint) openDevice(at mesh.Interface, setting string, adjust func(*ofi.Info)) error {
-	info, free, err := e.provider.discover(at, setting)
+func (e *endpoint) openDevice(at mesh.Interface, o Options, adjust func(*ofi.Info)) error {
+	info, free, err := e.provider.discover(at, o)
 	if err != nil {
 		return err
 	}

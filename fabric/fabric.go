@@ -34,6 +34,8 @@ type Options struct {
 	// Listener, if it is not nil, is where peers reach this rank. The link shares it with
 	// the caller. Otherwise the link makes one.
 	Listener *mesh.Listener
+	// LocalRank is this rank's place among those of its host, from 0. It spreads them over the cards.
+	LocalRank int
 	// Namespace is the job's name under PMIx, if it has one.
 	Namespace string
 	// Bound is what a peer may leave unmatched, for [OpenTagged].

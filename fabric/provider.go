@@ -150,8 +150,8 @@ func pick(all []provider, typed string, tagged, oneHost bool) (provider, error) 
 }
 
 // discover describes the provider's best endpoint. One over TCP listens on the
-// interface at. Another may have devices with IP addresses, among which setting chooses.
-func (p provider) discover(at mesh.Interface, setting string) (info ofi.Info, free func(), err error) {
+// interface at. Another may have devices with IP addresses, among which o.Interface chooses.
+func (p provider) discover(at mesh.Interface, o Options) (info ofi.Info, free func(), err error) {
 	query := p.Query
 	if p.overTCP() {
 		query.Source = at.Addr
@@ -172,11 +172,11 @@ func (p provider) discover(at mesh.Interface, setting string) (info ofi.Info, fr
 	if p.overTCP() {
 		return infos[0], free, nil
 	}
-	wanted, _ := mesh.ExternalInterfaces(setting) // if it finds none, the provider's own order stands
+	wanted, _ := mesh.ExternalInterfaces(o.Interface) // if it finds none, it has no say
 	for _, w := range wanted {
 		if i := slices.IndexFunc(infos, func(i ofi.Info) bool { return i.Source == w.Addr }); i >= 0 {
 			return infos[i], free, nil
 		}
 	}
-	return infos[0], free, nil
+	return placementOf(o.LocalRank).chooseNIC(p.name(), infos), free, nil
 }

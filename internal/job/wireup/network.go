@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -102,7 +103,10 @@ func (o *opener) openTCP(cfg mtl.Config) (mtl.Link, error) {
 }
 
 func (o *opener) fabricOptions() fabric.Options {
-	return fabric.Options{Bound: o.bound(), Provider: o.between.detail, Interface: o.Settings.Interface, Listener: o.listener, Namespace: boot.Namespace()}
+	return fabric.Options{
+		Bound: o.bound(), Provider: o.between.detail, Interface: o.Settings.Interface, Listener: o.listener,
+		LocalRank: slices.Index(o.Boot.Neighbors(), o.Boot.Rank()), Namespace: boot.Namespace(),
+	}
 }
 
 func (o *opener) verbsOptions() verbs.Options {
