@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -92,19 +90,6 @@ func (l *link) open(cfg mtl.Config, o Options) error {
 	l.eventsDue.Store(true) // so that the first Poll arms that notifier
 	l.mesh = mesh.New(listener, limits, l.newPair)
 	return nil
-}
-
-// addressesOf returns the addresses that an interface setting names.
-func addressesOf(setting string) []netip.Addr {
-	if strings.TrimSpace(setting) == "" {
-		return nil
-	}
-	named, _ := mesh.ExternalInterfaces(setting) // open has checked the setting
-	addrs := make([]netip.Addr, len(named))
-	for i, at := range named {
-		addrs[i] = at.Addr
-	}
-	return addrs
 }
 
 func (l *link) Name() string    { return "verbs" }

@@ -28,8 +28,8 @@ type portGID struct {
 	gid ibv.GID
 }
 
-// choose returns the best port and GID that the options allow. Addresses in preferred
-// come before all others.
+// choose returns the best port and GID that the options allow. Those whose identity is in
+// preferred come before all others.
 func choose(ports []portInfo, o Options, preferred []netip.Addr) (portGID, error) {
 	name := strings.TrimSpace(o.Device)
 	allowed := slices.DeleteFunc(slices.Clone(ports), func(s portInfo) bool {
@@ -68,7 +68,7 @@ func best(candidates []portGID, preferred []netip.Addr) portGID {
 func (p portGID) score(preferred []netip.Addr) []int {
 	addr := address(p.gid.Raw)
 	preference := 0
-	if i := slices.Index(preferred, addr); i >= 0 {
+	if i := slices.Index(preferred, p.identity()); i >= 0 {
 		preference = len(preferred) - i
 	}
 	reach := 0

@@ -5,6 +5,7 @@ package verbs
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"testing"
 
@@ -73,6 +74,22 @@ func TestTheBestPortAndGIDAreChosen(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, c.want, fmt.Sprintf("%v GID %d", p.portInfo, p.gid.Index))
 		})
+	}
+}
+
+func TestAnInterfaceLeadsToItsInfiniBandPort(t *testing.T) {
+	first := with(infiniBand("a", 1), faster)
+	second := with(infiniBand("b", 1), func(s *portInfo) { s.gids = []ibv.GID{gid(0, ibv.InfiniBand, "fec0:0:0:2:2:c903:0:9")} })
+	for hardware, want := range map[string]string{
+		"00:00:10:87:fe:c0:00:00:00:00:00:02:00:02:c9:03:00:00:00:09": "b",
+		"00:00:10:87:fe:80:00:00:00:00:00:00:00:02:c9:03:00:00:00:09": "b", // with the default prefix
+		"02:c9:03:00:00:09": "a", // Ethernet
+	} {
+		mac, err := net.ParseMAC(hardware)
+		require.NoError(t, err)
+		p, err := choose([]portInfo{first, second}, anywhere, []netip.Addr{interfaceIdentity(netip.MustParseAddr("192.0.2.1"), mac)})
+		require.NoError(t, err)
+		require.Equal(t, want, p.device.Name, hardware)
 	}
 }
 

@@ -23,8 +23,8 @@ import "github.com/weft-hpc/weft/internal/link/mesh"
 type Options struct {
 	// Device is the name of an RDMA device, or empty for the best one.
 	Device string
-	// Interface lists the network interfaces on which peers may make contact. A
-	// RoCE address on one of them is preferred for the data too.
+	// Interface lists the network interfaces on which peers may make contact. The
+	// port behind one of them is preferred for the data too.
 	Interface string
 	// Listener, if it is not nil, is where peers reach this rank. The link shares it with
 	// the caller. Otherwise the link makes one.
