@@ -52,17 +52,22 @@ func openDevice(o Options, preferred []netip.Addr) (*device, error) {
 	if d.portGID, err = choose(queryPorts(devices), o, preferred); err != nil {
 		return nil, err
 	}
-	if err := d.open(); err != nil {
+	d.serviceLevel, d.trafficClass = o.ServiceLevel, o.TrafficClass
+	if err := d.open(pkey(o.PKey)); err != nil {
 		return nil, errors.Join(d.explain(err), d.close())
 	}
 	return d, nil
 }
 
-func (d *device) open() (err error) {
+func (d *device) open(partition pkey) (err error) {
 	if d.context, err = d.device.Open(); err != nil {
 		return err
 	}
 	d.resources = append(d.resources, d.context)
+	entry := func(index int) (uint16, error) { return d.context.PKey(d.number, index) }
+	if d.pkeyIndex, d.pkey, err = choosePKey(entry, d.port.PKeys, partition); err != nil {
+		return err
+	}
 	if d.domain, err = d.context.NewDomain(); err != nil {
 		return err
 	}

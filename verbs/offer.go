@@ -31,6 +31,7 @@ type offer struct {
 	GID                [16]byte
 	MaxMessage         uint32
 	LID, MTU           uint16
+	PKey               pkey
 	ReadsIn, ReadsOut  uint8
 	Ethernet, NeedsGRH bool
 }
@@ -43,6 +44,7 @@ func (p portGID) offer(qpn, psn uint32) offer {
 		MaxMessage: p.port.MaxMessage,
 		LID:        p.port.LID,
 		MTU:        uint16(p.port.MTU),
+		PKey:       p.pkey,
 		ReadsIn:    uint8(min(p.limits.ReadsIn, maxReads)),
 		ReadsOut:   uint8(min(p.limits.ReadsOut, maxReads)),
 		Ethernet:   p.port.Ethernet,
@@ -82,6 +84,9 @@ func (p portGID) negotiate(ours, theirs offer, timeout time.Duration) (connParam
 	case ours.Ethernet && here.Is4() != there.Is4():
 		return connParams{}, fmt.Errorf("%v has the address %v, which cannot reach the peer's %v; "+
 			"choose with WEFT_INTERFACE or WEFT_VERBS_GID", p.portInfo, here, there)
+	case !ours.PKey.reaches(theirs.PKey):
+		return connParams{}, fmt.Errorf("%v has the partition key %v, which cannot reach the peer's %v; "+
+			"set WEFT_VERBS_PKEY to a partition of which all hosts are full members", p.portInfo, ours.PKey, theirs.PKey)
 	}
 	return connParams{
 		path: ibv.Path{
@@ -96,6 +101,9 @@ func (p portGID) negotiate(ours, theirs offer, timeout time.Duration) (connParam
 			PSN:      theirs.PSN,
 			ReadsIn:  int(min(ours.ReadsIn, theirs.ReadsOut)),
 			RNRTimer: rnrTimer,
+
+			ServiceLevel: p.serviceLevel,
+			TrafficClass: p.trafficClass,
 		},
 		sending: ibv.Sending{
 			PSN:        ours.PSN,

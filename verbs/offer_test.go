@@ -11,7 +11,7 @@ import (
 	"github.com/weft-hpc/weft/cgo/ibv"
 )
 
-func at(s portInfo) portGID { return portGID{s, s.gids[len(s.gids)-1]} }
+func at(s portInfo) portGID { return portGID{portInfo: s, gid: s.gids[len(s.gids)-1], pkey: 0xffff} }
 
 func negotiateWith(here, there portGID) (connParams, error) {
 	theirs, err := parseOffer(there.offer(20, 2000).marshal())
@@ -44,6 +44,14 @@ func TestARoutingHeaderIsSentIfEitherEndNeedsIt(t *testing.T) {
 		require.True(t, got.path.Global)
 		require.Equal(t, ends[0].gid.Index, got.path.GIDIndex)
 	}
+}
+
+func TestAPathIsMarkedAsThisEndAsks(t *testing.T) {
+	here, there := at(roce("a", "192.0.2.1")), at(roce("b", "192.0.2.2"))
+	here.serviceLevel, here.trafficClass = 3, 106
+	got, err := negotiateWith(here, there)
+	require.NoError(t, err)
+	require.Equal(t, []int{3, 106}, []int{got.path.ServiceLevel, got.path.TrafficClass})
 }
 
 func TestPortsThatCannotMeetSayHowToChooseOthers(t *testing.T) {

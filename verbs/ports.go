@@ -22,10 +22,14 @@ type portInfo struct {
 	err    error // from the query
 }
 
-// portGID is a port and the GID to use there.
+// portGID is a port, and the GID and the markings to use there.
 type portGID struct {
 	portInfo
 	gid ibv.GID
+
+	pkey                       pkey
+	pkeyIndex                  int
+	serviceLevel, trafficClass int
 }
 
 // choose returns the best port and GID that the options allow. Those whose identity is in
@@ -103,7 +107,7 @@ func (s portInfo) candidates(index int) ([]portGID, error) {
 	var found []string
 	for _, g := range s.gids {
 		if g.Index == index || index < 0 && g.Type != ibv.RoCEv1 {
-			candidates = append(candidates, portGID{s, g})
+			candidates = append(candidates, portGID{portInfo: s, gid: g})
 		}
 		found = append(found, describeGID(g))
 	}

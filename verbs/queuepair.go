@@ -55,7 +55,7 @@ func (l *link) newPair(mtl.Peer) (mesh.Port, error) {
 	if err != nil {
 		return nil, d.explain(err)
 	}
-	if err := qp.Init(d.number); err != nil {
+	if err := qp.Init(d.number, d.pkeyIndex); err != nil {
 		return nil, errors.Join(d.explain(err), qp.Close())
 	}
 	return &queuePair{link: l, qp: qp, ours: d.offer(qp.Number, rand.Uint32()&max24), slots: slots{all: &l.slotsTaken}}, nil

@@ -35,6 +35,17 @@ func TestTheChosenPortIsListedAndCanBeNamed(t *testing.T) {
 	}
 }
 
+func TestMarkedPacketsArrive(t *testing.T) {
+	own := openRanks(t, 1)[0].link.device.pkey
+	all := openRanksWith(t, 2, Options{GID: -1, PKey: uint16(own.partition()), ServiceLevel: 3, TrafficClass: 106})
+	path := all.conn(0, 1).Port().(*queuePair).params.path
+	require.Equal(t, []int{3, 106}, []int{path.ServiceLevel, path.TrafficClass})
+
+	_, err := Open(mtl.Config{Size: 1, Neighbors: 1}, Options{GID: -1, PKey: 0x5a5a})
+	require.ErrorContains(t, err, "no partition key 0x5a5a, only")
+	require.ErrorContains(t, err, own.String())
+}
+
 // A rank is a link, and the sink that records its upcalls.
 type rank struct {
 	link    *link
@@ -51,11 +62,13 @@ func (r *rank) Wake()                          {}
 type ranks []*rank
 
 // openRanks returns ranks of which the first has exchanged a packet with each other.
-func openRanks(t *testing.T, size int) ranks {
+func openRanks(t *testing.T, size int) ranks { return openRanksWith(t, size, anywhere) }
+
+func openRanksWith(t *testing.T, size int, o Options) ranks {
 	all := make(ranks, size)
 	lookup := func(p mtl.Peer) ([]byte, error) { return all[p].link.Address(), nil }
 	for self := range mtl.Peer(size) {
-		l, err := Open(mtl.Config{Self: self, Size: size, Neighbors: size, Lookup: lookup}, anywhere)
+		l, err := Open(mtl.Config{Self: self, Size: size, Neighbors: size, Lookup: lookup}, o)
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, l.Close()) })
 		all[self] = &rank{l.(*link), map[mtl.Peer]int{}, map[mtl.ID]error{}, map[mtl.Peer]error{}}

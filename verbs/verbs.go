@@ -32,4 +32,10 @@ type Options struct {
 	// Port counts from 1, and 0 chooses the best. GID is an index into the
 	// port's table, and -1 chooses the best.
 	Port, GID int
+	// PKey names an InfiniBand partition, with or without the bit for full membership. Zero
+	// chooses the first of which the port is a full member.
+	PKey uint16
+	// ServiceLevel, from 0 to 15, and TrafficClass, from 0 to 255, mark the packets for the
+	// switches' queues. On RoCE the latter is the IP header's DSCP and ECN bits.
+	ServiceLevel, TrafficClass int
 }

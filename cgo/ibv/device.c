@@ -3,6 +3,8 @@
 
 #if WEFT_IBV_HEADERS
 
+#include <arpa/inet.h>
+
 int weft_ibv_list(struct ibv_device ***list)
 {
 	int n;
@@ -48,6 +50,7 @@ int weft_ibv_query_port(struct ibv_context *context, int number, struct weft_ibv
 		.lid = a.lid,
 		.mtu = 128 << a.active_mtu,
 		.gids = a.gid_tbl_len,
+		.pkeys = a.pkey_tbl_len,
 		.width = a.active_width,
 		.speed = a.active_speed,
 	};
@@ -57,6 +60,12 @@ int weft_ibv_query_port(struct ibv_context *context, int number, struct weft_ibv
 int weft_ibv_query_gid(struct ibv_context *context, int port, int index, struct weft_ibv_gid *gid)
 {
 	return code_to_errno(lib.query_gid(context, port, index, gid, 0, sizeof *gid));
+}
+
+int weft_ibv_query_pkey(struct ibv_context *context, int port, int index)
+{
+	__be16 key;
+	return lib.query_pkey(context, port, index, &key) ? last_error() : ntohs(key);
 }
 
 int weft_ibv_async_fd(struct ibv_context *context) { return context->async_fd; }

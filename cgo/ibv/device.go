@@ -108,7 +108,7 @@ type Port struct {
 	LID          uint16
 	MTU          int // bytes
 	MaxMessage   uint32
-	GIDs         int // length of the GID table
+	GIDs, PKeys  int // lengths of the tables of GIDs and of partition keys
 	Width, Speed int // active_width and active_speed, in their own codes
 }
 
@@ -125,6 +125,7 @@ func (c Context) Port(number int) (Port, error) {
 		MTU:        int(p.mtu),
 		MaxMessage: uint32(p.max_message),
 		GIDs:       int(p.gids),
+		PKeys:      int(p.pkeys),
 		Width:      int(p.width),
 		Speed:      int(p.speed),
 	}, err
@@ -153,6 +154,12 @@ func (c Context) GID(port, index int) (GID, error) {
 	var g C.struct_weft_ibv_gid
 	err := check("ibv_query_gid_ex", C.weft_ibv_query_gid(c.p, C.int(port), C.int(index), &g))
 	return GID{index, *(*[16]byte)(unsafe.Pointer(&g.raw)), GIDType(g.kind), int(g.ifindex)}, err
+}
+
+// PKey calls ibv_query_pkey, and returns the key in the host's byte order.
+func (c Context) PKey(port, index int) (uint16, error) {
+	key := C.weft_ibv_query_pkey(c.p, C.int(port), C.int(index))
+	return uint16(key), check("ibv_query_pkey", key)
 }
 
 // EventKind says what an asynchronous event has put out of order.

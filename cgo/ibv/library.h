@@ -15,7 +15,7 @@
 #define CALLS(X)                                                                                    \
 	X(get_device_list, "1.1") X(free_device_list, "1.1") X(get_device_name, "1.1")              \
 	X(open_device, "1.1") X(close_device, "1.1") X(query_device, "1.1") X(query_port, "1.1")    \
-	X(get_async_event, "1.1") X(ack_async_event, "1.1")                                         \
+	X(query_pkey, "1.1") X(get_async_event, "1.1") X(ack_async_event, "1.1")                    \
 	X(alloc_pd, "1.1") X(dealloc_pd, "1.1") X(reg_mr, "1.1") X(dereg_mr, "1.1")                 \
 	X(create_comp_channel, "1.0") X(destroy_comp_channel, "1.0")                                \
 	X(create_cq, "1.1") X(destroy_cq, "1.1") X(get_cq_event, "1.1") X(ack_cq_events, "1.1")     \

@@ -54,11 +54,12 @@ static int modify(struct ibv_qp *qp, struct ibv_qp_attr *a, int mask)
 	return code_to_errno(lib.modify_qp(qp, a, IBV_QP_STATE | mask));
 }
 
-int weft_ibv_to_init(struct ibv_qp *qp, int port)
+int weft_ibv_to_init(struct ibv_qp *qp, int port, int pkey_index)
 {
 	struct ibv_qp_attr a = {
 		.qp_state = IBV_QPS_INIT,
 		.port_num = port,
+		.pkey_index = pkey_index,
 		.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
 	};
 	return modify(qp, &a, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
@@ -73,12 +74,13 @@ int weft_ibv_to_rtr(struct ibv_qp *qp, const struct weft_ibv_path *path)
 		.rq_psn = path->psn,
 		.max_dest_rd_atomic = path->reads_in,
 		.min_rnr_timer = path->rnr_timer,
-		.ah_attr = {.dlid = path->lid, .port_num = path->port, .is_global = path->global},
+		.ah_attr = {.dlid = path->lid, .sl = path->service_level, .port_num = path->port, .is_global = path->global},
 	};
 	if (path->global) {
 		memcpy(a.ah_attr.grh.dgid.raw, path->gid, sizeof path->gid);
 		a.ah_attr.grh.sgid_index = path->gid_index;
 		a.ah_attr.grh.hop_limit = path->hop_limit;
+		a.ah_attr.grh.traffic_class = path->traffic_class;
 	}
 	return modify(qp, &a, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
 				      IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);

@@ -83,10 +83,10 @@ func (s SRQ) NewQP(cq CQ, depth, inline int) (QP, error) {
 // Close calls ibv_destroy_qp.
 func (q QP) Close() error { return check("ibv_destroy_qp", C.weft_ibv_destroy_qp(q.p)) }
 
-// Init calls ibv_modify_qp to bind q to a port, and lets its peer read and write
-// the regions that allow it.
-func (q QP) Init(port int) error {
-	return check("ibv_modify_qp to INIT", C.weft_ibv_to_init(q.p, C.int(port)))
+// Init calls ibv_modify_qp to bind q to a port and to one of its partition keys, and lets
+// its peer read and write the regions that allow it.
+func (q QP) Init(port, pkeyIndex int) error {
+	return check("ibv_modify_qp to INIT", C.weft_ibv_to_init(q.p, C.int(port), C.int(pkeyIndex)))
 }
 
 // Path leads to the other queue pair of a connection.
@@ -101,6 +101,9 @@ type Path struct {
 	QPN, PSN uint32
 	ReadsIn  int
 	RNRTimer int // min_rnr_timer's code
+
+	ServiceLevel int
+	TrafficClass int // It is sent only in a routing header.
 }
 
 // ReadyToReceive calls ibv_modify_qp to move q to RTR.
@@ -116,6 +119,9 @@ func (q QP) ReadyToReceive(p Path) error {
 		mtu:       C.int(p.MTU),
 		reads_in:  C.int(p.ReadsIn),
 		rnr_timer: C.int(p.RNRTimer),
+
+		service_level: C.int(p.ServiceLevel),
+		traffic_class: C.int(p.TrafficClass),
 	}
 	if p.Global {
 		path.global = 1

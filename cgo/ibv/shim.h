@@ -1,7 +1,7 @@
 // The part of libibverbs that Go calls. It uses nothing of verbs.h, so the Go
 // files build with or without that header.
 //
-// A function that returns int gives a count or zero, or else a negated errno.
+// A function that returns int gives a number or zero, or else a negated errno.
 #ifndef WEFT_IBV_SHIM_H
 #define WEFT_IBV_SHIM_H
 
@@ -31,7 +31,7 @@ struct weft_ibv_limits {
 struct weft_ibv_port {
 	const char *state;
 	uint32_t max_message;
-	int active, ethernet, needs_grh, lid, mtu, gids, width, speed;
+	int active, ethernet, needs_grh, lid, mtu, gids, pkeys, width, speed;
 };
 
 // Laid out as struct ibv_gid_entry, which headers before rdma-core 32 lack.
@@ -43,7 +43,7 @@ struct weft_ibv_gid {
 struct weft_ibv_path {
 	uint8_t gid[16];
 	uint32_t qpn, psn;
-	int port, lid, global, gid_index, hop_limit, mtu, reads_in, rnr_timer;
+	int port, lid, global, gid_index, hop_limit, mtu, reads_in, rnr_timer, service_level, traffic_class;
 };
 
 struct weft_ibv_work {
@@ -78,6 +78,7 @@ WEAK int weft_ibv_close(struct ibv_context *context);
 WEAK int weft_ibv_query_device(struct ibv_context *context, struct weft_ibv_limits *limits);
 WEAK int weft_ibv_query_port(struct ibv_context *context, int number, struct weft_ibv_port *port);
 WEAK int weft_ibv_query_gid(struct ibv_context *context, int port, int index, struct weft_ibv_gid *gid);
+WEAK int weft_ibv_query_pkey(struct ibv_context *context, int port, int index);
 WEAK int weft_ibv_async_fd(struct ibv_context *context);
 WEAK int weft_ibv_next_event(struct ibv_context *context, struct weft_ibv_event *event);
 
@@ -103,7 +104,7 @@ WEAK int weft_ibv_post_receives(struct ibv_srq *srq, const struct weft_ibv_work 
 WEAK int weft_ibv_create_qp(struct ibv_srq *srq, struct ibv_cq *cq, int depth, int *max_inline, struct ibv_qp **qp,
 			    uint32_t *qpn);
 WEAK int weft_ibv_destroy_qp(struct ibv_qp *qp);
-WEAK int weft_ibv_to_init(struct ibv_qp *qp, int port);
+WEAK int weft_ibv_to_init(struct ibv_qp *qp, int port, int pkey_index);
 WEAK int weft_ibv_to_rtr(struct ibv_qp *qp, const struct weft_ibv_path *path);
 WEAK int weft_ibv_to_rts(struct ibv_qp *qp, uint32_t psn, int timeout, int retries, int rnr_retries, int reads_out);
 WEAK int weft_ibv_to_error(struct ibv_qp *qp);

@@ -99,6 +99,23 @@ func countBetween(least, most int64) parser {
 	}
 }
 
+// codeBetween returns a parser of whole numbers from least to most, which are decimal, or
+// hexadecimal after 0x.
+func codeBetween(least, most int64) parser {
+	return func(text string) (int64, error) {
+		base := 10
+		digits, hex := strings.CutPrefix(normalize(text), "0x")
+		if hex {
+			base = 16
+		}
+		n, err := strconv.ParseInt(digits, base, 64)
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("%q is not a whole number from %d to %d, in decimal or after 0x in hexadecimal", text, least, most)
+		}
+		return n, nil
+	}
+}
+
 func parseSwitch(text string) (bool, error) {
 	switch normalize(text) {
 	case "1", "true", "yes", "on":

@@ -33,6 +33,8 @@ type Settings struct {
 	Protocol             string
 	EagerLimit, Fragment int64
 	VerbsPort, VerbsGID  int64
+	VerbsPKey, VerbsSL   int64
+	VerbsTrafficClass    int64
 	Trace                bool
 
 	// These stay text until a rendezvous reads them, since under a launcher they do not count.
@@ -79,6 +81,12 @@ var All = []Setting{
 		numberOrAuto(countBetween(1, 255), func(s *Settings) *int64 { return &s.VerbsPort })},
 	{"WEFT_VERBS_GID", Auto, "index in the port's GID table",
 		numberOrAuto(countBetween(0, 255), func(s *Settings) *int64 { return &s.VerbsGID })},
+	{"WEFT_VERBS_PKEY", Auto, "key of the InfiniBand partition, such as 0x8001",
+		numberOrAuto(codeBetween(1, 0xffff), func(s *Settings) *int64 { return &s.VerbsPKey })},
+	{"WEFT_VERBS_SL", "0", "InfiniBand service level",
+		number(codeBetween(0, 15), func(s *Settings) *int64 { return &s.VerbsSL })},
+	{"WEFT_VERBS_TRAFFIC_CLASS", "0", "RoCE traffic class: 4 times the DSCP, plus the ECN bits",
+		number(codeBetween(0, 255), func(s *Settings) *int64 { return &s.VerbsTrafficClass })},
 	{"WEFT_TRACE", "0", "1 logs every packet through log/slog",
 		func(s *Settings, value string) (err error) {
 			s.Trace, err = parseSwitch(value)

@@ -33,6 +33,18 @@ func TestDurationsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestCodesAsPeopleTypeThem(t *testing.T) {
+	for _, text := range []string{"106", "0106", "0x6a", " 0X006A\r\n"} {
+		s, err := Load([]Override{{"verbs_pkey", text}, {"verbs_traffic_class", text}})
+		require.NoError(t, err, text)
+		require.Equal(t, []int64{106, 106}, []int64{s.VerbsPKey, s.VerbsTrafficClass}, text)
+	}
+	for _, text := range []string{"0", "ffff", "0x", "0x10000", "1k"} {
+		_, err := Load([]Override{{"verbs_pkey", text}})
+		require.ErrorContains(t, err, `WEFT_VERBS_PKEY: "`+text+`" is not a whole number from 1 to 65535`)
+	}
+}
+
 func TestOverrideComesBeforeEnvironmentAndDefault(t *testing.T) {
 	t.Setenv("WEFT_CREDIT", " 8K ")
 	t.Setenv("WEFT_PROTOCOL", "eager")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -111,7 +110,10 @@ func (o *opener) fabricOptions() fabric.Options {
 
 func (o *opener) verbsOptions() verbs.Options {
 	s := o.Settings
-	return verbs.Options{Device: o.between.detail, Interface: s.Interface, Listener: o.listener, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID)}
+	return verbs.Options{
+		Device: o.between.detail, Interface: s.Interface, Listener: o.listener, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID),
+		PKey: uint16(max(s.VerbsPKey, 0)), ServiceLevel: int(s.VerbsSL), TrafficClass: int(s.VerbsTrafficClass),
+	}
 }
 
 // splitConfig describes a job on one host to a network link that must leave this namespace.
