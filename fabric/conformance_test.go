@@ -48,10 +48,11 @@ func eachTaggedProvider(t *testing.T, test func(t *testing.T, provider string)) 
 }
 
 // strictest makes a provider require all that any hardware does, with short messages and
-// queues, short keys, and no inject.
+// queues, short keys and tags, and no inject.
 func strictest(info *ofi.Info) {
 	info.Needs |= ofi.LocalRegions | ofi.VirtualAddress | ofi.ProviderKeys | ofi.EnabledRegions | ofi.AllocatedMemory
 	info.MaxMessage, info.Inject, info.Receives, info.KeyBytes = 8000, 0, 16, 4
+	info.TagFormat >>= 16
 }
 
 func linkOn(provider string, adjust func(*ofi.Info)) func(mtl.Config) (mtl.Link, error) {
@@ -70,7 +71,7 @@ func taggedOn(provider string, adjust func(*ofi.Info)) func(mtl.Config) (matchin
 		if err != nil {
 			return nil, err
 		}
-		return newTagged(e, portals.Bound{})
+		return newTagged(e, portals.Bound{}), nil
 	}
 }
 

@@ -5,6 +5,8 @@ package fabric
 import (
 	"errors"
 	"fmt"
+	"math"
+	"math/bits"
 	"math/rand/v2"
 	"sync"
 
@@ -39,6 +41,12 @@ type buffer struct {
 }
 
 const slabBuffers = 16
+
+// shortTag clears the bits of a tag, or of a mask, that the provider does not have: those
+// that are leading zeros in its format. cxi has 48 bits, and refuses a tag with more.
+func (d *device) shortTag(tag uint64) uint64 {
+	return tag & (math.MaxUint64 >> bits.LeadingZeros64(d.info.TagFormat))
+}
 
 func (d *device) newOp(o operation) ofi.Op {
 	d.operations = append(d.operations, o)

@@ -48,8 +48,8 @@ type Options struct {
 func Open(cfg mtl.Config, o Options) (mtl.Link, error) { return openLink(cfg, o) }
 
 // OpenTagged returns a transport in which the provider matches envelopes to the receives that
-// were posted in time. It is a [matching.Inspector]. A provider that cannot match a source or
-// take 64-bit tags, or that stalls behind unmatched messages, is refused.
+// were posted in time. It is a [matching.Inspector]. A provider that cannot match a source, or
+// that stalls behind unmatched messages, is refused.
 func OpenTagged(cfg mtl.Config, o Options) (matching.Transport, error) { return openTagged(cfg, o) }
 
 // Providers returns libfabric's version and the providers that [Open] can use on this

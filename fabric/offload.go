@@ -30,8 +30,9 @@ const (
 //
 // The provider's choice is right as long as it holds every receive older than the one
 // that it chose. That fails only while some receive is displaced: its slot was filled, yet
-// it is unanswered, because the frame was not from a peer, was out of order, or came from
-// a peer that has been dropped. The lists then match everything.
+// it is unanswered, because the frame was not from a peer, was out of order, came from a peer
+// that has been dropped, or fits only in the bits that the provider's tags have. The lists
+// then match everything.
 type matcher struct {
 	e       *endpoint
 	handler matching.Handler

@@ -135,6 +135,7 @@ func (p *port) post(f *frame) (taken bool) {
 	tag, tagged := uint64(0), false
 	if p.e.provider.Tagged {
 		tag, tagged = tagOf(b)
+		tag = dev.shortTag(tag)
 	}
 	switch {
 	case inject && tagged:

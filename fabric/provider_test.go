@@ -69,9 +69,7 @@ func TestTheDefaultReachesOtherHostsAndPrefersHardware(t *testing.T) {
 }
 
 func TestAProviderThatCannotServeIsRefused(t *testing.T) {
-	_, err := taggedOn("sockets", func(i *ofi.Info) { i.TagFormat >>= 16 })(alone)
-	require.ErrorContains(t, err, "fewer than 64 bits")
-	_, err = linkOn("sockets", func(i *ofi.Info) { i.MaxMessage = 100 })(alone)
+	_, err := linkOn("sockets", func(i *ofi.Info) { i.MaxMessage = 100 })(alone)
 	require.ErrorContains(t, err, "too short")
 }
 

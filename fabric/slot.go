@@ -44,7 +44,7 @@ func (p *slotPool) post(from ofi.Addr, tag, ignore uint64) *slot {
 		p.free = append(p.free, s)
 	}
 	s := p.free[len(p.free)-1]
-	taken, err := e.dev.RecvTagged(s.bytes, s.region, from, tag, ignore, s.op)
+	taken, err := e.dev.RecvTagged(s.bytes, s.region, from, e.dev.shortTag(tag), e.dev.shortTag(ignore), s.op)
 	if err != nil {
 		e.failAll(err)
 	}

@@ -3,8 +3,6 @@
 package fabric
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/weft-hpc/weft/internal/matching"
@@ -26,16 +24,11 @@ func openTagged(cfg mtl.Config, o Options) (matching.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newTagged(e, o.Bound)
+	return newTagged(e, o.Bound), nil
 }
 
-func newTagged(e *endpoint, bound portals.Bound) (matching.Transport, error) {
-	if format := e.dev.info.TagFormat; format>>63 == 0 { // leading zeros are bits that it ignores
-		err := fmt.Errorf("it cannot match for MPI, as its tags have fewer than 64 bits (format %#x); use fabric:%s, which needs no tags",
-			format, e.provider.name())
-		return nil, errors.Join(e.explain(err), e.Close())
-	}
-	return &tagged{endpoint: e, matcher: newMatcher(e, bound), routes: make(map[mtl.Peer]*route)}, nil
+func newTagged(e *endpoint, bound portals.Bound) *tagged {
+	return &tagged{endpoint: e, matcher: newMatcher(e, bound), routes: make(map[mtl.Peer]*route)}
 }
 
 // Name implements [mtl.Endpoint].

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/cgo/ofi"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -158,10 +159,24 @@ func TestAReceiveKeepsItsTurnWhenAnotherJobsMessageFillsItsSlot(t *testing.T) {
 
 // Receives are posted while envelopes are on their way, so the envelopes land in receives'
 // own slots, in catch-alls and in slots that are being canceled.
-func TestOrderHoldsWhereverEnvelopesLand(t *testing.T) {
+func TestOrderHoldsWhereverEnvelopesLand(t *testing.T) { checkOrder(t, nil) }
+
+// With tags of one bit, the provider takes the first and the third tag for the same.
+func TestOrderHoldsWhenTheProvidersTagsAreShort(t *testing.T) {
+	checkOrder(t, func(info *ofi.Info) { info.TagFormat = 1 })
+}
+
+func TestATagIsCutToTheProvidersBits(t *testing.T) {
+	for format, want := range map[uint64]uint64{0xaaaa_aaaa_aaaa_aaaa: math.MaxUint64, 0xaaaa_aaaa_aaaa: 1<<48 - 1, 0: 0} {
+		d := device{info: ofi.Info{TagFormat: format}}
+		require.Equal(t, want, d.shortTag(math.MaxUint64))
+	}
+}
+
+func checkOrder(t *testing.T, adjust func(*ofi.Info)) {
 	const n, tags = 6000, 3
 	eachTaggedProvider(t, func(t *testing.T, provider string) {
-		p := newPair(t, 0, taggedOn(provider, nil))
+		p := newPair(t, 0, taggedOn(provider, adjust))
 		route, random := p.openRoute(), rand.New(rand.NewPCG(1, 2))
 		var sent, posted [tags]int64
 		for len(p.b.matched) < n {
