@@ -52,8 +52,9 @@ func environment(size int, namespace string, lookup func(string) (string, bool))
 // With none, those providers' own default serves.
 func jobUUID(namespace string, lookup func(string) (string, bool)) (string, bool) {
 	flux, _ := lookup("FLUX_JOB_ID")
+	step, _ := lookup("PMI_JOBID") // Slurm's pmi2 names the job and the step here.
 	slurm, _ := lookup("SLURM_JOB_ID")
-	id := cmp.Or(namespace, flux, slurm)
+	id := cmp.Or(namespace, flux, step, slurm)
 	h := sha256.Sum256(fmt.Appendf(nil, "weft %d %s", os.Getuid(), id))
 	return fmt.Sprintf("%x-%x-%x-%x-%x", h[:4], h[4:6], h[6:8], h[8:10], h[10:16]), id != ""
 }

@@ -99,4 +99,8 @@ func TestTheUsersSettingsStandExceptTheRegistrationCache(t *testing.T) {
 	require.NotEqual(t, uuid("7"), uuid("8"))
 	step := with(2, map[string]string{"SLURM_JOB_ID": "7", "namespace": "slurm.pmix.7.1"})["FI_OPX_UUID"]
 	require.NotContains(t, []string{"", uuid("7")}, step)
+	pmi2 := func(step string) string {
+		return with(2, map[string]string{"SLURM_JOB_ID": "7", "PMI_JOBID": step})["FI_PSM3_UUID"]
+	}
+	require.NotEqual(t, pmi2("7.0"), pmi2("7.1"), "two steps of one job may run at once")
 }
