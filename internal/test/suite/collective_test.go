@@ -2,12 +2,32 @@ package suite_test
 
 import (
 	"context"
+	"crypto/subtle"
 
 	"github.com/weft-hpc/weft/mpi"
 )
 
 var collectiveScenarios = []scenario{
 	{name: "CollectivesGoOnBesideMessages", ranks: 4, run: collectivesGoOnBesideMessages},
+	{name: "CollectivesCarryShortAndLongData", ranks: 4, run: collectivesCarryShortAndLongData, only: config.unforced},
+}
+
+func collectivesCarryShortAndLongData(ctx context.Context, t *T, world *mpi.Comm) {
+	me, n := world.Rank(), world.Size()
+	for root, size := range []int{8, 300000} {
+		t.at("%d bytes", size)
+		mine, all, got, sum := payload(me, size), blank(n*size), blank(size), make([]byte, size)
+		t.ok(mpi.Allgather(ctx, world, all, mine))
+		for rank := range n {
+			t.same(payload(rank, size), all[rank*size:][:size])
+			subtle.XORBytes(sum, sum, payload(rank, size))
+		}
+		t.ok(mpi.Allreduce(ctx, world, got, mine, mpi.Xor))
+		t.same(sum, got)
+		copy(got, mine)
+		t.ok(world.Bcast(ctx, mpi.Slice(got), root))
+		t.same(payload(root, size), got)
+	}
 }
 
 // Two queues of collectives and the program's own messages use the links at once.

@@ -41,7 +41,7 @@ type scenario struct {
 func scenarios() []scenario {
 	return slices.Concat(orderScenarios, sizeScenarios, modeScenarios, requestScenarios, contextScenarios,
 		probeScenarios, datatypeScenarios, memoryScenarios, misuseScenarios, closeScenarios, statsScenarios, hostScenarios,
-		collectiveScenarios, windowScenarios)
+		collectiveScenarios, windowScenarios, windowRDMAScenarios)
 }
 
 func (s scenario) runsOn(c config) bool { return s.only == nil || s.only(c) }

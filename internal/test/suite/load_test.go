@@ -18,10 +18,13 @@ import (
 const floodSize = 1024
 
 // peakMiB returns the most memory that this process has held.
-func (t *T) peakMiB() int {
+func (t *T) peakMiB() int { return t.statusMiB("VmHWM") }
+
+// statusMiB returns one of the kernel's counts of this process's memory.
+func (t *T) statusMiB(name string) int {
 	status, err := os.ReadFile("/proc/self/status")
 	t.ok(err)
-	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
+	kib, err := strconv.Atoi(string(regexp.MustCompile(name + `:\s*(\d+)`).FindSubmatch(status)[1]))
 	t.ok(err)
 	return kib >> 10
 }
