@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// limitedJob runs two ranks, which share the limit, and sends 16 MiB twice.
+// limitedJob runs two ranks, which share the limit, and sends 4 MiB twice.
 func limitedJob(transport string, kib uint64) error {
 	if err := unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: kib << 10, Max: kib << 10}); err != nil {
 		return err
@@ -68,7 +68,7 @@ func limitedRank(ctx context.Context, opts ...mpi.Option) error {
 	}
 	world := job.World()
 	for round := range byte(2) {
-		want := bytes.Repeat([]byte{round, 1, 2, 3, 4, 5, 6}, 16<<20/7+1)
+		want := bytes.Repeat([]byte{round, 1, 2, 3, 4, 5, 6}, 4<<20/7+1)
 		got := make([]byte, len(want))
 		if world.Rank() == 0 {
 			err = world.Send(ctx, mpi.Slice(want), 1, 0)
@@ -108,6 +108,7 @@ func TestLittleLockedMemoryWorksOrNamesTheLimit(t *testing.T) {
 	}
 }
 
+// The two ranks' own buffers take more than 8 MiB of the limit.
 func TestAMessageTooLargeToLockIsCopiedWithOneWarning(t *testing.T) {
 	out := runLimited(t, "verbs", 12<<10)
 	require.Contains(t, out, delivered)

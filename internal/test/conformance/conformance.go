@@ -35,10 +35,17 @@ type rule struct {
 
 func run(t *testing.T, open opener, groups ...[]rule) {
 	for _, rules := range groups {
+		lacking := ""
 		for _, r := range rules {
 			t.Run(r.name, func(t *testing.T) {
+				if lacking != "" {
+					t.Skip(lacking)
+				}
 				j := newJob(t, open, r.ranks)
-				defer j.close()
+				defer func() {
+					lacking = j.lacking
+					j.close()
+				}()
 				r.check(j)
 			})
 		}

@@ -29,7 +29,7 @@ func twoInThree(index int) bool { return index%3 != 0 }
 func injecting(chosen func(index int) bool, check func(*job)) func(*job) {
 	return func(j *job) {
 		if a, b := j.pair(); injector(a.conn(b)) == nil {
-			j.Skip("the Conn is no Injector")
+			j.skipGroup("the Conn is no Injector")
 		}
 		j.injects = chosen
 		check(j)

@@ -25,6 +25,8 @@ type job struct {
 	onLookup func(address []byte) ([]byte, error)
 	// injects, if it is not nil, chooses by their index the packets that are sent by Inject.
 	injects func(index int) bool
+	// lacking says which optional interface the link was found not to have.
+	lacking string
 }
 
 // newJob opens size ranks. Each starts when it is first used or polled.
@@ -65,6 +67,12 @@ func (j *job) close() {
 	for _, r := range j.ranks {
 		r.close()
 	}
+}
+
+// skipGroup skips this rule and the rest of its group, for which no more jobs are opened.
+func (j *job) skipGroup(lacking string) {
+	j.lacking = lacking
+	j.Skip(lacking)
 }
 
 func (j *job) pair() (a, b *rank) { return j.ranks[0], j.ranks[1] }

@@ -36,7 +36,7 @@ type access func(a mtl.Accessor, b []byte, k mtl.Key, offset int, id mtl.ID) err
 func withPublisher(check func(j *job, origin, target *rank)) func(*job) {
 	return func(j *job) {
 		if j.ranks[0].publisher() == nil {
-			j.Skip("memory cannot be published")
+			j.skipGroup("memory cannot be published")
 		}
 		a, b := j.connectedPair()
 		if a.conn(b).Accessor() == nil || a.conn(b).Remote() == nil {

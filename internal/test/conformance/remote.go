@@ -51,7 +51,7 @@ func withRemote(check func(j *job, reader, owner *rank)) func(*job) {
 	return func(j *job) {
 		a, b := j.connectedPair()
 		if a.conn(b).Remote() == nil {
-			j.Skip("the peer's memory cannot be read")
+			j.skipGroup("the peer's memory cannot be read")
 		}
 		check(j, a, b)
 	}
