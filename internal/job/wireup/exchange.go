@@ -21,6 +21,9 @@ func (o *opener) describe() {
 	if network := o.networkEndpoint(); network != nil {
 		o.info.transport, o.info.network = network.Name(), string(network.Address())
 	}
+	if o.automatic { // Ranks may differ in their links until the trial is over.
+		o.info.transport, o.info.network = auto, string(o.listener.Address())
+	}
 	if o.choice.kind == auto && o.spansHosts() {
 		o.info.transport = besideShm + o.info.transport // also on a host that has one rank, and so no shm
 	}

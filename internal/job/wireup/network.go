@@ -2,10 +2,8 @@ package wireup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
-	"path/filepath"
 	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
@@ -29,6 +27,19 @@ func (o *opener) bind(cfg mtl.Config) (*mesh.Listener, error) {
 	return mesh.Bind(cfg, o.Settings.Interface, known)
 }
 
+// listen is bind for a listener that accepts peers at once.
+func (o *opener) listen(cfg mtl.Config) (*mesh.Listener, error) {
+	listener, err := o.bind(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := listener.Listen(); err != nil {
+		listener.Release()
+		return nil, err
+	}
+	return listener, nil
+}
+
 // networkEndpoint returns the open network link or tagged transport, or nil.
 func (o *opener) networkEndpoint() mtl.Endpoint {
 	if o.tagged != nil {
@@ -44,17 +55,15 @@ func (o *opener) openNetwork(cfg mtl.Config) (err error) {
 			return err
 		}
 	}
-	switch o.between.kind {
-	case tcpLink, tlsLink:
-		o.network, err = o.openTCP(cfg)
-	case fabricLink:
-		o.network, err = fabric.Open(cfg, o.fabricOptions())
-	case fabricTagged:
-		o.tagged, err = fabric.OpenTagged(cfg, o.fabricOptions())
-	case verbsLink:
-		o.network, err = verbs.Open(cfg, o.verbsOptions())
-	default:
-		o.network, err = o.openBestNetwork(cfg)
+	if o.between.kind == auto {
+		if o.network = o.openBest(cfg, o.listener); o.network != nil {
+			return nil
+		}
+	}
+	if o.between.kind == fabricTagged {
+		o.tagged, err = fabric.OpenTagged(cfg, o.fabricOptions(o.between.detail, o.listener))
+	} else {
+		o.network, err = o.openLink(o.between, cfg, o.listener)
 	}
 	if err != nil {
 		o.network, o.tagged = nil, nil
@@ -62,56 +71,27 @@ func (o *opener) openNetwork(cfg mtl.Config) (err error) {
 	return err
 }
 
-// rdmaLinks are libfabric's providers for networks that are faster than TCP.
-var rdmaLinks = []string{"fabric:cxi", "fabric:efa", "fabric:opx", "fabric:psm2", "fabric:verbs"}
-
-// hasRDMADevice asks the kernel, which spares most hosts the loading of C libraries.
-func hasRDMADevice() bool {
-	return slices.ContainsFunc([]string{"infiniband", "cxi"}, func(class string) bool {
-		devices, _ := filepath.Glob("/sys/class/" + class + "/*") // The pattern is well formed.
-		return len(devices) > 0
-	})
+func (o *opener) openRealLink(c choice, cfg mtl.Config, l *mesh.Listener) (mtl.Link, error) {
+	switch c.kind {
+	case fabricLink:
+		return fabric.Open(cfg, o.fabricOptions(c.detail, l))
+	case verbsLink:
+		return verbs.Open(cfg, o.verbsOptions(c.detail, l))
+	}
+	return tcp.Open(cfg, tcp.Options{Encrypt: c.kind == tlsLink, Interface: o.Settings.Interface, Listener: l})
 }
 
-// openBestNetwork prefers verbs, which has the fewest layers, and leaves other RDMA hardware
-// to libfabric. Without such hardware it uses tcp.
-func (o *opener) openBestNetwork(cfg mtl.Config) (mtl.Link, error) {
-	if !hasRDMADevice() {
-		return o.openTCP(cfg)
-	}
-	link, verbsErr := verbs.Open(cfg, o.verbsOptions())
-	if verbsErr == nil {
-		return link, nil
-	}
-	link, fabricErr := fabric.Open(cfg, o.fabricOptions())
-	if fabricErr == nil {
-		if slices.Contains(rdmaLinks, link.Name()) {
-			return link, nil
-		}
-		fabricErr = link.Close()
-	}
-	if o.Boot.Rank() == 0 {
-		o.Log.Warn("weft: this host's RDMA device cannot be used, so the job uses tcp; WEFT_NETWORK=tcp ends this warning",
-			"why", errors.Join(verbsErr, fabricErr))
-	}
-	return o.openTCP(cfg)
-}
-
-func (o *opener) openTCP(cfg mtl.Config) (mtl.Link, error) {
-	return tcp.Open(cfg, tcp.Options{Encrypt: o.between.kind == tlsLink, Interface: o.Settings.Interface, Listener: o.listener})
-}
-
-func (o *opener) fabricOptions() fabric.Options {
+func (o *opener) fabricOptions(provider string, l *mesh.Listener) fabric.Options {
 	return fabric.Options{
-		Bound: o.bound(), Provider: o.between.detail, Interface: o.Settings.Interface, Listener: o.listener,
+		Bound: o.bound(), Provider: provider, Interface: o.Settings.Interface, Listener: l,
 		LocalRank: slices.Index(o.Boot.Neighbors(), o.Boot.Rank()), Namespace: boot.Namespace(),
 	}
 }
 
-func (o *opener) verbsOptions() verbs.Options {
+func (o *opener) verbsOptions(device string, l *mesh.Listener) verbs.Options {
 	s := o.Settings
 	return verbs.Options{
-		Device: o.between.detail, Interface: s.Interface, Listener: o.listener, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID),
+		Device: device, Interface: s.Interface, Listener: l, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID),
 		PKey: uint16(max(s.VerbsPKey, 0)), ServiceLevel: int(s.VerbsSL), TrafficClass: int(s.VerbsTrafficClass),
 	}
 }
@@ -145,11 +125,17 @@ func (o *opener) joinNamespaces(ctx context.Context) error {
 	return o.openNetwork(o.splitConfig())
 }
 
-// useWorkingInterface moves the network link if its interface is not the one that reaches other
-// hosts. A provider over TCP is bound to one interface, and cannot try others for each peer.
-func (o *opener) useWorkingInterface(ctx context.Context) error {
+// joinHosts opens the network link if it had to wait for a trial. It moves one that is open if
+// its interface is not the one that reaches other hosts, since a provider over TCP is bound to
+// one interface, and cannot try others for each peer.
+func (o *opener) joinHosts(ctx context.Context) error {
+	if o.candidate != nil {
+		if err := o.tryCandidate(ctx); err != nil {
+			return err
+		}
+	}
 	changed, err := o.findRoute(ctx)
-	if err != nil || !changed {
+	if err != nil || !changed && o.networkEndpoint() != nil {
 		return err
 	}
 	return o.openNetwork(o.config(o.networkAddress))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
@@ -53,18 +54,30 @@ type opener struct {
 	local, network mtl.Link // network serves every peer that local does not
 	tagged         matching.Transport
 
+	hardware  hardware
+	openLink  func(choice, mtl.Config, *mesh.Listener) (mtl.Link, error)
+	automatic bool     // the job spans hosts, and nobody has named the link between them
+	candidate mtl.Link // the RDMA link that awaits its trial, or nil
+
 	listener *mesh.Listener // on the interfaces that lead out of this namespace, or nil
 	bindErr  error          // why a job on one host has no listener
 	mailbox  *mailbox       // nil unless a neighbor may be in another namespace
 }
 
 // Open is collective: it returns once every rank has published its addresses.
-func Open(ctx context.Context, r Request) (Opened, error) {
+func Open(ctx context.Context, r Request) (Opened, error) { return newOpener(r).open(ctx) }
+
+func newOpener(r Request) *opener {
 	here := r.Boot.Host(r.Boot.Rank())
 	o := &opener{
 		Request: r, info: newPeerInfo(), neighbors: r.Boot.Neighbors(), host: r.Boot.Host,
-		isLocal: func(rank int) bool { return r.Boot.Host(rank) == here },
+		isLocal: func(rank int) bool { return r.Boot.Host(rank) == here }, hardware: hardware{os.DirFS("/sys")},
 	}
+	o.openLink = o.openRealLink
+	return o
+}
+
+func (o *opener) open(ctx context.Context) (Opened, error) {
 	defer o.release()
 	err := o.openLinks()
 	if err == nil {
@@ -98,19 +111,23 @@ func (o *opener) openLinks() (err error) {
 		}
 	}
 	if o.spansHosts() {
-		if o.listener, err = o.bind(o.config(o.networkAddress)); err != nil {
-			return err
-		}
-		if err := o.listener.Listen(); err != nil {
+		if err := o.prepareForHosts(); err != nil {
 			return err
 		}
 	}
-	if o.spansHosts() || o.local == nil {
+	if o.candidate == nil && (o.spansHosts() || o.local == nil) {
 		if err := o.openNetwork(o.config(o.networkAddress)); err != nil {
 			return err
 		}
 	}
 	return o.prepareForNamespaces()
+}
+
+func (o *opener) prepareForHosts() (err error) {
+	if o.listener, err = o.listen(o.config(o.networkAddress)); err != nil || o.between.kind != auto {
+		return err
+	}
+	return o.openCandidate()
 }
 
 func (o *opener) openGivenLink() error {
@@ -172,7 +189,7 @@ func (o *opener) join(ctx context.Context) error {
 			return fmt.Errorf("this host's ranks are in several network namespaces: %w", err)
 		}
 	case o.spansHosts() && o.listener != nil:
-		return o.useWorkingInterface(ctx)
+		return o.joinHosts(ctx)
 	}
 	return nil
 }
@@ -181,6 +198,9 @@ func (o *opener) join(ctx context.Context) error {
 func (o *opener) release() {
 	if o.listener != nil {
 		o.listener.Release()
+	}
+	if o.candidate != nil {
+		o.candidate.Close()
 	}
 	if o.mailbox != nil {
 		o.mailbox.conn.Close()

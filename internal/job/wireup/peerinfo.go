@@ -22,6 +22,8 @@ type peerInfo struct {
 
 	local, network string // the addresses of its links
 	reserved       string // the address of its network link, should its host have several namespaces
+
+	candidateName, candidate string // the name and the address of the link that it offers for a trial
 }
 
 func newPeerInfo() peerInfo {
@@ -29,7 +31,10 @@ func newPeerInfo() peerInfo {
 }
 
 func (p *peerInfo) fields() []*string {
-	return []*string{&p.transport, &p.credit, &p.maxPending, &p.namespace, &p.mailbox, &p.local, &p.network, &p.reserved}
+	return []*string{
+		&p.transport, &p.credit, &p.maxPending, &p.namespace, &p.mailbox, &p.local, &p.network, &p.reserved,
+		&p.candidateName, &p.candidate,
+	}
 }
 
 func (p peerInfo) encode() []byte {
