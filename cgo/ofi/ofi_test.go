@@ -95,3 +95,21 @@ func TestLocalRegionsAreDemandedWhereTheProviderNeedsThem(t *testing.T) {
 	require.Equal(t, uint64(7), done[0].Token)
 	require.Equal(t, syscall.ECANCELED, done[0].Code)
 }
+
+// The runtime ends a program whose stack it moves while a pointer there holds a small number.
+func TestADescriptorMayBeASmallNumber(t *testing.T) {
+	b, e := mapped(t), openSockets(t, LocalRegions)
+	region, err := e.Register(b, Messages, 3)
+	require.NoError(t, err)
+	desc, err := e.descriptor(b, region, Messages)
+	require.NoError(t, err)
+	require.Positive(t, growStack(10000))
+	require.EqualValues(t, 3, desc, "sockets uses the key")
+}
+
+func growStack(depth int) int {
+	if depth == 0 {
+		return 0
+	}
+	return 1 + growStack(depth-1)
+}

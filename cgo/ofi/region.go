@@ -83,12 +83,12 @@ func (r *Region) Address(b []byte) uint64 {
 
 // descriptor returns fi_mr_desc where the provider wants it. A device given a wrong
 // one fails much later and says little, so it is checked here.
-func (e *Endpoint) descriptor(b []byte, r *Region, access Access) (unsafe.Pointer, error) {
+func (e *Endpoint) descriptor(b []byte, r *Region, access Access) (C.uintptr_t, error) {
 	switch {
 	case e.needs&LocalRegions == 0:
-		return nil, nil
+		return 0, nil
 	case r == nil || !r.Covers(b) || r.access&access == 0:
-		return nil, errUnregistered
+		return 0, errUnregistered
 	}
 	return r.c.desc, nil
 }

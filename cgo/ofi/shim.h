@@ -55,7 +55,7 @@ struct weft_ep {
 
 struct weft_mr {
 	struct fid_mr *mr;
-	void *desc;
+	uintptr_t desc; // Some providers put a small number here, which Go must not take for a pointer.
 	uint64_t key;
 	int rc;
 };
@@ -86,12 +86,12 @@ WEFT_OPTIONAL struct weft_mr weft_ofi_mr_enable(struct weft_ep *e, struct fid_mr
 WEFT_OPTIONAL int weft_ofi_mr_close(struct fid_mr *mr);
 WEFT_OPTIONAL int weft_ofi_inject(struct weft_ep *e, char *buf, size_t len, uint64_t to);
 WEFT_OPTIONAL int weft_ofi_tinject(struct weft_ep *e, char *buf, size_t len, uint64_t to, uint64_t tag);
-WEFT_OPTIONAL int weft_ofi_send(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t to, struct weft_op *op);
-WEFT_OPTIONAL int weft_ofi_tsend(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t to, uint64_t tag, struct weft_op *op);
-WEFT_OPTIONAL int weft_ofi_recv(struct weft_ep *e, char *buf, size_t len, void *desc, struct weft_op *op);
-WEFT_OPTIONAL int weft_ofi_trecv(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t tag, uint64_t ignore, struct weft_op *op);
-WEFT_OPTIONAL int weft_ofi_read(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t addr, uint64_t key, struct weft_op *op);
-WEFT_OPTIONAL int weft_ofi_write(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t to, uint64_t addr, uint64_t key, struct weft_op *op);
+WEFT_OPTIONAL int weft_ofi_send(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t to, struct weft_op *op);
+WEFT_OPTIONAL int weft_ofi_tsend(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t to, uint64_t tag, struct weft_op *op);
+WEFT_OPTIONAL int weft_ofi_recv(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, struct weft_op *op);
+WEFT_OPTIONAL int weft_ofi_trecv(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t from, uint64_t tag, uint64_t ignore, struct weft_op *op);
+WEFT_OPTIONAL int weft_ofi_read(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t from, uint64_t addr, uint64_t key, struct weft_op *op);
+WEFT_OPTIONAL int weft_ofi_write(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t to, uint64_t addr, uint64_t key, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_cancel(struct weft_ep *e, struct weft_op *op);
 WEFT_OPTIONAL int weft_ofi_trywait(struct weft_ep *e);
 

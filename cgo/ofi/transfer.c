@@ -24,7 +24,7 @@ int weft_ofi_insert(struct weft_ep *e, char *name, uint64_t *addr) {
 	return inserted == 0 ? -FI_EADDRNOTAVAIL : inserted;
 }
 
-static struct weft_mr describe(struct fid_mr *mr) { return (struct weft_mr){mr, fi_mr_desc(mr), fi_mr_key(mr), 0}; }
+static struct weft_mr describe(struct fid_mr *mr) { return (struct weft_mr){mr, (uintptr_t)fi_mr_desc(mr), fi_mr_key(mr), 0}; }
 
 struct weft_mr weft_ofi_mr_reg(struct weft_ep *e, char *buf, size_t len, unsigned access, uint64_t key) {
 	uint64_t flags = (access & WEFT_MESSAGES ? FI_SEND | FI_RECV : 0) | (access & WEFT_READ_INTO ? FI_READ : 0) |
@@ -51,38 +51,39 @@ int weft_ofi_tinject(struct weft_ep *e, char *buf, size_t len, uint64_t to, uint
 	return fi_tinject(e->ep, buf, len, to, tag);
 }
 
-int weft_ofi_send(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t to, struct weft_op *op) {
-	return fi_send(e->ep, buf, len, desc, to, op);
+int weft_ofi_send(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t to, struct weft_op *op) {
+	return fi_send(e->ep, buf, len, (void *)desc, to, op);
 }
 
-int weft_ofi_tsend(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t to, uint64_t tag, struct weft_op *op) {
-	return fi_tsend(e->ep, buf, len, desc, to, tag, op);
+int weft_ofi_tsend(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t to, uint64_t tag, struct weft_op *op) {
+	return fi_tsend(e->ep, buf, len, (void *)desc, to, tag, op);
 }
 
-int weft_ofi_recv(struct weft_ep *e, char *buf, size_t len, void *desc, struct weft_op *op) {
+int weft_ofi_recv(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, struct weft_op *op) {
 	op->buf = buf;
 	op->len = len;
-	op->desc = desc;
-	return fi_recv(e->ep, buf, len, desc, FI_ADDR_UNSPEC, op);
+	op->desc = (void *)desc;
+	return fi_recv(e->ep, buf, len, (void *)desc, FI_ADDR_UNSPEC, op);
 }
 
-int weft_ofi_trecv(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t tag, uint64_t ignore,
+int weft_ofi_trecv(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t from, uint64_t tag, uint64_t ignore,
 		   struct weft_op *op) {
-	return fi_trecv(e->ep, buf, len, desc, from, tag, ignore, op);
+	return fi_trecv(e->ep, buf, len, (void *)desc, from, tag, ignore, op);
 }
 
-int weft_ofi_read(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t from, uint64_t addr, uint64_t key,
+int weft_ofi_read(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t from, uint64_t addr, uint64_t key,
 		  struct weft_op *op) {
-	return fi_read(e->ep, buf, len, desc, from, addr, key, op);
+	return fi_read(e->ep, buf, len, (void *)desc, from, addr, key, op);
 }
 
 // The vectors may be on the stack, since the hints do not offer FI_ASYNC_IOV.
-int weft_ofi_write(struct weft_ep *e, char *buf, size_t len, void *desc, uint64_t to, uint64_t addr, uint64_t key,
+int weft_ofi_write(struct weft_ep *e, char *buf, size_t len, uintptr_t desc, uint64_t to, uint64_t addr, uint64_t key,
 		   struct weft_op *op) {
 	struct iovec local = {buf, len};
+	void *local_desc = (void *)desc;
 	struct fi_rma_iov remote = {.addr = addr, .len = len, .key = key};
 	struct fi_msg_rma msg = {
-		.msg_iov = &local, .desc = &desc, .iov_count = 1, .addr = to, .rma_iov = &remote, .rma_iov_count = 1, .context = op,
+		.msg_iov = &local, .desc = &local_desc, .iov_count = 1, .addr = to, .rma_iov = &remote, .rma_iov_count = 1, .context = op,
 	};
 	return fi_writemsg(e->ep, &msg, FI_COMPLETION | FI_DELIVERY_COMPLETE);
 }
