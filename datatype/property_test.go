@@ -135,6 +135,25 @@ func TestAnyCutsTransferWhatTheTypeMapSays(t *testing.T) {
 	})
 }
 
+func TestRunsFollowTheTypeMap(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m, count := models.Draw(t, "type"), rapid.IntRange(0, 3).Draw(t, "count")
+		var items model
+		items.place(m, count, 0)
+		var got []int
+		for at, size := range m.typ.Runs(count) {
+			require.Positive(t, size)
+			for i := range size {
+				got = append(got, at+i)
+			}
+		}
+		require.Equal(t, items.addresses(), got, m.typ)
+		for range m.typ.Runs(count) {
+			break // The runtime panics if the iterator goes on.
+		}
+	})
+}
+
 func TestBytesAnswersExactlyWhenContiguous(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f := newFixture(models.Draw(t, "type"), rapid.IntRange(0, 3).Draw(t, "count"))

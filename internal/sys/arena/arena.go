@@ -32,21 +32,27 @@ type addresses struct {
 	mu       sync.Mutex
 	free     []byte // This is the rest of the last chunk, and cannot be accessed.
 	reserved int64
+	givenUp  map[uintptr]int // This counts the bytes in each span that is given up in part.
 }
 
-var process addresses
+var process = addresses{givenUp: map[uintptr]int{}}
+
+// spanSize is the memory that one page of the page table maps. The kernel frees that page only
+// when one call replaces the whole span.
+var spanSize = os.Getpagesize() * (os.Getpagesize() / 8)
+
+func padded(size int) int { return size + -size&(os.Getpagesize()-1) }
 
 func (a *addresses) take(size int) ([]byte, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	padded := size + -size&(os.Getpagesize()-1)
-	if padded > len(a.free) {
-		if err := a.reserve(padded); err != nil {
+	if size > len(a.free) {
+		if err := a.reserve(padded(size)); err != nil {
 			return nil, fmt.Errorf("%w: no addresses are left for %d bytes: %w; reuse windows, as each takes addresses for good", errs.ErrNoBuffer, size, err)
 		}
 	}
 	taken := a.free[:size:size]
-	a.free = a.free[padded:]
+	a.free = a.free[padded(size):]
 	return taken, nil
 }
 
@@ -70,6 +76,22 @@ func (a *addresses) reserve(size int) error {
 	a.free = unsafe.Slice((*byte)(chunk), length)
 	a.reserved += int64(length)
 	return nil
+}
+
+// giveUp returns a range together with the rest of each span that it was the last to use.
+func (a *addresses) giveUp(r Range) Range {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	first := unsafe.Pointer(&r[0])
+	start, end, size := 0, padded(len(r)), padded(len(r))
+	for at := -int(uintptr(first) % uintptr(spanSize)); at < size; at += spanSize {
+		span := uintptr(first) + uintptr(at)
+		if a.givenUp[span] += min(at+spanSize, size) - max(at, 0); a.givenUp[span] == spanSize {
+			delete(a.givenUp, span)
+			start, end = min(start, at), max(end, at+spanSize)
+		}
+	}
+	return unsafe.Slice((*byte)(unsafe.Add(first, start)), end-start)
 }
 
 // Range is memory that [Map] or [MapFile] has returned.
@@ -100,7 +122,8 @@ func (r Range) replace(fd, flags int) error {
 // Bytes returns the memory.
 func (r Range) Bytes() []byte { return r }
 
-// Detach gives the memory back to the system. The range then holds zeros, and stays usable.
+// Detach gives the memory back to the system. It is called once. The range stays usable, but may
+// turn to zeros at any time.
 func (r Range) Detach() {
-	_ = r.replace(-1, anonymous) // It fails only if the kernel is out of memory or mappings, and nothing can mend that.
+	_ = process.giveUp(r).replace(-1, anonymous) // It fails only if the kernel is out of memory or mappings, and nothing can mend that.
 }

@@ -28,20 +28,22 @@ const (
 
 // programs are the scenarios that need a process for each rank.
 var programs = map[string]body{
-	"leave early":    leaveEarly,
-	"survive":        surviveKilledPeers,
-	"die in sums":    dieAmongSums,
-	"stop":           stopPeers,
-	"compute":        computeMeanwhile,
-	"flood":          flood,
-	"reuse":          reusedAddressesCarryNewData,
-	"all with all":   exchangeAllWithAll,
-	"barriers":       manyBarriers,
-	"idle":           idleInRecv,
-	"signals":        exchangeUnderSignals,
-	"spawn":          spawnChildren,
-	"alone":          checkJobOfOne,
-	"one large send": oneLargeSend,
+	"leave early":     leaveEarly,
+	"survive":         surviveKilledPeers,
+	"die in sums":     dieAmongSums,
+	"die in a window": dieInAWindow,
+	"many windows":    makeManyWindows,
+	"stop":            stopPeers,
+	"compute":         computeMeanwhile,
+	"flood":           flood,
+	"reuse":           reusedAddressesCarryNewData,
+	"all with all":    exchangeAllWithAll,
+	"barriers":        manyBarriers,
+	"idle":            idleInRecv,
+	"signals":         exchangeUnderSignals,
+	"spawn":           spawnChildren,
+	"alone":           checkJobOfOne,
+	"one large send":  oneLargeSend,
 }
 
 func TestMain(m *testing.M) {

@@ -17,7 +17,9 @@ var windowScenarios = slices.Concat([]scenario{
 	onWindows("ViewsHonorBothLayouts", 2, windowViewsHonorBothLayouts),
 	onWindows("NoticesFollowTheirData", 3, windowNoticesFollowTheirData),
 	onWindows("CloseCompletesOperations", 2, windowCloseCompletesOperations),
-}, windowAtomicScenarios, windowLockScenarios)
+	{name: "WindowTargetNeedNotCallAnything", ranks: 2, run: windowTargetNeedNotCallAnything, own: settings{}, only: config.unforced},
+	windowHistoryScenario,
+}, windowAtomicScenarios, windowLockScenarios, windowMisuseScenarios, windowCostScenarios)
 
 // A windowKind is one of the two ways to make a window. On one host, the ranks reach an allocated
 // one by loads and stores, and a lent one by packets.
@@ -232,4 +234,30 @@ func windowCloseCompletesOperations(ctx context.Context, t *T, kind windowKind) 
 	require.Nil(t, w.Local())
 	t.barrier()
 	overwrite(part) // An old slice must not fault.
+}
+
+// Rank 1 waits on a channel, and so calls nothing, until rank 0 has done with its part.
+func windowTargetNeedNotCallAnything(ctx context.Context, t *T, world *mpi.Comm) {
+	const size = 300000
+	for _, kind := range t.windowKinds() {
+		w := openWindow[byte](t, kind, size+1)
+		if t.barrier(); world.Rank() == 1 {
+			select {
+			case <-t.sideChannel:
+			case <-ctx.Done():
+			}
+		} else {
+			pause() // The target's link falls asleep.
+			in := make([]byte, size)
+			t.ok(w.Lock(ctx, 1))
+			t.ok(w.Put(payload(0, size), 1, 1))
+			t.ok(w.Unlock(ctx, 1))
+			t.ok(w.Get(in, 1, 1))
+			require.Zero(t, fetchAndOp(t, w, 1, 1, 0, mpi.AtomicSum))
+			t.ok(w.Flush(ctx, 1))
+			t.same(payload(0, size), in)
+			t.sideChannel <- struct{}{}
+		}
+		t.ok(w.Close(ctx))
+	}
 }

@@ -16,6 +16,7 @@ var windowLockScenarios = []scenario{
 	onWindows("ReadersShareALock", 3, windowReadersShareALock),
 	onWindows("WaitsObeyTheirContext", 3, windowWaitsObeyTheirContext),
 	onWindows("CloseReleasesLocksAndEndsWaits", 3, windowCloseReleasesLocksAndEndsWaits),
+	{name: "WindowHangReportNamesTheHolderOfALock", ranks: 3, run: windowHangReportNamesTheHolderOfALock, own: settings{}, only: config.unforced},
 }
 
 func windowReadLockSeesWhatTheWriterPut(ctx context.Context, t *T, kind windowKind) {
@@ -138,4 +139,30 @@ func windowCloseReleasesLocksAndEndsWaits(ctx context.Context, t *T, kind window
 	t.ok(w.Lock(ctx, 0))
 	require.Equal(t, 7, fetchAndOp(t, w, 0, 0, 0, mpi.AtomicLoad))
 	t.ok(w.Close(ctx))
+}
+
+// Rank 2 holds rank 0's lock until rank 1's report has named it.
+func windowHangReportNamesTheHolderOfALock(ctx context.Context, t *T, world *mpi.Comm) {
+	for _, kind := range t.windowKinds() {
+		w, me := openWindow[int](t, kind, 1), world.Rank()
+		if me == 2 {
+			t.ok(w.RLock(ctx, 0))
+		}
+		t.barrier()
+		switch me {
+		case 1:
+			inParallel(2, func(i int) {
+				if i == 0 {
+					t.ok(w.Lock(ctx, 0))
+					return
+				}
+				t.awaitReport("wait for rank 2 to release the lock that it holds on rank 0")
+				t.send(2, 0, 0, 0)
+			})
+		case 2:
+			t.expect(1, 0, 0, 0)
+			t.ok(w.RUnlock(ctx, 0))
+		}
+		t.ok(w.Close(ctx))
+	}
 }
