@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -67,6 +67,8 @@ func TestOutputHasOSUsShape(t *testing.T) {
 		next     = "                 N"
 		overlap  = overall + datatype + "# Size           Overall(us)       Compute(us)    Pure Comm.(us)        Overlap(%)\n" + row + next + next + next
 		bw       = datatype + "# Size      Bandwidth (MB/s)\n" + row
+		window   = "# Window creation: MPI_Win_allocate\n# Synchronization: MPI_Win_flush\n"
+		oneSided = window + datatype + "# Size          Latency (us)\n"
 	)
 	eight := Options{Sizes: "8:8"}
 	covered := map[string]bool{}
@@ -96,6 +98,13 @@ func TestOutputHasOSUsShape(t *testing.T) {
 		{"ibcast", "Non-Blocking Broadcast Latency", eight, overlap},
 		{"iallreduce", "Non-blocking Allreduce Latency", eight, overlap},
 		{"ialltoall", "Non-blocking All-to-All Latency", eight, overlap},
+		{"put_latency", "_Put Latency", eight, oneSided + row},
+		{"get_latency", "_Get latency", eight, oneSided + row},
+		{"put_bw", "_Put Bandwidth", eight, window + bw},
+		{"get_bw", "_Get Bandwidth", eight, window + bw},
+		{"acc_latency", "_Accumulate latency", eight, oneSided + row},
+		{"fop_latency", "_Fetch_and_op latency", Options{}, oneSided + "1" + row[1:]},
+		{"cas_latency", "_Compare_and_swap latency", eight, "# No effect on cas_latency: -m\n" + oneSided + "1" + row[1:]},
 
 		{"latency", "Latency", Options{Sizes: "8:8", Window: "2", Full: true}, "# No effect on latency: -W -f\n" + latency},
 		{"iallreduce", "Non-blocking Allreduce Latency", Options{Sizes: "8:8", Full: true, Validate: true}, overall + datatype +
@@ -113,18 +122,18 @@ func TestOutputHasOSUsShape(t *testing.T) {
 	} {
 		covered[c.name] = true
 		t.Run(c.name, func(t *testing.T) {
-			want := "# OSU MPI " + c.title + " Test v7.4\n# This is weft's implementation, on transport T\n" + c.rest + "\n"
+			want := strings.Replace("# OSU MPI "+c.title, " _", "_", 1) + " Test v7.4\n# This is weft's implementation, on transport T\n" + c.rest + "\n"
 			assert.Equal(t, want, shape(output(t, newShortBenchmark(t, "osu_"+c.name, c.options), 2)))
 		})
 	}
 	assert.Len(t, covered, len(Names()))
 }
 
-// withData lists the benchmarks that move data, each with the most ranks it is tested on.
+// withData lists the benchmarks that move data of any size, each with the most ranks it is tested on.
 func withData() map[*kind]int {
 	ranks := map[*kind]int{}
 	for _, k := range kinds {
-		for n := 2; n <= 5 && k.movesData(); n++ {
+		for n := 2; n <= 5 && k.hasSizes(); n++ {
 			if k.ranks.allows(n) {
 				ranks[k] = n
 			}
@@ -149,6 +158,11 @@ func corruptLastMessage(b *Benchmark, damage func(now, before []byte)) {
 	k.workers = func(s setup) []*worker {
 		workers := honest(s)
 		for _, p := range workers {
+			if step := p.step; b.isOneSided() { // The target's step would end before the data has come.
+				p.step = func(ctx context.Context, iteration int) error {
+					return errors.Join(step(ctx, iteration), s.world.Barrier(ctx))
+				}
+			}
 			if step := p.step; len(p.receives) > 0 && s.size == 256 {
 				data, before := p.receives[len(p.receives)-1].data, make([]byte, s.size)
 				p.step = func(ctx context.Context, iteration int) error {
@@ -294,8 +308,8 @@ func TestTheWrongNumberOfRanksIsAnErrorOnEveryRank(t *testing.T) {
 }
 
 func TestSizesBeyondMemoryAreRefusedBeforeAnyRuns(t *testing.T) {
-	for _, name := range slices.DeleteFunc(Names(), func(name string) bool { return strings.HasSuffix(name, "barrier") }) {
-		text, errs := run(t, newShortBenchmark(t, name, Options{Sizes: "32T"}), 2)
+	for k := range withData() {
+		text, errs := run(t, newShortBenchmark(t, k.name, Options{Sizes: "32T"}), 2)
 		assert.Empty(t, text)
 		assert.ErrorContains(t, errs[0], "too large for memory")
 	}

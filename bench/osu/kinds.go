@@ -35,6 +35,7 @@ var (
 	latencies   = &family{4 << 20, counts{100, 10000}, counts{10, 1000}}
 	bandwidths  = &family{4 << 20, counts{10, 100}, counts{2, 20}}
 	collectives = &family{1 << 20, counts{100, 1000}, counts{10, 100}}
+	oneElement  = new(*latencies)   // the atomics that fetch, which have no sizes
 	overlapped  = new(*collectives) // the nonblocking collectives
 )
 
@@ -58,7 +59,22 @@ var (
 
 func (k *kind) movesData() bool { return k != barrierKind && k != ibarrierKind }
 
-var kinds = []*kind{
+func (k *kind) hasSizes() bool { return k.movesData() && k.family != oneElement }
+
+// The titles of the one-sided benchmarks go on from "MPI" with no space.
+var oneSidedKinds = []*kind{
+	{"put_latency", "_Put Latency", latencies, two, 1, put, perSlot(2)},
+	{"get_latency", "_Get latency", latencies, two, 1, get, perSlot(2)},
+	{"put_bw", "_Put Bandwidth", bandwidths, two, 1, put, perSlot(2)},
+	{"get_bw", "_Get Bandwidth", bandwidths, two, 1, get, perSlot(2)},
+	{"acc_latency", "_Accumulate latency", latencies, two, 1, accumulate, perSlot(2)},
+	{"fop_latency", "_Fetch_and_op latency", oneElement, two, 1, fetchAndOp, perSlot(2)},
+	{"cas_latency", "_Compare_and_swap latency", oneElement, two, 1, compareAndSwap, perSlot(3)},
+}
+
+func (k *kind) isOneSided() bool { return strings.HasPrefix(k.title, "_") }
+
+var kinds = append([]*kind{
 	{"latency", "Latency", latencies, two, 2, pingPong, perSlot(2)},
 	{"bw", "Bandwidth", bandwidths, two, 1, oneWay, perSlot(1)},
 	{"bibw", "Bi-Directional Bandwidth", bandwidths, two, 2, bothWays, perSlot(2)},
@@ -78,7 +94,7 @@ var kinds = []*kind{
 	{"ibcast", "Non-Blocking Broadcast Latency", overlapped, several, 1, ibcast, perRank(0, 1)},
 	{"iallreduce", "Non-blocking Allreduce Latency", overlapped, several, 1, iallreduce, perRank(0, 3)},
 	{"ialltoall", "Non-blocking All-to-All Latency", overlapped, several, 1, ialltoall, perRank(2, 0)},
-}
+}, oneSidedKinds...)
 
 func perSlot(n int) func(*plan, int) int {
 	return func(p *plan, _ int) int { return n * p.slots }

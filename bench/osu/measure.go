@@ -2,6 +2,7 @@ package osu
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"slices"
 	"sync"
@@ -50,11 +51,18 @@ type row struct {
 	overlap          *overlapRow // only for a nonblocking collective
 }
 
-func (b *Benchmark) measure(ctx context.Context, world *mpi.Comm, size int) (row, error) {
+func (b *Benchmark) measure(ctx context.Context, world *mpi.Comm, size int) (r row, err error) {
 	runtime.GC() // The previous size's buffers must make room for these.
-	workers := b.workers(setup{world, &b.plan, size})
+	s := setup{world: world, plan: &b.plan, size: size}
+	if b.isOneSided() {
+		if err := s.openWindow(ctx); err != nil {
+			return row{}, err
+		}
+		defer func() { err = errors.Join(err, s.memory.Close(ctx)) }()
+	}
+	workers := b.workers(s)
 	runtime.GC() // No collection may be under way during the timing.
-	r, err := b.measureWorkers(ctx, world, workers, size)
+	r, err = b.measureWorkers(ctx, world, workers, size)
 	if err != nil || b.family != overlapped {
 		return r, err
 	}
@@ -150,12 +158,13 @@ func (b *Benchmark) runIteration(ctx context.Context, p *worker, iteration int) 
 	return nil
 }
 
+// prepare writes the sends last, since the target of an atomic has one buffer for both.
 func (p *worker) prepare(iteration int) {
-	for _, out := range p.sends {
-		out.write(iteration)
-	}
 	for _, in := range p.receives {
 		in.invalidate(iteration)
+	}
+	for _, out := range p.sends {
+		out.write(iteration)
 	}
 }
 

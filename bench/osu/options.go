@@ -18,6 +18,8 @@ type Options struct {
 	Window     string   // -W: messages in flight
 	Buffers    string   // -b: single, or multiple for one per message in flight
 	Threads    string   // -t: [SENDERS:]RECEIVERS
+	Creation   string   // -w: how a one-sided benchmark makes its window
+	Sync       string   // -s: how it completes its operations
 	Memory     []string // the trailing arguments, such as H H
 	Validate   bool     // -c
 	Full       bool     // -f: add the fastest and slowest rank of a collective
@@ -40,6 +42,8 @@ type plan struct {
 	window             int
 	slots              int // distinct buffers in a window
 	senders, receivers int
+	lent               bool // A one-sided benchmark uses WindowOver.
+	sync               syncOption
 	validate           bool
 	full, tails, json  bool
 	ignored            []string // flags that mean nothing to this benchmark
@@ -48,7 +52,7 @@ type plan struct {
 func (o Options) resolve(k *kind) (plan, error) {
 	p := plan{validate: o.Validate, full: o.Full && k.isCollective(), tails: o.Tails, json: o.JSON, ignored: o.ignoredBy(k)}
 	var multiple bool
-	var errs [7]error
+	var errs [9]error
 	p.sizes, errs[0] = parseSizes(o.Sizes, k.maxSize)
 	p.requested.timed, errs[1] = parseCount("-i", o.Iterations, unset, 1, maxIterations)
 	p.requested.warmup, errs[2] = parseCount("-x", o.Warmup, unset, 0, maxIterations)
@@ -56,13 +60,17 @@ func (o Options) resolve(k *kind) (plan, error) {
 	p.senders, p.receivers, errs[4] = parseThreads(o.Threads)
 	multiple, errs[5] = parseBuffers(o.Buffers)
 	errs[6] = checkMemory(o.Memory)
+	p.lent, errs[7] = parseCreation(o.Creation)
+	p.sync, errs[8] = parseSync(o.Sync)
 
-	// Messages that overwrite each other could not be validated.
-	if p.slots = 1; k.family == bandwidths && (multiple || o.Validate) {
+	// Messages that overwrite each other could not be validated. OSU's puts and gets never do.
+	if p.slots = 1; k.family == bandwidths && (multiple || o.Validate || k.isOneSided()) {
 		p.slots = p.window
 	}
 	if !k.movesData() {
 		p.sizes, p.validate = []int{0}, false
+	} else if !k.hasSizes() {
+		p.sizes = []int{1}
 	}
 	return p, errors.Join(errs[:]...)
 }
@@ -76,10 +84,12 @@ func (o Options) ignoredBy(k *kind) []string {
 			flags = append(flags, flag)
 		}
 	}
-	note("-m", o.Sizes != "", k.movesData())
+	note("-m", o.Sizes != "", k.hasSizes())
 	note("-c", o.Validate, k.movesData())
 	note("-W", o.Window != "", k.family == bandwidths)
-	note("-b", o.Buffers != "", k.family == bandwidths)
+	note("-b", o.Buffers != "", k.family == bandwidths && !k.isOneSided())
+	note("-w", o.Creation != "", k.isOneSided())
+	note("-s", o.Sync != "", k.isOneSided())
 	note("-f", o.Full, k.isCollective())
 	note("-t", o.Threads != "", k == threaded)
 	return flags

@@ -10,7 +10,8 @@ import (
 type setup struct {
 	world *mpi.Comm
 	*plan
-	size int
+	size   int
+	memory *mpi.Window[byte] // It is nil unless the benchmark is one-sided.
 }
 
 // partner pairs each rank of the job's first half, which initiates, with one of the

@@ -33,6 +33,9 @@ type cell struct {
 // cells lays a row out in OSU's order, without the size.
 func (b *Benchmark) cells(r row) []cell {
 	cells := []cell{{"Avg Latency(us)", "latency_us", r.mean}}
+	if b.isOneSided() {
+		cells[0].heading = "Latency (us)"
+	}
 	tailHeading, tailKey := "P%d Tail Lat(us)", "p%d_us"
 	if b.family == bandwidths {
 		cells = []cell{{"Bandwidth (MB/s)", "mb_per_s", r.mean}}
@@ -72,7 +75,7 @@ type table struct {
 func (t *table) begin() error {
 	b := t.b
 	lines := []string{
-		fmt.Sprintf("# OSU MPI %s Test v%s", b.title, osuVersion),
+		strings.Replace(fmt.Sprintf("# OSU MPI %s Test v%s", b.title, osuVersion), " _", "_", 1),
 		"# This is weft's implementation, on transport " + t.world.Job().Transport(),
 	}
 	if len(b.ignored) > 0 {
@@ -83,6 +86,9 @@ func (t *table) begin() error {
 		lines = append(lines, fmt.Sprintf("# [ pairs: %d ] [ window size: %d ]", t.world.Size()/2, b.window))
 	case threaded:
 		lines = append(lines, fmt.Sprint("# Number of Sender threads: ", b.senders), fmt.Sprint("# Number of Receiver threads: ", b.receivers))
+	}
+	if b.isOneSided() {
+		lines = append(lines, "# Window creation: "+b.creation(), "# Synchronization: "+b.sync.String())
 	}
 	if b.family == overlapped {
 		lines = append(lines, "# Overall = Coll. Init + Compute + MPI_Test + MPI_Wait", "")
@@ -133,6 +139,8 @@ type document struct {
 	Window    int              `json:"window,omitempty"`
 	Senders   int              `json:"sender_threads,omitempty"`
 	Receivers int              `json:"receiver_threads,omitempty"`
+	Creation  string           `json:"window_creation,omitempty"`
+	Sync      string           `json:"synchronization,omitempty"`
 	Ignored   []string         `json:"ignored_flags,omitempty"`
 	Results   []map[string]any `json:"results"`
 }
@@ -140,6 +148,9 @@ type document struct {
 func (d *document) begin() error {
 	if d.b.family == bandwidths {
 		d.Window = d.b.window
+	}
+	if d.b.isOneSided() {
+		d.Creation, d.Sync = d.b.creation(), d.b.sync.String()
 	}
 	if d.b.kind == threaded {
 		d.Senders, d.Receivers = d.b.senders, d.b.receivers

@@ -24,6 +24,8 @@ this host.
   Collectives:   barrier, bcast, reduce, allreduce, allgather, alltoall,
                  gather, scatter, reduce_scatter
   Nonblocking:   ibarrier, ibcast, iallreduce, ialltoall
+  One-sided:     put_latency, get_latency, put_bw, get_bw, acc_latency,
+                 fop_latency, cas_latency
 
 Each name also works with the prefix osu_.`
 
@@ -67,12 +69,16 @@ func benchCommand() *cobra.Command {
 	flags.StringVarP(&o.Window, "window-size", "W", "", "bandwidth: keep `N` messages in flight (default 64)")
 	flags.StringVarP(&o.Buffers, "buffer-num", "b", "", "bandwidth: `single|multiple` buffers in a window (default single)")
 	flags.StringVarP(&o.Threads, "threads", "t", "", "latency_mt: goroutines on each rank, as `[SEND:]RECV` (default 1:2)")
+	flags.StringVarP(&o.Creation, "win-options", "w", "", "one-sided: `allocate|create` the window (default allocate)")
+	flags.StringVarP(&o.Sync, "sync-option", "s", "", "one-sided: complete operations by `flush|lock|fence` (default flush)")
 	flags.BoolVarP(&o.Validate, "validation", "c", false, "send new data each time and check it; a failure exits non-zero")
 	flags.BoolVarP(&o.Full, "full", "f", false, "collectives: add the fastest and the slowest rank")
 	flags.BoolVarP(&o.Tails, "tail-lat", "z", false, "add the 50th, 90th and 99th percentile")
 	flags.BoolVar(&o.JSON, "json", false, "write JSON instead of OSU's table")
 	addTransportFlag(cmd, &transport)
 	setCompletions(cmd, "buffer-num", "single", "multiple")
+	setCompletions(cmd, "win-options", "allocate", "create")
+	setCompletions(cmd, "sync-option", "flush", "lock", "fence")
 	return cmd
 }
 
