@@ -44,6 +44,6 @@ type Entry struct {
 	Blocked    bool // a call waits for it
 	Deadline   bool // the context of that call has a deadline
 	// Window, if set, says that this is a wait in a window, and what Peer is to do, as in
-	// "to unlock rank 2's part". Comm then names the window.
+	// "to call PutNotify". Comm then names the window.
 	Window string
 }
