@@ -118,7 +118,7 @@ func (w *Window) serveLock(origin int, r *record) error {
 	q, fits := w.editLock(w.own()), true
 	switch e := &q.entries[origin]; r.kind {
 	case lock:
-		if fits = e.wants == noMode && e.lockEntry.answer.Load() == 0; fits {
+		if fits = e.wants == noMode && e.answer.Load() == 0; fits {
 			q.request(origin, m)
 		}
 	case withdraw:

@@ -14,13 +14,6 @@ import (
 	"github.com/weft-hpc/weft/mtl/mtltest"
 )
 
-// lost requires that err is the loss of a rank.
-func (t *T) lost(err error, rank int) {
-	var e *mpi.PeerError
-	require.ErrorAs(t, err, &e)
-	require.Equal(t, rank, e.Rank)
-}
-
 func TestAKilledRankFailsTheWaitsForItsPartAndItsLock(t *testing.T) {
 	onEach(t, func(t *testing.T, transport string) {
 		o := processJob{program: "die in a window", transport: transport, ranks: 3, keepGoing: true}.try(t)
@@ -41,17 +34,22 @@ func dieInAWindow(ctx context.Context, t *T, world *mpi.Comm) {
 			t.ok(w.Flush(ctx, 0))
 		}
 	}
+	lost := func(err error) {
+		var e *mpi.PeerError
+		require.ErrorAs(t, err, &e)
+		require.Equal(t, victim, e.Rank)
+	}
 	other := 1 - world.Rank()
 	t.barrier()
 	inParallel(3, func(i int) {
-		t.lost([]func(context.Context, int) error{w.Lock, w.RLock, w.WaitNotify}[i](ctx, i/2*victim), victim)
+		lost([]func(context.Context, int) error{w.Lock, w.RLock, w.WaitNotify}[i](ctx, i/2*victim))
 	})
-	t.lost(w.Lock(ctx, 0), victim)
+	lost(w.Lock(ctx, 0))
 	for _, call := range transfersOf(w) {
-		t.lost(call(make([]int32, 1), victim, 0), victim)
+		lost(call(make([]int32, 1), victim, 0))
 	}
 	for _, name := range []string{"Flush", "Lock", "FetchAndOp"} {
-		t.lost(waitsOf(w, 0)[name](ctx, victim), victim)
+		lost(waitsOf(w, 0)[name](ctx, victim))
 	}
 	meet := func() { t.ok(errOf(world.Sendrecv(ctx, mpi.Join(), other, 0, mpi.Join(), other, 0))) }
 	t.ok(w.Lock(ctx, 1))
@@ -61,7 +59,7 @@ func dieInAWindow(ctx context.Context, t *T, world *mpi.Comm) {
 	require.EqualValues(t, 2, fetchAndOp(t, w, 0, 0, 0, mpi.AtomicLoad))
 	meet()
 	part := w.Local()
-	t.lost(w.Close(ctx), victim)
+	lost(w.Close(ctx))
 	clear(part) // It must not fault.
 	meet()
 	_ = t.close() // It reports the loss again.
