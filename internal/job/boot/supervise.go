@@ -17,7 +17,8 @@ import (
 // another rank has failed, and explains a hang on SIGQUIT.
 
 const (
-	// exitDelay lets a program report the error that another rank's failure has given it.
+	// exitDelay lets a program report the error that another rank's failure has given it, or
+	// one of its own that may have been the cause.
 	exitDelay = 200 * time.Millisecond
 	// outcomeTimeout bounds the wait of a rank that aborts, should others stall as the job ends.
 	outcomeTimeout = 10 * time.Second
@@ -57,12 +58,13 @@ func (c *RendezvousClient) exitOnFailure() {
 	case <-c.closed:
 		return
 	}
-	c.member.Leave()
-	outcome := c.member.Outcome()
 	select {
 	case <-time.After(exitDelay):
 	case <-c.closed:
+		return
 	}
+	c.member.Leave()
+	outcome := c.member.Outcome()
 	select {
 	case <-c.closed: // What a program does after Close is its own affair.
 	default:
@@ -85,6 +87,7 @@ func (c *RendezvousClient) Abort(code int, why string) {
 		failure.Text += fmt.Sprintf(": %.300s", why) // The other hosts have not seen it printed.
 	}
 	c.member.Fail(failure)
+	c.member.Leave()
 	select {
 	case <-c.member.Ended():
 		if outcome := c.member.Outcome(); outcome.Status != 0 {

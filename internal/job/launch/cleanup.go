@@ -1,8 +1,10 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"syscall"
@@ -31,9 +33,10 @@ type cleaner struct {
 	shellInput io.WriteCloser
 }
 
-// start starts the shell, if it is not running.
+// start starts the shell, if it is not running. A container's image may have none, and can do
+// without, since what is left in a container ends with it.
 func (c *cleaner) start() (err error) {
-	if c.shell != nil {
+	if _, err := os.Stat("/bin/sh"); c.shell != nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	shell := exec.Command("/bin/sh", "-c", cleanupScript, "weft-cleanup", c.dir)
@@ -51,13 +54,19 @@ func (c *cleaner) start() (err error) {
 // addGroup marks a process group for killing.
 func (c *cleaner) addGroup(group int) {
 	c.groups = append(c.groups, group)
-	fmt.Fprintln(c.shellInput, "add", group)
+	c.tell(fmt.Sprint("add ", group))
 }
 
 // forgetGroups drops all groups, whose ids may now be reused.
 func (c *cleaner) forgetGroups() {
 	c.groups = nil
-	fmt.Fprintln(c.shellInput, "reset")
+	c.tell("reset")
+}
+
+func (c *cleaner) tell(line string) {
+	if c.shell != nil {
+		fmt.Fprintln(c.shellInput, line)
+	}
 }
 
 // clean kills the groups, removes the directory and ends the shell. A second call does nothing.

@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/monitor"
 	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/tcp"
@@ -148,6 +149,7 @@ func (o *opener) findRoute(ctx context.Context) (changed bool, err error) {
 		rank = (rank + 1) % o.Boot.Size()
 	}
 	if changed, err = o.listener.FindRoute(ctx, mtl.Peer(rank)); err != nil {
+		monitor.NoteLost(rank) // It may have failed first.
 		return false, fmt.Errorf("rank %d: %w", rank, err)
 	}
 	return changed, nil

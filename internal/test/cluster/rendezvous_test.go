@@ -199,6 +199,34 @@ func TestRankZeroOnTheWrongHostSaysSo(t *testing.T) {
 	require.Regexp(t, "rank 1 never came; .*check that the address is this host's", output)
 }
 
+// Rank 0 tries its two interfaces on rank 1. Had that failed first, it would get the blame.
+func TestARankThatCannotBeReachedInInitCountsAsLost(t *testing.T) {
+	t.Parallel()
+	hosts := newRoutedHosts(t, 2)
+	var job []*started
+	for rank, setting := range []string{"WEFT_PEER_TIMEOUT=1s", "WEFT_INTERFACE=192.0.2.0/24"} {
+		ip(t, "-n %s address add 192.0.2.%d/32 dev eth0", hosts[rank].name, 1+rank) // The router has no way there.
+		l := hosts[rank].enter().asRank(hosts[0].address, rank, 2).with(setting)
+		job = append(job, l.start(t, scenario.Argv("hang-tag")...))
+	}
+	ends(t, 1, job...)
+	require.Contains(t, job[0].stderr.String(), "rank 1: cannot reach it")
+	require.Regexp(t, `aborted the job with status 1 after losing rank \d\n`, job[1].stderr.String())
+}
+
+func TestNodesRunWhereThereIsNoShell(t *testing.T) {
+	t.Parallel()
+	const script = `mount -t tmpfs none "$(realpath /bin)" && exec "$@"`
+	var job []*started
+	hosts := newRoutedHosts(t, 2)
+	for i, h := range hosts {
+		flags := fmt.Sprintf("weft run --nodes 2 --node-rank %d --rendezvous %s:7400 -n 2 cg-static -n 9", i, hosts[0].address)
+		l := append(h.enter().with("WEFT_TOKEN="+rendezvousToken), "unshare", "--mount", "sh", "-c", script, "sh")
+		job = append(job, l.start(t, strings.Fields(flags)...))
+	}
+	require.Contains(t, ends(t, 0, job...), "on 4 ranks")
+}
+
 // awaitConnections waits until a host has so many connections to its port 7400.
 func (h routedHost) awaitConnections(t *testing.T, count int) {
 	require.Eventually(t, func() bool {

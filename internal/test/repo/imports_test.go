@@ -25,7 +25,7 @@ internal/coll/vec:
 
 internal/job/local: internal/job/hang internal/job/rank internal/link/mem
 internal/job/rank: mtl pml internal/job internal/link/mem internal/progress
-internal/job/wireup: mtl pml portals shm tcp fabric verbs internal/job/boot internal/link internal/matching internal/progress
+internal/job/wireup: mtl pml portals shm tcp fabric verbs internal/job/boot internal/job/monitor internal/link internal/matching internal/progress
 internal/job/launch: internal/job/boot internal/job/hang internal/job/inherit internal/job/monitor internal/job/pmi internal/job/rendezvous
 internal/job/boot: cgo/pmix internal/job/hang internal/job/inherit internal/job/monitor internal/job/pmi internal/job/rendezvous
 internal/job/rendezvous: internal/job/hang internal/job/monitor
