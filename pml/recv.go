@@ -14,23 +14,33 @@ func (c *Comm) Recv(ctx context.Context, buf datatype.Buffer, src, tag int) (Sta
 		return noStatus, c.refusal(ctx)
 	}
 	c.engine.driver.Enter()
-	return c.recvAndLeave(ctx, buf, src, tag)
+	return c.recvAndLeave(ctx, buf, src, tag, tag)
 }
 
-// recvAndLeave is a blocking receive that has the lock, and releases it.
+// RecvAnyTag is Recv with AnyTag. It is quicker if the message has the likely tag.
+func (c *Comm) RecvAnyTag(ctx context.Context, buf datatype.Buffer, src, likely int) (Status, error) {
+	if !c.canStart(ctx) {
+		return noStatus, c.refusal(ctx)
+	}
+	c.engine.driver.Enter()
+	return c.recvAndLeave(ctx, buf, src, AnyTag, likely)
+}
+
+// recvAndLeave is a blocking receive that has the lock, and releases it. The likely tag is the
+// tag itself, or a guess if that is AnyTag.
 //
 // As a short send is injected, a short message that comes promptly is extracted from the link, and
 // needs no op. Bad arguments never pass those tests, so post gets them and refuses them.
-func (c *Comm) recvAndLeave(ctx context.Context, buf datatype.Buffer, src, tag int) (Status, error) {
+func (c *Comm) recvAndLeave(ctx context.Context, buf datatype.Buffer, src, tag, likely int) (Status, error) {
 	e := c.engine
-	if p := c.peers.Get(src); p != nil && outgoing.accepts(tag) && !e.closing {
+	if p := c.peers.Get(src); p != nil && outgoing.accepts(likely) && !e.closing {
 		b, contiguous := buf.Bytes()
 		if looks := e.driver.DirectLooks(); contiguous && looks > 0 {
-			if n := p.route.Extract(kindEager, c.bits|uint64(tag), b, looks); n >= 0 {
+			if n := p.route.Extract(kindEager, c.bits|uint64(likely), b, looks); n >= 0 {
 				p.noteWholeReceived(n)
 				e.received.add(n)
 				e.driver.Leave()
-				return Status{Source: src, Tag: tag, Bytes: n, Stored: n}, nil
+				return Status{Source: src, Tag: likely, Bytes: n, Stored: n}, nil
 			}
 		}
 	}

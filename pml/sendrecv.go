@@ -24,8 +24,10 @@ func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag i
 	if send != nil && send.state == complete && send.failure() != nil {
 		return e.finishAndLeave(ctx, send)
 	}
-	if send == nil {
-		return c.recvAndLeave(ctx, in, src, recvTag)
+	if send == nil && recvTag == AnyTag {
+		return c.recvAndLeave(ctx, in, src, AnyTag, sendTag) // Both halves of an exchange tend to have one tag.
+	} else if send == nil {
+		return c.recvAndLeave(ctx, in, src, recvTag, recvTag)
 	}
 	return e.finishBothAndLeave(ctx, send, c.post(matching.Receive, receiving, in, src, recvTag))
 }

@@ -98,7 +98,7 @@ func fabricInfo() transportInfo {
 func verbsInfo() transportInfo {
 	devices, err := verbs.Devices()
 	if err != nil {
-		return transportInfo{Name: "verbs", Detail: err.Error()}
+		return transportInfo{Name: "verbs", Detail: strings.TrimPrefix(err.Error(), "verbs: ")}
 	}
 	return transportInfo{Name: "verbs", Available: len(devices) > 0, Detail: "libibverbs", Devices: devices}
 }

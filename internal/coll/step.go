@@ -59,7 +59,7 @@ func (g *Group) step(to int, out datatype.Buffer, from int, in datatype.Buffer) 
 	case from == nobody:
 		err = g.library.Send(g.ctx, out, to, tag, pml.Standard)
 	case to == nobody:
-		status, err = g.library.Recv(g.ctx, in, from, pml.AnyTag)
+		status, err = g.library.RecvAnyTag(g.ctx, in, from, tag)
 	default:
 		status, err = g.library.Sendrecv(g.ctx, out, to, tag, in, from, pml.AnyTag)
 	}

@@ -64,6 +64,7 @@ func (c *controlConn) run(conn *session) {
 		return
 	}
 	defer c.cancel()
+	limitBackoff(conn.socket, c.owner.cfg.Timeout)
 	if port, err := c.pair(conn, theirs); err != nil {
 		c.owner.post(event{control: c, port: port, loss: loss{why: err}})
 		return

@@ -35,6 +35,20 @@ func setKeepalive(conn *net.TCPConn, timeout time.Duration) error {
 	return errors.Join(err, set)
 }
 
+// tcpRTOMaxMS is the socket option TCP_RTO_MAX_MS, which package unix lacks.
+const tcpRTOMaxMS = 44
+
+// limitBackoff has the kernel retransmit at least as often as it probes. Otherwise the last try
+// before the timeout may come when only half of that has passed, and miss a network that heals later.
+// Linux has the option from 6.15. It refuses a limit above its own, which then needs no lowering.
+func limitBackoff(conn *net.TCPConn, timeout time.Duration) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // fails only once the connection is closed
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, tcpRTOMaxMS, int(probePeriod(timeout).Milliseconds()))
+		})
+	}
+}
+
 func hungUp(err error) bool {
 	return errors.Is(err, errHungUp) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
