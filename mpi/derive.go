@@ -42,7 +42,7 @@ func (c *Comm) derivedComm(g *coll.Group, err error) (*Comm, error) {
 // never meet those of any other. Give one to each library, and to each goroutine
 // that runs collectives. Dup is collective.
 //
-// A communicator is not freed: drop it. A job can make about 2^32 of them; past
+// A communicator is not freed: drop it. A job can make about 2^31 of them; past
 // that, Dup, [Comm.Split] and [Comm.SplitShared] give [ErrNoBuffer] on every rank.
 func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 	return c.derivedComm(coll.Dup(ctx, c.group()))
@@ -76,7 +76,7 @@ func (c *Comm) RankIn(other *Comm, rank int) (int, bool) {
 	if rank < 0 || rank >= c.Size() || other.Job() != c.job {
 		return ProcNull, false
 	}
-	if there, member := other.p.RankOf(c.p.WorldRank(rank)); member {
+	if there, member := c.job.rank.Joiner.RankIn(other.p, c.p.WorldRank(rank)); member {
 		return there, true
 	}
 	return ProcNull, false

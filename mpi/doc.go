@@ -59,6 +59,11 @@
 // A [Window] is memory of each rank that the others can write, read and change
 // atomically, with no call by the rank that has it. See [NewWindow].
 //
+// # Jobs that grow
+//
+// [Comm.Spawn] starts more ranks, and [Comm.Accept] and [Comm.Connect] join two jobs that
+// were started apart. Each returns an ordinary communicator with the ranks of both sides.
+//
 // # Contexts
 //
 // A context that has already ended starts nothing. One that ends while a send or

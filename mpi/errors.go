@@ -26,19 +26,28 @@ var (
 
 // PeerError is the loss of a rank. It is [ErrPeerLost].
 type PeerError struct {
-	Rank int // in the world, whichever communicator was in use
+	Rank int // in the world, whichever communicator was in use; -1 for a rank of another job
 	why  error
 }
 
 // newPeerError also tells "weft run", which then blames that rank and not this one.
-func newPeerError(rank int, why error) error {
-	monitor.NoteLost(rank)
+func (j *Job) newPeerError(rank int, why error) error {
+	directory := j.rank.Joiner
+	if number := directory.Number(rank); number >= 0 {
+		monitor.NoteLost(number)
+	}
+	if rank >= directory.Size {
+		return &PeerError{Rank: -1, why: fmt.Errorf("rank %d of another job: %w", directory.RankInItsJob(rank), why)}
+	}
 	return &PeerError{Rank: rank, why: why}
 }
 
 func (e *PeerError) Error() string {
 	if e.why == nil {
 		return fmt.Sprintf("%v: rank %d", ErrPeerLost, e.Rank)
+	}
+	if e.Rank < 0 {
+		return fmt.Sprintf("%v: %v", ErrPeerLost, e.why)
 	}
 	return fmt.Sprintf("%v: rank %d: %v", ErrPeerLost, e.Rank, e.why)
 }

@@ -14,6 +14,7 @@ import (
 type Job struct {
 	rank     rank.Rank
 	world    *Comm
+	parent   *Comm
 	contexts atomic.Uint32 // context ids that this rank has handed out
 }
 
@@ -23,6 +24,9 @@ type Job struct {
 func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	j := new(Job)
 	if err := j.join(ctx, opts); err != nil {
+		if j.joined() { // It is the joining with its parents that has failed.
+			err = errors.Join(err, j.rank.Engine.Shutdown())
+		}
 		return nil, err
 	}
 	return j, nil
@@ -33,11 +37,11 @@ func (j *Job) join(ctx context.Context, opts []Option) error {
 	for _, o := range opts {
 		all = all.Then(rank.Option(o))
 	}
-	if err := j.rank.Open(ctx, all, newPeerError); err != nil {
+	if err := j.rank.Open(ctx, all, j.newPeerError); err != nil {
 		return err
 	}
 	j.world = j.newComm(j.rank.Engine.World())
-	return nil
+	return j.joinParent(ctx)
 }
 
 var errNoJob = errs.Invalid("the job is nil, or did not come from Init")

@@ -41,7 +41,7 @@ func WindowOver[T any](ctx context.Context, c *Comm, s []T) (*Window[T], error) 
 func newWindow[T any](ctx context.Context, c *Comm, r rma.Request) (*Window[T], error) {
 	r.Element, r.Refusal = reflect.TypeFor[T](), datatype.Of[T]().Err()
 	if c.core() != nil {
-		r.Host = c.job.rank.Host
+		r.Host = c.group().Host
 	}
 	w, err := rma.New(ctx, c.group(), r)
 	if err != nil {

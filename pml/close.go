@@ -97,7 +97,7 @@ func (e *Engine) closeHandshake(ctx context.Context) error {
 	for _, p := range e.peers.All() {
 		p.sendControl(control{kind: bye, size: p.sweptEager.count, offset: int64(p.sweptEager.firstTag)})
 	}
-	return e.untilPeers(ctx, func(p *peer) bool { return p.saidBye && p.sawOurBye && !p.hasOutput() })
+	return e.untilPeers(ctx, func(p *peer) bool { return (p.saidBye || p.foreign()) && p.sawOurBye && !p.hasOutput() })
 }
 
 // barrier is a dissemination barrier of control packets, which work when sends no
@@ -135,7 +135,7 @@ func (e *Engine) until(ctx context.Context, done func() bool) error {
 	return err
 }
 
-func (p *peer) owesClosing() bool { return p.engine.closing && !p.toldClosing }
+func (p *peer) owesClosing() bool { return (p.engine.closing || p.parting()) && !p.toldClosing }
 
 // sendClosing comes after the last envelope, whose count it carries.
 func (p *peer) sendClosing() bool {
@@ -147,6 +147,10 @@ func (p *peer) onClosePacket(c *control) bool {
 	switch {
 	case c.kind == closing && !p.isClosing():
 		p.closingSince, p.envelopesDue = time.Now(), c.size
+		if p.foreign() {
+			p.setInjectLimit()
+			p.sendQueued() // This answers, behind the sends that have begun.
+		}
 	case c.kind == round && c.offset < 64:
 		p.engine.rounds |= 1 << c.offset
 	case c.kind == bye && !p.saidBye:

@@ -26,14 +26,14 @@ const maxReported = 8
 func (e *Engine) closeErrors() error {
 	var found []error
 	for _, p := range e.peers.All() {
-		if p.lost != nil && !p.saidBye {
+		if p.lost != nil && !p.saidBye && !p.foreign() {
 			found = append(found, p.lost)
 		}
 		if l := p.swept; l.count > 0 {
-			found = append(found, fmt.Errorf("never received %d message(s) from rank %d, the first %s", l.count, p.rank, describeTag(uint64(l.firstTag))))
+			found = append(found, fmt.Errorf("never received %d message(s) from %s, the first %s", l.count, p.name(), describeTag(uint64(l.firstTag))))
 		}
 		if l := p.sweptThere; l.count > 0 && p.rank != e.cfg.Rank {
-			found = append(found, fmt.Errorf("rank %d never received %d message(s) sent to it, the first %s", p.rank, l.count, describeTag(uint64(l.firstTag))))
+			found = append(found, fmt.Errorf("%s never received %d message(s) sent to it, the first %s", p.name(), l.count, describeTag(uint64(l.firstTag))))
 		}
 	}
 	total := len(found) + e.unreported.nAll

@@ -22,6 +22,7 @@ type group struct {
 	members    []int32           // the world rank of each rank; nil in the world itself
 	ranks      map[int32]int32   // the inverse of members
 	peers      paged.Table[peer] // the members that calls have named so far, by their rank here
+	joined     *joined           // nil unless the group comes from a joining of jobs
 }
 
 func (g *group) worldRank(rank int) int {
@@ -81,6 +82,7 @@ func (c *Comm) Dup(contextID uint32) *Comm { return newComm(c.engine, contextID,
 // context that they have agreed on.
 func (c *Comm) Subset(contextID uint32, ranks []int) *Comm {
 	g := &group{size: len(ranks), members: make([]int32, len(ranks)), ranks: make(map[int32]int32, len(ranks))}
+	g.joined = c.joined
 	for i, rank := range ranks {
 		g.members[i] = int32(c.worldRank(rank))
 		g.ranks[g.members[i]] = int32(i)

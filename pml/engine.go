@@ -35,6 +35,8 @@ type Config struct {
 	// PeerError makes the error for a lost rank of the world. It is called under the
 	// engine's lock, before the program hears of the loss, and must not block.
 	PeerError func(rank int, why error) error
+	// Number, if it is not nil, returns what hang reports call a world rank or a foreign peer.
+	Number func(rank int) int
 	// Activity says whether any goroutine of the program could go on without a message
 	// arriving. It is called seldom, and without the engine's lock.
 	Activity func() hang.Activity
@@ -49,6 +51,9 @@ type Engine struct {
 	peers     paged.Table[peer] // by rank in the world
 	backlog   list.List[peer]   // peers with something that waits for room
 	losses    []*peer           // in the order in which they were lost
+	anyGone   bool              // Some peer is lost or has parted.
+
+	foreignPeers int // This counts all that have joined.
 
 	slots      slots
 	spareOps   spareOps

@@ -17,7 +17,7 @@ var (
 
 // expected reports whether an error is one that Close need not mention.
 func expected(err error) bool {
-	return err == errCanceled || err == errUnmatchedAtClose || err == errNothing //nolint:errorlint // not those that wrap them
+	return err == errCanceled || err == errUnmatchedAtClose || err == errUnmatchedAtPart || err == errNothing //nolint:errorlint // not those that wrap them
 }
 
 // describeTag says which tag is in some bits. A collective's tags mean nothing to the program.
@@ -46,8 +46,8 @@ func poolFull(size int, used, limit int64) error {
 }
 
 func tooManyPending(p *peer) error {
-	return fmt.Errorf("send to world rank %d: %w: %d sends to it are pending; wait for some, or raise WEFT_MAX_PENDING",
-		p.rank, errs.ErrNoBuffer, p.pendingSends)
+	return fmt.Errorf("send to %s: %w: %d sends to it are pending; wait for some, or raise WEFT_MAX_PENDING",
+		p.worldName(), errs.ErrNoBuffer, p.pendingSends)
 }
 
 func tooLongToAllocate(s Status, limit int64) error {
@@ -56,8 +56,8 @@ func tooLongToAllocate(s Status, limit int64) error {
 }
 
 func neverReceived(o *op) error {
-	return fmt.Errorf("send of %d bytes %s: %w: %w on world rank %d, which never received it",
-		o.status.Bytes, o.describeTag(), errs.ErrCanceled, errs.ErrClosed, o.peer.rank)
+	return fmt.Errorf("send of %d bytes %s: %w: %w on %s, which never received it",
+		o.status.Bytes, o.describeTag(), errs.ErrCanceled, errs.ErrClosed, o.peer.worldName())
 }
 
 func peerClosed(o *op) error {

@@ -5,8 +5,10 @@ package pml
 func (p *peer) onLost(why error) {
 	e := p.engine
 	p.lost, p.controls = errClosed, nil
-	p.sendQueued()                // This takes it off the backlog.
-	if !p.saidBye || !e.saidBye { // Otherwise the peer has closed in good order, and no message is pending.
+	p.sendQueued() // This takes it off the backlog.
+	if p.saidBye && p.foreign() {
+		p.onParted()
+	} else if !p.saidBye || !e.saidBye { // Otherwise the peer has closed in good order, and no message is pending.
 		p.failOperations(e.cfg.PeerError(p.rank, why))
 	}
 	if e.oneSided != nil {
@@ -16,8 +18,8 @@ func (p *peer) onLost(why error) {
 
 func (p *peer) failOperations(loss error) {
 	e := p.engine
-	p.lost = loss
 	e.exchanges.reads -= p.pendingReads // The link will not report their end.
+	p.lost, e.anyGone = loss, true
 	e.losses = append(e.losses, p)
 	e.suspect(p.rank)
 	for o := range e.slots.pending {

@@ -24,7 +24,7 @@ func (p *peer) tryControl(c *control) bool {
 
 func (p *peer) setInjectLimit() {
 	p.injectLimit = min(p.maxEager, p.maxPayload)
-	if p.backlogged() || p.engine.closing {
+	if p.backlogged() || p.engine.closing || p.parting() {
 		p.injectLimit = -1
 	}
 }

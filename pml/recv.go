@@ -78,7 +78,7 @@ func (c *Comm) post(mode matching.Mode, r role, buf datatype.Buffer, src, tag in
 		m.Peer = mtl.Peer(p.rank)
 	}
 	o.ticket = e.transport.Post(m, mode, o.id)
-	if len(o.engine.losses) > 0 {
+	if o.engine.anyGone {
 		o.failIfSenderLost()
 	}
 	return o

@@ -37,6 +37,7 @@ func (e *Engine) Report() hang.Report {
 	for from, env := range e.unmatched {
 		add(&r.Unexpected, entryOf(int(from), env.Bits, int(env.Len)))
 	}
+	e.renumber(&r)
 	return r
 }
 

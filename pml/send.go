@@ -98,6 +98,8 @@ func (c *Comm) enqueue(p *peer, buf datatype.Buffer, tag int, mode SendMode, sty
 	switch {
 	case p.lost != nil:
 		return e.notStarted(p.lost)
+	case p.parting():
+		return e.notStarted(errParted)
 	case int64(p.pendingSends) >= e.cfg.Settings.MaxPending:
 		return e.notStarted(tooManyPending(p))
 	}

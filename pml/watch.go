@@ -97,7 +97,7 @@ func (e *Engine) neighborRanks() []int {
 // suspect records that a rank is lost, or is said to be, and passes the news on.
 func (e *Engine) suspect(rank int) {
 	w := &e.watch
-	if rank == e.cfg.Rank || w.suspected[rank] {
+	if rank == e.cfg.Rank || rank >= e.cfg.Size || w.suspected[rank] {
 		return
 	}
 	if w.suspected == nil {

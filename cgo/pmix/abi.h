@@ -9,7 +9,7 @@
 
 enum { WEFT_BOOL = 1, WEFT_STRING = 3, WEFT_UINT32 = 14, WEFT_BYTE_OBJECT = 27 }; // pmix_data_type_t
 enum { WEFT_GLOBAL = 3 };              // pmix_scope_t
-enum { WEFT_ERR_TYPE_MISMATCH = -18 }; // pmix_status_t
+enum { WEFT_ERR_TYPE_MISMATCH = -18, WEFT_ERR_NOT_SUPPORTED = -47 }; // pmix_status_t
 
 typedef struct {
 	char nspace[256];
@@ -37,3 +37,12 @@ typedef struct {
 	uint32_t flags;
 	weft_value value;
 } weft_info;
+
+typedef struct {
+	char *cmd;
+	char **argv, **env;
+	char *cwd;
+	int maxprocs;
+	weft_info *info;
+	size_t ninfo;
+} weft_app;

@@ -27,3 +27,11 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("%s: %s (%d)", e.Call, e.Text, e.Code) }
+
+// App is one program of a [Session.Spawn].
+type App struct {
+	Argv, Env []string
+	Dir       string
+	Ranks     int
+	Info      map[string]string
+}

@@ -38,3 +38,6 @@ func (*Session) Abort(int, string) error { return errNoCgo }
 
 // Finalize fails.
 func (*Session) Finalize() error { return errNoCgo }
+
+// Spawn fails.
+func (*Session) Spawn([]App) error { return errNoCgo }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/weft-hpc/weft/datatype"
@@ -29,10 +28,13 @@ func (g *Group) nextIDOwner() int {
 
 // takeID returns the next of this rank's ids, or noContext if it has none left.
 func (g *Group) takeID() uint32 {
+	if g.cfg.Joined != nil {
+		return g.cfg.Joined.take()
+	}
 	for {
 		made := g.cfg.Contexts.Load()
-		id := (uint64(made)+1)*uint64(g.cfg.WorldSize) + uint64(g.comm.WorldRank(g.rank))
-		if id > math.MaxUint32 {
+		id := (uint64(made)+1)*uint64(max(g.cfg.WorldSize, subsetContext+1)) + uint64(g.comm.WorldRank(g.rank))
+		if id >= firstJoinedID {
 			return noContext
 		}
 		if g.cfg.Contexts.CompareAndSwap(made, made+1) {
@@ -50,11 +52,14 @@ func (g *Group) checkID(id uint32, owner int) error {
 }
 
 func outOfIDs(owner int) error {
-	return fmt.Errorf("%w: rank %d has used its share of the job's 2^32 communicator ids; reuse communicators", errs.ErrNoBuffer, owner)
+	return fmt.Errorf("%w: rank %d has used its share of the job's 2^31 communicator ids; reuse communicators", errs.ErrNoBuffer, owner)
 }
 
 // newContext returns an id that no communicator of the job has had.
 func (g *Group) newContext() (uint32, error) {
+	if g.cfg.Joined != nil {
+		return g.newJoinedContext()
+	}
 	owner, message := g.nextIDOwner(), g.borrow(outer, 4)
 	if g.rank == owner {
 		binary.NativeEndian.PutUint32(message, g.takeID())
@@ -109,7 +114,14 @@ func Split(ctx context.Context, g *Group, color, key int) (child *Group, err err
 	err = g.run(ctx, split, func() error {
 		owner, all := g.nextIDOwner(), make([]choice, g.size)
 		all[g.rank] = choice{color: int64(color), key: int64(key)}
-		if g.rank == owner {
+		switch {
+		case g.cfg.Joined != nil:
+			id, err := g.newJoinedContext()
+			if err != nil {
+				return err
+			}
+			all[g.rank].id = int64(id)
+		case g.rank == owner:
 			all[g.rank].id = int64(g.takeID())
 		}
 		g.allgather(raw.Bytes(all), raw.Bytes(all[g.rank:g.rank+1]), blocks{each: raw.SizeOf[choice]()})

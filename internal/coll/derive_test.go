@@ -159,7 +159,7 @@ func TestRunningOutOfIdsUsesEveryShareThenFailsOnEveryRank(t *testing.T) {
 				return
 			}
 			var made atomic.Uint32
-			made.Store(math.MaxUint32/size - 3)
+			made.Store(math.MaxInt32/size - 3)
 			g := coll.New(coll.Config{WorldSize: size, Host: oneHost.host, Contexts: &made, Limits: tinyLimits}, r.Engine.World())
 			for { // a chain, each from the last
 				child, err := coll.Dup(ctx, g)
@@ -169,14 +169,15 @@ func TestRunningOutOfIdsUsesEveryShareThenFailsOnEveryRank(t *testing.T) {
 				}
 				g, ids[id] = child, append(ids[id], child.Comm().Context())
 			}
+			assert.NoError(t, second(coll.Dup(ctx, g)), "it is the turn of a rank that has one more")
 			assert.ErrorIs(t, second(coll.Split(ctx, g, 0, 0)), mpi.ErrNoBuffer)
 			assert.NoError(t, coll.Barrier(ctx, g))
 			assert.NoError(t, r.Engine.Close(ctx))
 		})
 	}
 	running.Wait()
-	const top = math.MaxUint32
+	const top = math.MaxInt32
 	for _, got := range ids {
-		assert.Equal(t, []uint32{top - 5, top - 4, top - 6, top - 2, top - 1, top - 3}, got)
+		assert.Equal(t, []uint32{top - 6, top - 5, top - 7, top - 3, top - 2, top - 4, top}, got)
 	}
 }

@@ -40,6 +40,8 @@ type Config struct {
 	Host func(rank int) int
 	// Contexts counts the context ids that this rank has made.
 	Contexts *atomic.Uint32
+	// Joined is nil unless the group comes from a joining of jobs, whose ids it then uses.
+	Joined *Joined
 	// Builtins are the operations that ranks can tell apart.
 	Builtins *Builtins
 	// MaxAlloc is the most bytes that one call may return in new slices.

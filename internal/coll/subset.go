@@ -11,8 +11,8 @@ import (
 	"github.com/weft-hpc/weft/pml"
 )
 
-// subsetContext carries the messages of every [Subset], where no collective can take them. In a
-// job that has two ranks to exchange any, [Group.takeID] gives only greater ids.
+// subsetContext carries the messages of every [Subset], where no collective can take them.
+// [Group.takeID] gives only greater ids.
 const subsetContext = 1
 
 // subsetOffer is what the first member of a subset sends down a tree to the others.
@@ -71,10 +71,12 @@ func (g *Group) agreeOnSubset(ctx context.Context, members *pml.Comm, ranks []in
 
 	t, got := leaf(members.Rank(), nil), want
 	t.binomial(rooted{team: &team{stride: 1, size: len(ranks), me: members.Rank(), end: len(ranks)}})
-	if t.parent == nobody {
+	if t.parent != nobody {
+		if _, err := members.Recv(ctx, datatype.Value(&got), t.parent, tag); err != nil {
+			return 0, err
+		}
+	} else if g.cfg.Joined == nil {
 		got.id = g.takeID()
-	} else if _, err := members.Recv(ctx, datatype.Value(&got), t.parent, tag); err != nil {
-		return 0, err
 	}
 	for _, child := range slices.Backward(t.children) {
 		if err := members.Send(ctx, datatype.Value(&got), child.rank, tag, pml.Standard); err != nil {
@@ -85,6 +87,8 @@ func (g *Group) agreeOnSubset(ctx context.Context, members *pml.Comm, ranks []in
 	case got != want:
 		return 0, errs.Invalid("rank %d and this rank disagree on the members; all must give the same ranks in the same order, "+
 			"and calls that are under way at once must differ in their tags", ranks[t.parent])
+	case g.cfg.Joined != nil:
+		return g.cfg.Joined.ids.agree(1, maximumOver(ctx, members, &t, tag))
 	case got.id == noContext:
 		return 0, outOfIDs(ranks[0])
 	}

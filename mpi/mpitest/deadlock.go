@@ -66,8 +66,8 @@ func (d *deadlockDetector) check() error {
 func (d *deadlockDetector) moved() bool {
 	before := d.moves
 	d.moves = 0
-	for i := range d.job.ranks {
-		if engine := d.job.ranks[i].engine.Load(); engine != nil {
+	for _, m := range d.job.members() {
+		if engine := m.engine.Load(); engine != nil {
 			d.moves += engine.Moves()
 		}
 	}
@@ -76,14 +76,15 @@ func (d *deadlockDetector) moved() bool {
 
 func (d *deadlockDetector) reports() []hang.Report {
 	var reports []hang.Report
-	for i := range d.job.ranks {
-		if engine := d.job.ranks[i].engine.Load(); engine != nil {
+	for _, m := range d.job.members() {
+		if engine := m.engine.Load(); engine != nil {
 			reports = append(reports, engine.Report())
 		}
 	}
 	return reports
 }
 
+// hasDeadline also counts a wait for a connected job, whose goroutines are out of sight.
 func hasDeadline(r hang.Report) bool {
-	return slices.ContainsFunc(slices.Concat(r.Sends, r.Receives), func(e hang.Entry) bool { return e.Blocked && e.Deadline })
+	return slices.ContainsFunc(slices.Concat(r.Sends, r.Receives), func(e hang.Entry) bool { return e.Blocked && (e.Deadline || e.Peer == hang.Elsewhere) })
 }

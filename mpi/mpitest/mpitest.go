@@ -48,15 +48,23 @@ func Run(t testing.TB, ranks int, body func(ctx context.Context, world *mpi.Comm
 // job is one call of Run.
 type job struct {
 	goroutines hang.Scope
-	ranks      []member
+	body       func(context.Context, *mpi.Comm) error
+	opts       []mpi.Option
+	running    sync.WaitGroup
+	ctx        context.Context
 	release    context.CancelFunc // ends the ranks' context
 
 	mu       sync.Mutex
+	ranks    []*member // by their numbers, in which spawned ranks follow the first
 	failures []error
 }
 
 // member is what the job's supervisor can see of a rank.
 type member struct {
+	id         int
+	joining    context.Context // is the context of its Init.
+	failToJoin chan<- error    // is nil unless it was spawned.
+
 	engine atomic.Pointer[pml.Engine] // nil until Init makes it
 	ended  atomic.Bool
 }
@@ -71,19 +79,16 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 	ctx, release := context.WithCancel(context.Background())
 	defer release()
 	launcher := local.NewJob(ranks)
-	j := &job{goroutines: launcher.Goroutines, ranks: make([]member, ranks), release: release}
-	opts = append([]mpi.Option{mpi.WithTransport("auto")}, opts...)
+	j := &job{goroutines: launcher.Goroutines, body: body, ctx: ctx, release: release}
+	j.opts = append([]mpi.Option{mpi.WithTransport("auto")}, opts...)
 
-	var running sync.WaitGroup
-	for r := range ranks {
-		running.Go(func() {
-			launch := launcher.Launch(r)
-			launch.Goroutines.Run(ctx, func(ctx context.Context) { j.runRank(ctx, r, launch, body, opts) })
-		})
+	_, members := j.addMembers(ranks)
+	for r, m := range members {
+		j.start(ctx, m, launcher.Launch(r))
 	}
 	ended := make(chan struct{})
 	go func() {
-		running.Wait()
+		j.running.Wait()
 		close(ended)
 	}()
 	j.supervise(ctx, ended, p)
@@ -93,9 +98,15 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 	return errors.Join(j.failures...)
 }
 
-// runRank joins the job as rank id, calls body, and closes the rank.
-func (j *job) runRank(ctx context.Context, id int, launch rank.Launch, body func(context.Context, *mpi.Comm) error, opts []mpi.Option) {
-	m := &j.ranks[id]
+// start runs a rank in a scope of its own within the job's.
+func (j *job) start(ctx context.Context, m *member, launch rank.Launch) {
+	launch.Goroutines, launch.Spawner = j.goroutines+hang.Scope(fmt.Sprint(m.id, "/")), (*spawner)(j)
+	j.running.Go(func() { launch.Goroutines.Run(ctx, func(ctx context.Context) { j.runRank(ctx, m, launch) }) })
+}
+
+// runRank joins the job as the rank m, calls the body, and closes the rank.
+func (j *job) runRank(ctx context.Context, m *member, launch rank.Launch) {
+	id := m.id
 	defer m.ended.Store(true)
 	launch.Monitor = func(e *pml.Engine) func() {
 		m.engine.Store(e)
@@ -105,8 +116,11 @@ func (j *job) runRank(ctx context.Context, id int, launch rank.Launch, body func
 		j.fail(fmt.Errorf("rank %d aborted the job with status %d: %w", id, code, why))
 		runtime.Goexit()
 	}
-	joined, err := mpi.Init(ctx, append([]mpi.Option{mpi.Option(rank.WithLaunch(launch))}, opts...)...)
-	if err != nil {
+	joined, err := mpi.Init(m.joining, append([]mpi.Option{mpi.Option(rank.WithLaunch(launch))}, j.opts...)...)
+	if err != nil && m.failToJoin != nil {
+		m.failToJoin <- fmt.Errorf("spawned rank %d cannot join: %w", id, err)
+		return
+	} else if err != nil {
 		j.failRank(id, err)
 		return
 	}
@@ -122,7 +136,7 @@ func (j *job) runRank(ctx context.Context, id int, launch rank.Launch, body func
 		}
 		j.failRank(id, engine.Shutdown())
 	}()
-	err = body(ctx, joined.World())
+	err = j.body(ctx, joined.World())
 }
 
 var errExited = errors.New("its goroutine exited, as t.FailNow makes it")
@@ -175,8 +189,8 @@ func (j *job) supervise(ctx context.Context, ended <-chan struct{}, p limits) {
 		return
 	}
 	// What is left may be waiting with some other context.
-	for i := range j.ranks {
-		if engine := j.ranks[i].engine.Load(); engine != nil {
+	for i, m := range j.members() {
+		if engine := m.engine.Load(); engine != nil {
 			j.failRank(i, engine.Shutdown())
 		}
 	}
@@ -184,8 +198,8 @@ func (j *job) supervise(ctx context.Context, ended <-chan struct{}, p limits) {
 		return
 	}
 	var left []int
-	for i := range j.ranks {
-		if !j.ranks[i].ended.Load() {
+	for i, m := range j.members() {
+		if !m.ended.Load() {
 			left = append(left, i)
 		}
 	}

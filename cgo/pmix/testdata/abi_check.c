@@ -16,6 +16,7 @@ SAME(WEFT_UINT32, PMIX_UINT32);
 SAME(WEFT_BYTE_OBJECT, PMIX_BYTE_OBJECT);
 SAME(WEFT_GLOBAL, PMIX_GLOBAL);
 SAME(WEFT_ERR_TYPE_MISMATCH, PMIX_ERR_TYPE_MISMATCH);
+SAME(WEFT_ERR_NOT_SUPPORTED, PMIX_ERR_NOT_SUPPORTED);
 SAME(__builtin_strcmp(WEFT_COLLECT_DATA, PMIX_COLLECT_DATA), 0);
 
 SAME(sizeof(weft_proc), sizeof(pmix_proc_t));
@@ -34,6 +35,16 @@ SAME_FIELD(weft_info, pmix_info_t, key);
 SAME_FIELD(weft_info, pmix_info_t, flags);
 SAME_FIELD(weft_info, pmix_info_t, value);
 
+SAME(sizeof(weft_app), sizeof(pmix_app_t));
+SAME_FIELD(weft_app, pmix_app_t, cmd);
+SAME_FIELD(weft_app, pmix_app_t, argv);
+SAME_FIELD(weft_app, pmix_app_t, env);
+SAME_FIELD(weft_app, pmix_app_t, cwd);
+SAME_FIELD(weft_app, pmix_app_t, maxprocs);
+SAME_FIELD(weft_app, pmix_app_t, info);
+SAME_FIELD(weft_app, pmix_app_t, ninfo);
+
+HAS_TYPE(PMIx_Spawn, int(const pmix_info_t *, size_t, const pmix_app_t *, size_t, char *));
 HAS_TYPE(PMIx_Init, int(pmix_proc_t *, pmix_info_t *, size_t));
 HAS_TYPE(PMIx_Finalize, int(const pmix_info_t *, size_t));
 HAS_TYPE(PMIx_Abort, int(int, const char *, pmix_proc_t *, size_t));

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/job/pmi"
 	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/job/spawn"
 )
 
 // envJoined holds the identity of each launcher's claim on an ancestor of this process
@@ -16,7 +17,7 @@ const envJoined = "_WEFT_JOINED"
 
 // protocolVariables are those that would make a child of a rank try to join its job.
 var protocolVariables = []string{
-	pmi.EnvFD, pmi.EnvRank, pmi.EnvSize, "PMI_PORT", pmi.EnvLocalAddr,
+	pmi.EnvFD, pmi.EnvRank, pmi.EnvSize, "PMI_PORT", pmi.EnvLocalAddr, pmi.EnvSpawned, spawn.EnvParent,
 	envNamespace, "PMIX_RANK", "OMPI_COMM_WORLD_SIZE",
 }
 

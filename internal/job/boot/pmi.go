@@ -39,6 +39,7 @@ var (
 // pmiClient speaks PMI-1, to Hydra, Flux, "srun --mpi=pmi2" and "weft run".
 type pmiClient struct {
 	position
+	origin
 	socket   *os.File
 	kvsField string // the field that names the job's key-value space
 	pieceLen int
@@ -90,8 +91,10 @@ func (c *pmiClient) handshake(ctx context.Context) error {
 		return err
 	}
 	c.kvsField = "kvsname=" + name["kvsname"]
-	c.hosts, err = c.fetchLayout(ctx)
-	return err
+	if c.hosts, err = c.fetchLayout(ctx); err != nil {
+		return err
+	}
+	return c.fetchOrigin(ctx)
 }
 
 // fetchPieceLen returns how many characters of peer info fit in one value.
@@ -183,12 +186,17 @@ func (c *pmiClient) get(ctx context.Context, key string) (string, error) {
 
 // call sends one request and returns its reply, whose command must be want.
 func (c *pmiClient) call(ctx context.Context, cmd, want string, fields ...string) (pmi.Line, error) {
+	return c.request(ctx, cmd, want, func() error { return c.conn.Write(cmd, fields...) })
+}
+
+// request is call, for a request that write sends.
+func (c *pmiClient) request(ctx context.Context, cmd, want string, write func() error) (pmi.Line, error) {
 	c.busy <- struct{}{}
 	defer func() { <-c.busy }()
 	if c.broken != nil {
 		return nil, c.broken
 	}
-	reply, err := c.roundTrip(ctx, cmd, fields)
+	reply, err := c.roundTrip(ctx, write)
 	if err == nil && reply["cmd"] != want {
 		err = fmt.Errorf("the launcher answered %q, not %q", reply["cmd"], want)
 	}
@@ -202,10 +210,10 @@ func (c *pmiClient) call(ctx context.Context, cmd, want string, fields ...string
 	return reply, nil
 }
 
-func (c *pmiClient) roundTrip(ctx context.Context, cmd string, fields []string) (pmi.Line, error) {
+func (c *pmiClient) roundTrip(ctx context.Context, write func() error) (pmi.Line, error) {
 	stop := context.AfterFunc(ctx, func() { _ = c.socket.SetReadDeadline(time.Now()) })
 	var reply pmi.Line
-	err := c.conn.Write(cmd, fields...)
+	err := write()
 	if err == nil {
 		reply, err = c.conn.Read()
 	}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 
 	"github.com/weft-hpc/weft/cgo/pmix"
 	"github.com/weft-hpc/weft/internal/job/inherit"
+	"github.com/weft-hpc/weft/internal/job/spawn"
 )
 
 const peerInfoKey = "weft.peerinfo"
@@ -16,6 +18,7 @@ const peerInfoKey = "weft.peerinfo"
 // pmixClient speaks PMIx, to Open MPI's mpirun and "srun --mpi=pmix".
 type pmixClient struct {
 	position
+	origin
 	session *pmix.Session
 	fencing atomic.Bool // set while a fence runs, even one that Exchange has stopped waiting for
 
@@ -24,7 +27,7 @@ type pmixClient struct {
 }
 
 func dialPMIx(ctx context.Context) (Client, error) {
-	c := new(pmixClient)
+	c := &pmixClient{origin: origin{parent: os.Getenv(spawn.EnvParent)}}
 	if err := awaitCall(ctx, c.handshake); err != nil {
 		return nil, fmt.Errorf("the launcher speaks PMIx: %w; PMI-1 needs no library, and comes with \"srun --mpi=pmi2\" and MPICH's mpiexec", err)
 	}

@@ -155,7 +155,7 @@ func (f *cycleFinder) visit(rank int) {
 	delete(f.waits, rank)
 	f.depth[rank] = len(f.path)
 	for _, w := range waits {
-		if w.Peer != Any && !w.Matched {
+		if w.Peer >= 0 && !w.Matched {
 			f.path = append(f.path, step{rank, w})
 			f.visit(w.Peer)
 			f.path = f.path[:len(f.path)-1]
@@ -224,7 +224,7 @@ func jobWideCauses(reports []Report) []string {
 		case r.Absent == InInit:
 		case r.Absent != "":
 			causes = append(causes, fmt.Sprintf("rank %d %s", r.Rank, r.Absent))
-		case len(waits) > 0 && !slices.ContainsFunc(waits, func(w wait) bool { return w.Matched }):
+		case len(waits) > 0 && !slices.ContainsFunc(waits, func(w wait) bool { return w.Matched || w.Peer == Elsewhere }):
 			waiting = append(waiting, r.Rank)
 		case !r.Closing:
 			active = true

@@ -79,6 +79,8 @@ func (s stack) activity() Activity {
 		return Blocked // It is the caller, or the one that only passes signals on.
 	case len(own) == 0 || s[0].Function != "runtime.gopark" || s.calls("time.Sleep"):
 		return Active
+	case s.calls(module + "internal/job/join.(*meeting).lead"):
+		return Active // It waits for another job.
 	case inWeft(own[0]) && s.calls("sync.(*Mutex)."):
 		return Active // It is on its way into a call.
 	case inWeft(own[0]), inWeft(own[len(own)-1]) && !s.calls("runtime/pprof.Do"):

@@ -7,13 +7,17 @@ package hang
 // Any stands for a wildcard peer or tag in an [Entry].
 const Any = -1
 
+// Elsewhere stands for a peer that is in another job, and has no number in this one's reports.
+const Elsewhere = -2
+
 // MaxEntries bounds each list of a [Report].
 const MaxEntries = 1000
 
 // InInit is [Report.Absent] for a rank that waits for the others to call Init.
 const InInit = "waits in Init for the other ranks"
 
-// Report is what one rank has pending. Ranks are those of the world.
+// Report is what one rank has pending. Ranks are those of the world, and the ranks that
+// it has spawned follow them.
 type Report struct {
 	Rank    int
 	Closing bool // the rank is in Close

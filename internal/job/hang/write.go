@@ -98,8 +98,11 @@ func (e Entry) action(k kind) string {
 }
 
 func (e Entry) peer() string {
-	if e.Peer == Any {
+	switch e.Peer {
+	case Any:
 		return "any rank"
+	case Elsewhere:
+		return "a rank of another job"
 	}
 	return "rank " + strconv.Itoa(e.Peer)
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +18,7 @@ import (
 const cleanupScript = `
 trap '' HUP INT TERM
 while read -r verb group; do
-	case $verb in add) groups="$groups -$group" ;; *) groups= ;; esac
+	case $verb in add) groups="$groups -$group" ;; *) groups=$group ;; esac
 done
 kill -s KILL -- $groups
 [ -z "$1" ] || rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }
@@ -55,6 +56,16 @@ func (c *cleaner) start() (err error) {
 func (c *cleaner) addGroup(group int) {
 	c.groups = append(c.groups, group)
 	c.tell(fmt.Sprint("add ", group))
+}
+
+// removeGroup drops a group, whose id may now be reused.
+func (c *cleaner) removeGroup(group int) {
+	c.groups = slices.DeleteFunc(c.groups, func(other int) bool { return other == group })
+	line := []byte("reset")
+	for _, group := range c.groups {
+		line = fmt.Append(line, " -", group)
+	}
+	fmt.Fprintf(c.shellInput, "%s\n", line)
 }
 
 // forgetGroups drops all groups, whose ids may now be reused.

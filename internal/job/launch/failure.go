@@ -2,6 +2,7 @@ package launch
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +18,7 @@ type failure struct {
 }
 
 func failed(r *rank, status int, format string, args ...any) *failure {
-	return &failure{status, fmt.Errorf("rank %d %s", r.id, fmt.Sprintf(format, args...)), r}
+	return &failure{status, fmt.Errorf("%s %s", r.name(), fmt.Sprintf(format, args...)), r}
 }
 
 // exitFailure returns the failure of a rank that has exited, or nil if it ended well.
@@ -44,6 +45,9 @@ func (j *job) record(status int, err error) {
 
 // rankFailed notes a rank's failure and, if it is the first, starts the job's end.
 func (j *job) rankFailed(f *failure) {
+	if j.holdFailure(f) {
+		return
+	}
 	if r := f.rank; r.failure == nil && !r.terminated {
 		r.failure = f
 	}
@@ -88,7 +92,8 @@ func (j *job) rootCause(f *failure, failures map[int]monitor.Failure) *failure {
 		return f
 	}
 	blamed := monitor.Blame(failures[f.rank.id], failures)
-	if f = j.ranks[blamed.Rank-j.firstRank].failure; blamed.Lost != monitor.NoRank {
+	culprit := slices.IndexFunc(j.ranks, func(r *rank) bool { return r.id == blamed.Rank })
+	if f = j.ranks[culprit].failure; blamed.Lost != monitor.NoRank {
 		return &failure{f.status, fmt.Errorf("%w after losing rank %d", f.err, blamed.Lost), f.rank}
 	}
 	return f

@@ -3,11 +3,11 @@ package launch
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft-hpc/weft/internal/job/monitor"
 )
 
 // finish removes what the ranks left running, and delivers the rest of their output.
@@ -67,6 +67,7 @@ func (j *job) releaseRanks() {
 	for _, r := range j.ranks {
 		r.disconnect()
 	}
+	j.exits.stop()
 	j.goroutines.Wait()
 	for _, r := range j.ranks {
 		r.release()
@@ -74,7 +75,13 @@ func (j *job) releaseRanks() {
 	j.exits.close()
 	failures := j.rankFailures()
 	if j.failure = j.rootCause(j.failure, failures); j.node != nil {
-		j.node.Leave(slices.Collect(maps.Values(failures))...)
+		var shared []monitor.Failure
+		for _, f := range failures {
+			if f = j.forOtherNodes(f); f.Rank != monitor.NoRank {
+				shared = append(shared, f)
+			}
+		}
+		j.node.Leave(shared...)
 	}
 	j.ranks = nil
 }

@@ -38,13 +38,16 @@ type job struct {
 	firstRank int     // the lowest of ours
 	ranks     []*rank // ours
 	rankByPid map[int]*rank
-	terminal  *terminal // is nil if we have none, or do not control the job's signals
-	running   int       // ranks that have not exited
-	server    pmiServer
+	terminal  *terminal  // is nil if we have none, or do not control the job's signals
+	running   int        // ranks that have not exited
+	server    pmiServer  // of the first ranks
+	joining   []*spawned // the worlds that have yet to join their parents
+	nextID    int        // that of the next rank to be spawned
 	output    *output
 	exits     *exitWatcher
 
 	requests    chan request
+	calls       chan func()
 	hangReports chan []byte
 	done        chan struct{} // closed when nothing more is received
 	goroutines  sync.WaitGroup
@@ -63,7 +66,7 @@ func newJob(o Options, c *cleaner, t *terminal, n *node) (*job, error) {
 	if err := c.start(); err != nil {
 		return nil, err
 	}
-	exits, err := newExitWatcher(o.Ranks)
+	exits, err := newExitWatcher()
 	if err != nil {
 		return nil, err
 	}
@@ -77,14 +80,17 @@ func newJob(o Options, c *cleaner, t *terminal, n *node) (*job, error) {
 		rankByPid:   map[int]*rank{},
 		exits:       exits,
 		requests:    make(chan request),
+		calls:       make(chan func()),
 		hangReports: make(chan []byte, 1),
 		done:        make(chan struct{}),
 	}
 	hosts := []int{0}
 	if n != nil {
 		j.size, j.firstRank, hosts = n.Ranks(), n.FirstRank(), n.Hosts
+		j.nextID = n.Index * spawnedIDsPerNode
 		j.answerSurveys()
 	}
+	j.nextID += j.size
 	j.server = newPMIServer(hosts, o.Ranks)
 	return j, nil
 }
@@ -98,14 +104,16 @@ func (j *job) supervise(ctx context.Context) {
 		j.joinWarning = time.After(j.JoinWarning)
 	}
 	canceled := ctx.Done()
-	for j.shareFailure(); j.running > 0 || j.reporting; j.shareFailure() {
+	for j.shareFailure(); j.running > 0 || j.reporting || len(j.joining) > 0; j.shareFailure() {
 		fences, surveys, stopping := j.node.events()
 		childChanges, checkForeground, wrappers, orphaned := j.terminal.events()
 		select {
 		case req := <-j.requests:
 			j.serve(req)
-		case index := <-j.exits.ranks:
-			j.exited(j.ranks[index])
+		case f := <-j.calls:
+			f()
+		case pid := <-j.exits.pids:
+			j.exited(j.rankByPid[pid])
 		case sig := <-j.Signals:
 			j.signaled(sig.(unix.Signal))
 		case err := <-j.output.failed:
@@ -137,7 +145,7 @@ func (j *job) supervise(ctx context.Context) {
 		case all := <-fences:
 			j.endFence(all)
 		case request := <-surveys:
-			request <- j.requestReports()
+			request <- j.requestReportsOf(j.ranks[:min(j.Ranks, len(j.ranks))])
 		case <-stopping:
 			j.otherNodeFailed()
 		}
@@ -157,8 +165,9 @@ func (j *job) exited(r *rank) {
 	if f := j.exitFailure(r); f != nil {
 		j.rankFailed(f)
 	}
-	j.server.noteExit(r)
-	j.checkBarrier()
+	j.noteExitForSpawns(r)
+	r.server.noteExit(r)
+	j.checkBarrier(r.server)
 }
 
 // stop ends the job now, for a reason that is no rank's.

@@ -118,12 +118,23 @@ func (j *job) shareFailure() {
 	if n == nil || n.stopping == nil || j.failure == nil || j.timedOut && j.reporting {
 		return
 	}
-	f := j.failure.withoutLoss()
+	f := j.forOtherNodes(j.failure.withoutLoss())
 	if f.Rank == monitor.NoRank {
 		f.Text = n.sign(f.Text)
 	}
 	n.Fail(f)
 	n.stopping = nil
+}
+
+// forOtherNodes leaves the numbers of spawned ranks out of a failure, as only this node knows them.
+func (j *job) forOtherNodes(f monitor.Failure) monitor.Failure {
+	if f.Rank >= j.size {
+		f.Rank = monitor.NoRank
+	}
+	if f.Lost >= j.size {
+		f.Lost = monitor.NoRank
+	}
+	return f
 }
 
 // sign says where a failure that is no rank's has happened.

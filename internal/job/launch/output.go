@@ -52,10 +52,10 @@ func sameDestination(a, b io.Writer) bool {
 // them. If both have one destination they are one stream, which keeps their order.
 func (o *output) connect(r *rank, files *rankFiles) (streams []*stream) {
 	open := func(k *sink) (child *os.File, err error) {
-		if o.isDirect(k) {
+		if o.isDirect(k) && r.world == nil {
 			return duplicate(k.terminal)
 		}
-		s := &stream{sink: k, unbuffered: o.oneRank}
+		s := &stream{sink: k, unbuffered: o.oneRank && r.world == nil}
 		if o.tagged {
 			s.tag = fmt.Sprintf("[%d] ", r.id)
 		}
@@ -102,6 +102,14 @@ func (o *output) forward(streams []*stream) {
 	for _, s := range streams {
 		o.writers.Go(s.relay)
 	}
+}
+
+// release ends the streams of a rank with what they hold, and forgets them.
+func (o *output) release(index int) {
+	for _, s := range o.streams[index] {
+		s.request(&s.stopping)
+	}
+	o.streams[index] = nil
 }
 
 // resize gives the ranks' pseudo-terminals the size of ours, and reports whether that has changed.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/job/pmi"
+	"github.com/weft-hpc/weft/internal/job/spawn"
 )
 
 // phase is how far a rank has come, as its PMI requests tell.
@@ -23,6 +24,7 @@ const (
 
 // pmiServer is the state of the PMI-1 service: a key-value space and a barrier.
 type pmiServer struct {
+	size        int  // the ranks of its world that are on this host
 	contacted   bool // Some rank has sent a request.
 	values      map[string]string
 	staged      map[string]string // put since the last barrier, and not yet visible
@@ -34,7 +36,7 @@ type pmiServer struct {
 // newPMIServer is given the host of each node. If their mapping does not fit a line it is left
 // out, and the ranks do without.
 func newPMIServer(hosts []int, ranksEach int) pmiServer {
-	s := pmiServer{values: map[string]string{}, staged: map[string]string{}}
+	s := pmiServer{size: ranksEach, values: map[string]string{pmi.ExtendedKey: "1"}, staged: map[string]string{}}
 	if mapping := boot.FormatMapping(hosts, ranksEach); len(mapping) < pmi.MaxLine/2 {
 		s.values[pmi.MappingKey] = mapping
 	}
@@ -49,9 +51,10 @@ func (s *pmiServer) noteExit(r *rank) {
 
 // A request is a rank's line, or the reason that it could not be parsed.
 type request struct {
-	from *rank
-	line pmi.Line
-	err  error
+	from  *rank
+	line  pmi.Line
+	spawn spawn.Request // if that is the line's command
+	err   error
 }
 
 type reply struct {
@@ -66,18 +69,20 @@ func (r *rank) reply(cmd string, fields ...string) { r.replies <- reply{cmd, fie
 func (j *job) listenToPMI(r *rank) {
 	conn := pmi.NewConn(r.pmi)
 	for {
-		line, err := conn.Read()
+		line, children, err := conn.ReadRequest()
 		if err != nil && !errors.Is(err, pmi.ErrMalformed) {
 			return
 		}
 		select {
-		case j.requests <- request{r, line, err}:
+		case j.requests <- request{r, line, children, err}:
 		case <-j.done:
 			return
 		}
 		select {
 		case answer := <-r.replies:
 			_ = conn.Write(answer.cmd, answer.fields...) // the next Read fails too
+		case <-r.retired:
+			return
 		case <-j.done:
 			return
 		}
@@ -85,7 +90,7 @@ func (j *job) listenToPMI(r *rank) {
 }
 
 func (j *job) serve(req request) {
-	r, s := req.from, &j.server
+	r, s := req.from, req.from.server
 	s.contacted = true
 	if req.err != nil {
 		j.failAndDisconnect(r, StatusFailure, "wrote to its %s: %v", pmi.EnvFD, req.err)
@@ -111,7 +116,9 @@ func (j *job) serve(req request) {
 	case "barrier_in":
 		r.phase = inBarrier
 		s.waiting = append(s.waiting, r)
-		j.checkBarrier()
+		j.checkBarrier(s)
+	case pmi.CmdSpawn, pmi.CmdWatch, pmi.CmdSettle:
+		j.serveSpawn(req)
 	case "finalize":
 		r.phase = afterClose
 		r.reply("finalize_ack", "rc=0")
@@ -133,14 +140,13 @@ func (j *job) failAndDisconnect(r *rank, status int, format string, args ...any)
 }
 
 // checkBarrier ends the barrier if it is complete, or can never be.
-func (j *job) checkBarrier() {
-	s := &j.server
+func (j *job) checkBarrier(s *pmiServer) {
 	switch {
 	case s.inFence:
-	case len(s.waiting) == j.Ranks && j.node != nil:
+	case len(s.waiting) == s.size && j.node != nil && s == &j.server:
 		s.inFence = true
 		j.node.startFence(s.staged)
-	case len(s.waiting) == j.Ranks:
+	case len(s.waiting) == s.size:
 		s.endBarrier()
 	case len(s.waiting) > 0 && s.firstExited != nil:
 		j.rankFailed(failed(s.firstExited, StatusFailure, "exited without calling Init, and the other ranks wait for it there; if it did call Init, a wrapper has dropped its PMI_FD"))

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -10,8 +11,11 @@ import (
 
 // A rank is one process of a job.
 type rank struct {
-	id      int // in the whole job
-	index   int // among the ranks of this host
+	id      int           // in the whole job
+	index   int           // among the ranks that this host has started
+	server  *pmiServer    // of its world
+	world   *spawned      // is nil unless it was spawned
+	retired chan struct{} // closed once a spawned rank has been freed
 	pid     int
 	pidfd   int
 	pmi     *os.File
@@ -29,6 +33,14 @@ type rank struct {
 	signal     unix.Signal // the signal that killed it, if any
 	terminated bool        // we ended it, so how it ends is no failure of its own
 	failure    *failure
+}
+
+// name is for messages.
+func (r *rank) name() string {
+	if r.world != nil {
+		return fmt.Sprint("spawned rank ", r.id)
+	}
+	return fmt.Sprint("rank ", r.id)
 }
 
 // readStatus reads the status of a rank that has exited. It leaves the zombie, which

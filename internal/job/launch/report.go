@@ -21,7 +21,8 @@ func (j *job) startHangReport() {
 	j.reporting = true
 	var gather func() []hang.Report
 	if j.node != nil {
-		gather = j.node.Survey
+		spawned := j.requestReportsOf(j.ranks[min(j.Ranks, len(j.ranks)):]) // A survey has only the first ranks.
+		gather = func() []hang.Report { return append(j.node.Survey(), spawned()...) }
 	} else {
 		gather = j.requestReports()
 	}
@@ -29,8 +30,9 @@ func (j *job) startHangReport() {
 }
 
 // requestReports asks our ranks what they wait for, and returns a function that waits for their answers.
-func (j *job) requestReports() (await func() []hang.Report) {
-	ranks := j.ranks
+func (j *job) requestReports() (await func() []hang.Report) { return j.requestReportsOf(j.ranks) }
+
+func (j *job) requestReportsOf(ranks []*rank) (await func() []hang.Report) {
 	reports := make([]hang.Report, len(ranks))
 	for i, r := range ranks {
 		if reports[i] = (hang.Report{Rank: r.id, Absent: r.whyNoReport()}); reports[i].Absent == "" {
@@ -98,7 +100,7 @@ func (j *job) listenToMonitor(r *rank) {
 		}
 	}
 	monitor.Listen(r.monitor, answered, func(peer int) {
-		if 0 <= peer && peer < j.size {
+		if peer >= 0 {
 			r.lost = peer
 		}
 	})

@@ -46,7 +46,7 @@ func (j *job) start(program string, b binding) {
 	for index := range j.Ranks {
 		id, err := j.firstRank+index, b.apply(index)
 		if err == nil {
-			err = j.startRank(id, program, rankEnvironment(env, id))
+			err = j.startRank(j.newRank(id, &j.server), process{program: program, argv: j.Argv, env: rankEnvironment(env, id)})
 		}
 		if err != nil {
 			j.stop(StatusCannotRun, fmt.Errorf("cannot start rank %d: %w", id, err))
@@ -58,25 +58,42 @@ func (j *job) start(program string, b binding) {
 	}
 }
 
-// startListeners starts the goroutines that listen to the ranks, whose list is now fixed.
+// startListeners starts the goroutines that listen to the first ranks, and for all exits.
 func (j *job) startListeners() {
-	j.goroutines.Go(func() { j.exits.watch(len(j.ranks)) })
+	j.goroutines.Go(j.exits.watch)
 	for _, r := range j.ranks {
-		j.goroutines.Go(func() { j.listenToPMI(r) })
-		j.goroutines.Go(func() { j.listenToMonitor(r) })
+		j.listenTo(r)
 	}
 }
 
-func (j *job) startRank(id int, program string, env []string) error {
+func (j *job) listenTo(r *rank) {
+	j.goroutines.Go(func() { j.listenToPMI(r) })
+	j.goroutines.Go(func() { j.listenToMonitor(r) })
+}
+
+// A process is what a rank runs. With no dir it starts in ours.
+type process struct {
+	program, dir string
+	argv, env    []string
+}
+
+// newRank returns the next rank to start.
+func (j *job) newRank(id int, server *pmiServer) *rank {
+	return &rank{
+		id: id, index: len(j.output.streams), server: server, lost: monitor.NoRank,
+		replies: make(chan reply, 1), reports: make(chan hang.Report, 1), retired: make(chan struct{}),
+	}
+}
+
+func (j *job) startRank(r *rank, what process) error {
 	var p rankFiles
 	defer func() { closeAll(p.child...) }()
-	r := &rank{id: id, index: id - j.firstRank, lost: monitor.NoRank, replies: make(chan reply, 1), reports: make(chan hang.Report, 1)}
 	streams := j.output.connect(r, &p)
 	pmiFD, monitorFD := j.socketFDs()
 	r.pmi, r.monitor = p.socket(pmiFD), p.socket(monitorFD)
-	p.give(0, func() (*os.File, error) { return j.input(id) })
+	p.give(0, func() (*os.File, error) { return j.input(r.id) })
 	if p.err == nil {
-		p.err = j.spawn(r, program, env, p.table(j.Inherited))
+		p.err = j.fork(r, what, p.table(j.Inherited))
 	}
 	if p.err != nil {
 		closeAll(r.pmi, r.monitor)
@@ -90,19 +107,20 @@ func (j *job) startRank(id int, program string, env []string) error {
 	j.rankByPid[r.pid] = r
 	j.output.forward(streams)
 	if j.OnStart != nil {
-		j.OnStart(id, r.pid)
+		j.OnStart(r.id, r.pid)
 	}
 	return nil
 }
 
-func (j *job) spawn(r *rank, program string, env []string, files []uintptr) (err error) {
-	r.pid, err = syscall.ForkExec(program, j.Argv, &syscall.ProcAttr{
-		Env:   env,
+func (j *job) fork(r *rank, p process, files []uintptr) (err error) {
+	r.pid, err = syscall.ForkExec(p.program, p.argv, &syscall.ProcAttr{
+		Dir:   p.dir,
+		Env:   p.env,
 		Files: files,
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL, PidFD: &r.pidfd},
 	})
 	if err != nil {
-		return execError(program, err)
+		return execError(p.program, err)
 	}
 	if err := j.exits.add(r); err != nil {
 		r.signalGroup(unix.SIGKILL)
@@ -163,13 +181,14 @@ func (p *rankFiles) table(inherited []int) []uintptr {
 	return table
 }
 
-// environment returns the variables that all ranks share.
-func (j *job) environment() map[string]string {
+// environment returns the variables that all ranks share, with some more.
+func (j *job) environment(more ...string) map[string]string {
 	env := map[string]string{}
-	for _, entry := range slices.Concat(os.Environ(), j.Env) {
+	for _, entry := range slices.Concat(os.Environ(), j.Env, more) {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
+	delete(env, pmi.EnvSpawned)
 	pmiFD, monitorFD := j.socketFDs()
 	env[pmi.EnvSize] = strconv.Itoa(j.size)
 	env[pmi.EnvFD] = strconv.Itoa(pmiFD)

@@ -12,6 +12,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job/monitor"
 	"github.com/weft-hpc/weft/internal/job/procs"
 	"github.com/weft-hpc/weft/internal/job/settings"
+	"github.com/weft-hpc/weft/internal/job/spawn"
 	"github.com/weft-hpc/weft/internal/job/wireup"
 	"github.com/weft-hpc/weft/internal/link/mem"
 	"github.com/weft-hpc/weft/internal/progress"
@@ -35,6 +36,11 @@ type Launch struct {
 	ManualProgress bool
 	// Monitor, if it is not nil, lets the launcher observe the rank until stop is called.
 	Monitor func(*pml.Engine) (stop func())
+	// Spawner, if it is not nil, starts ranks for this one in place of its launcher.
+	Spawner spawn.Launcher
+	// Parent and FirstNumber are set in a spawned job. See [join.Config].
+	Parent      string
+	FirstNumber int
 	// Abort, if it is not nil, ends the job in place of ending this process. It must not return.
 	Abort func(code int, why error)
 }

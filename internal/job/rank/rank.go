@@ -5,17 +5,20 @@ package rank
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/join"
+	"github.com/weft-hpc/weft/internal/job/launch"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/job/wireup"
 	"github.com/weft-hpc/weft/pml"
 )
 
-// maxRanks leaves each rank 256 context ids to hand out.
+// maxRanks leaves each rank 128 context ids to hand out.
 const maxRanks = 1 << 24
 
 // Rank is one rank of a job. Its fields are set once Open has succeeded.
@@ -24,8 +27,10 @@ type Rank struct {
 	Settings  settings.Settings
 	Transport string             // the name of each link in use, joined by "+"
 	Host      func(rank int) int // a number that the ranks of one host and network namespace share
+	Joiner    *join.Rank
 
 	launch      *Launch
+	children    *launch.Own // is nil unless this process starts the ranks that it spawns.
 	stopMonitor func()
 	leaving     sync.Once
 }
@@ -47,11 +52,11 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 	if err != nil {
 		return err
 	}
-	r.Transport, r.Host = opened.Name, opened.Host
+	r.Transport, r.Host, r.Joiner = opened.Name, opened.Host, r.newJoiner(o, opened, log)
 	r.Engine = pml.New(opened.Transport, pml.Config{
 		Rank: l.Boot.Rank(), Size: l.Boot.Size(), Settings: r.Settings, Log: log,
 		Progress: l.progressConfig(opened.Waiting), PeerError: peerError,
-		Activity: l.Goroutines.Activity,
+		Activity: l.Goroutines.Activity, Number: r.Joiner.Number,
 	})
 	if l.Monitor != nil {
 		r.stopMonitor = l.Monitor(r.Engine)
@@ -91,6 +96,7 @@ func (r *Rank) Boot() boot.Client { return r.launch.Boot }
 // Leave tells the launcher that the rank has ended well. Later calls do nothing.
 func (r *Rank) Leave() (err error) {
 	r.leaving.Do(func() {
+		r.stopGrowing()
 		if r.stopMonitor != nil {
 			r.stopMonitor()
 		}
@@ -101,6 +107,13 @@ func (r *Rank) Leave() (err error) {
 
 // Abort ends the whole job with an exit status. It does not return.
 func (r *Rank) Abort(code int, why error) {
+	if errors.Is(why, errs.ErrPeerLost) {
+		r.awaitBlame()
+	}
+	r.abortNow(code, why)
+}
+
+func (r *Rank) abortNow(code int, why error) {
 	if r.launch != nil && r.launch.Abort != nil {
 		r.launch.Abort(code, why)
 	}

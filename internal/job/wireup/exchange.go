@@ -41,8 +41,12 @@ func (o *opener) exchange(ctx context.Context) error {
 // ranks differ, some rank sees it, and nobody has to fetch them all.
 func (o *opener) compare() error {
 	for _, rank := range []int{0, (o.Boot.Rank() + 1) % o.Boot.Size()} {
-		if _, err := o.lookUp(rank); err != nil {
+		theirs, err := o.lookUp(rank)
+		if err != nil {
 			return err
+		}
+		if rank == 0 {
+			o.jobID = theirs.nonce
 		}
 	}
 	return nil

@@ -17,8 +17,8 @@ import (
 // A rank whose namespace is not the leader's knows the answer already. The leader sends it to
 // each of the rest, as a datagram to that rank's mailbox.
 
-// namespaceID tells kernels and network namespaces apart. The sockets of shm cross neither.
-func namespaceID() string {
+// NamespaceID tells kernels and network namespaces apart. The sockets of shm cross neither.
+func NamespaceID() string {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without /proc, the launcher is believed
 	namespace, _ := os.Readlink("/proc/self/ns/net")
 	h := fnv.New64a()

@@ -34,7 +34,9 @@ type Request struct {
 // Opened is a transport that every rank has, not yet started.
 type Opened struct {
 	Transport matching.Transport
-	Name      string // of each link, joined by "+"
+	Link      *mux.Link // is what the transport matches over. It is nil if the provider matches.
+	JobID     string    // is the same on all ranks, and on no rank of another job.
+	Name      string    // of each link, joined by "+"
 	// Host returns a number that ranks share if they are on one host and in one network
 	// namespace. It gives the same answers on every rank, and never blocks.
 	Host    func(rank int) int
@@ -47,6 +49,7 @@ type opener struct {
 	choice    choice // of the transport
 	between   choice // of the network link
 	info      peerInfo
+	jobID     string
 	neighbors []int // the ranks that the launcher puts on this host
 	isLocal   func(rank int) bool
 	host      func(rank int) int
@@ -216,13 +219,13 @@ func (o *opener) config(lookup func(mtl.Peer) ([]byte, error)) mtl.Config {
 
 // assemble puts the links that did open under one matcher.
 func (o *opener) assemble() Opened {
-	opened := Opened{Transport: o.tagged, Host: o.host}
+	opened := Opened{Transport: o.tagged, Host: o.host, JobID: o.jobID}
 	if o.tagged == nil {
-		link := mux.New(mux.Config{
+		opened.Link = mux.New(mux.Config{
 			Self: mtl.Peer(o.Boot.Rank()), Local: o.local, Network: o.network,
 			IsLocal: func(p mtl.Peer) bool { return o.isLocal(int(p)) },
 		})
-		opened.Transport = portals.New(link, o.bound())
+		opened.Transport = portals.New(opened.Link, o.bound())
 	}
 	if opened.Name = opened.Transport.Name(); o.local != nil && o.network != nil {
 		opened.Name += "+" + o.network.Name()

@@ -1,6 +1,7 @@
 package wireup
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ type peerInfo struct {
 
 	transport, credit, maxPending string // all ranks must have these in common
 
+	nonce string // Rank 0's tells this job from all others.
+
 	namespace string // equal where shared memory and loopback can work
 	mailbox   string // where the rank learns whether its host has several namespaces
 
@@ -27,13 +30,13 @@ type peerInfo struct {
 }
 
 func newPeerInfo() peerInfo {
-	return peerInfo{version: pml.WireVersion, byteOrder: binary.NativeEndian.AppendUint16(nil, 'B'<<8|'L')[0], namespace: namespaceID()}
+	return peerInfo{version: pml.WireVersion, byteOrder: binary.NativeEndian.AppendUint16(nil, 'B'<<8|'L')[0], namespace: NamespaceID(), nonce: rand.Text()}
 }
 
 func (p *peerInfo) fields() []*string {
 	return []*string{
 		&p.transport, &p.credit, &p.maxPending, &p.namespace, &p.mailbox, &p.local, &p.network, &p.reserved,
-		&p.candidateName, &p.candidate,
+		&p.candidateName, &p.candidate, &p.nonce,
 	}
 }
 

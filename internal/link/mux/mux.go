@@ -1,6 +1,6 @@
 // Package mux makes one link of several: shared memory to the ranks of this host, a network
 // to the others, and an in-process link to the rank itself. Each peer is reached by exactly one of them,
-// so the order of its packets is kept.
+// so the order of its packets is kept. Links to the ranks of other jobs can be added later.
 package mux
 
 import (
@@ -29,7 +29,12 @@ type Link struct {
 	secondary  *networkLink // This is the network link, if there is a local one too.
 	self       mtl.Link
 	selfActive bool // Most ranks never send to themselves, and need not poll that link.
+	several    bool // Some link besides the primary one needs polling.
 	all        []mtl.Link
+	sink       mtl.Sink
+
+	joined      []*joinedLink
+	joinedPeers map[mtl.Peer]joinedPeer
 }
 
 // New returns a link that owns those of cfg.
@@ -41,7 +46,7 @@ func New(cfg Config) *Link {
 		}
 	}
 	if l.primary = l.all[0]; cfg.Local != nil && cfg.Network != nil {
-		l.secondary = &networkLink{Link: cfg.Network}
+		l.secondary, l.several = &networkLink{Link: cfg.Network}, true
 	}
 	return l
 }
@@ -54,17 +59,29 @@ func (l *Link) Address() []byte { return l.primary.Address() }
 
 // Start implements [mtl.Link].
 func (l *Link) Start(sink mtl.Sink) {
+	l.sink = sink
 	for _, link := range l.all {
 		link.Start(sink)
 	}
 }
 
 // NameFor returns the name of the link that reaches a peer.
-func (l *Link) NameFor(peer mtl.Peer) string { return l.linkTo(peer).Name() }
+func (l *Link) NameFor(peer mtl.Peer) string {
+	if j, joined := l.joinedPeers[peer]; joined {
+		return j.name
+	}
+	return l.linkTo(peer).Name()
+}
 
 // Connect implements [mtl.Link]. The peer may be this rank.
 func (l *Link) Connect(to mtl.Peer) mtl.Conn {
-	l.selfActive = l.selfActive || to == l.cfg.Self
+	if j, joined := l.joinedPeers[to]; joined {
+		l.joinedPeers[to] = joinedPeer{name: j.name} // This lets go of the link.
+		return j.link.Connect(j.peer)
+	}
+	if to == l.cfg.Self {
+		l.selfActive, l.several = true, true
+	}
 	return l.linkTo(to).Connect(to)
 }
 
@@ -80,7 +97,7 @@ func (l *Link) linkTo(peer mtl.Peer) mtl.Link {
 
 // Poll implements [mtl.Link].
 func (l *Link) Poll() int {
-	if l.selfActive || l.secondary != nil {
+	if l.several {
 		return l.pollSeveral()
 	}
 	return l.primary.Poll()
@@ -89,6 +106,9 @@ func (l *Link) Poll() int {
 func (l *Link) pollSeveral() (events int) {
 	if l.selfActive {
 		events = l.self.Poll()
+	}
+	if len(l.joined) > 0 {
+		events += l.pollJoined()
 	}
 	if l.secondary == nil {
 		return events + l.primary.Poll()
@@ -101,8 +121,14 @@ func (l *Link) pollSeveral() (events int) {
 // Flush implements [mtl.Link]. The rank's link to itself holds nothing back.
 func (l *Link) Flush() {
 	l.primary.Flush()
+	if !l.several {
+		return
+	}
 	if l.secondary != nil {
 		l.secondary.Flush()
+	}
+	for _, j := range l.joined {
+		j.link.Flush()
 	}
 }
 
@@ -114,6 +140,9 @@ func (l *Link) Arm() mtl.Rest {
 	}
 	if l.secondary != nil {
 		rest = min(rest, l.secondary.arm())
+	}
+	for _, j := range l.joined {
+		rest = min(rest, j.link.Arm())
 	}
 	return rest
 }
@@ -133,5 +162,9 @@ func (l *Link) Close() (err error) {
 	for _, link := range l.all {
 		err = errors.Join(err, link.Close())
 	}
+	for _, j := range l.joined {
+		err = errors.Join(err, j.link.Close())
+	}
+	l.joined = nil
 	return err
 }

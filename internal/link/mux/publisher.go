@@ -16,5 +16,6 @@ func (l *Link) Publisher() mtl.Publisher {
 // PublishesTo reports whether a peer is reached by the link that Publisher returns. A key
 // means nothing on any other link.
 func (l *Link) PublishesTo(peer mtl.Peer) bool {
-	return l.Publisher() != nil && peer != l.cfg.Self && (l.secondary == nil || !l.cfg.IsLocal(peer))
+	_, joined := l.joinedPeers[peer]
+	return l.Publisher() != nil && !joined && peer != l.cfg.Self && (l.secondary == nil || !l.cfg.IsLocal(peer))
 }

@@ -16,8 +16,8 @@ const layers = `
 examples: mpi datatype
 bench: mpi datatype
 mpi/object: mpi
-mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank
-mpi: datatype mtl pml internal/coll internal/job/hang internal/job/monitor internal/job/rank internal/rma
+mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank internal/job/spawn
+mpi: datatype mtl pml internal/coll internal/job/hang internal/job/join internal/job/monitor internal/job/rank internal/job/spawn internal/rma
 internal/rma: datatype mtl pml internal/coll internal/job/hang internal/progress
 internal/coll: datatype mtl pml internal/coll/shared internal/coll/vec
 internal/coll/shared: datatype mtl pml
@@ -25,15 +25,17 @@ internal/coll/vec:
 
 internal/job/local: internal/job/hang internal/job/rank internal/link/mem
 internal/job/rank: mtl pml internal/job internal/link/mem internal/progress
+internal/job/join: datatype mtl pml internal/coll internal/job/hang internal/job/spawn internal/job/wireup internal/link
 internal/job/wireup: mtl pml portals shm tcp fabric verbs internal/job/boot internal/job/monitor internal/link internal/matching internal/progress
-internal/job/launch: internal/job/boot internal/job/hang internal/job/inherit internal/job/monitor internal/job/pmi internal/job/rendezvous
-internal/job/boot: cgo/pmix internal/job/hang internal/job/inherit internal/job/monitor internal/job/pmi internal/job/rendezvous
+internal/job/launch: internal/job/boot internal/job/hang internal/job/inherit internal/job/monitor internal/job/pmi internal/job/rendezvous internal/job/spawn
+internal/job/boot: cgo/pmix internal/job/hang internal/job/inherit internal/job/monitor internal/job/pmi internal/job/rendezvous internal/job/spawn
 internal/job/rendezvous: internal/job/hang internal/job/monitor
 internal/job/hang:
 internal/job/inherit:
 internal/job/monitor: internal/job/hang internal/job/inherit
-internal/job/pmi:
+internal/job/pmi: internal/job/spawn
 internal/job/procs:
+internal/job/spawn:
 
 pml: datatype mtl internal/job/hang internal/matching internal/progress
 portals: mtl internal/matching

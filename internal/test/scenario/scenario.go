@@ -27,6 +27,14 @@ var scenarios = map[string]func(){
 	"checkpoint":  inMain(checkpoint),
 	"children":    children,
 
+	"spawn":       inMain(spawnAndCompute),
+	"spawn-often": inMain(spawnOften),
+	"spawn-text":  inMain(spawnWithText),
+	"spawn-bad":   inMain(spawnBadCommands),
+	"spawn-other": inMain(spawnOther),
+	"accept":      inMain(accept),
+	"connect":     inMain(connect),
+
 	"exit":           inMain(rankOne(func(*mpi.Comm) error { os.Exit(3); return nil })),
 	"exit-unclosed":  inMain(rankOne(func(*mpi.Comm) error { os.Exit(0); return nil })),
 	"exit-with-init": exitWithInit,
@@ -56,7 +64,7 @@ func Argv(name string) []string {
 // RunIfSelected runs a scenario and exits, if this process was started with [Argv].
 // TestMain calls it first.
 func RunIfSelected() {
-	if len(os.Args) == 3 && os.Args[1] == selectArg {
+	if len(os.Args) >= 3 && os.Args[1] == selectArg {
 		scenarios[os.Args[2]]()
 		os.Exit(0)
 	}
