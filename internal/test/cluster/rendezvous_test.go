@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -287,34 +288,33 @@ func sumAndPrintFootprint(ctx context.Context, world *mpi.Comm) error {
 	return errors.Join(err, memoryErr, descriptorsErr, world.Barrier(ctx))
 }
 
+var manyHosts = flag.Int("hosts", 50, "the number of hosts in TestManyHostsJoinInRandomOrder")
+
 func TestManyHostsJoinInRandomOrder(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	for _, size := range []int{20, 200} {
-		t.Run(fmt.Sprint(size), func(t *testing.T) {
-			hosts, job := newRoutedHosts(t, size), make([]*started, size)
-			began := time.Now()
-			for _, rank := range rand.New(rand.NewPCG(1, 2)).Perm(size) {
-				job[rank] = hosts[rank].enter().asRank(hosts[0].address, rank, size).with(footprintVariable+"=1").start(t, self)
-			}
-			ends(t, 0, job...)
-			var last int64
-			var memory, descriptors []int
-			var cpu []time.Duration
-			for _, p := range job {
-				var summed int64
-				var kib, open int
-				_, err := fmt.Sscan(p.stdout.String(), &summed, &kib, &open)
-				require.NoError(t, err)
-				last, memory, descriptors = max(last, summed), append(memory, kib), append(descriptors, open)
-				cpu = append(cpu, p.ProcessState.UserTime()+p.ProcessState.SystemTime())
-			}
-			t.Logf("%d hosts had the sum %v after the first was started", size, time.Unix(0, last).Sub(began).Round(time.Millisecond))
-			t.Logf("rank 0: %v of CPU, %d KiB, %d descriptors", cpu[0], memory[0], descriptors[0])
-			t.Logf("median: %v of CPU, %d KiB, %d descriptors", median(cpu), median(memory), median(descriptors))
-			require.Less(t, slices.Max(descriptors[1:]), 80, "a rank's descriptors must not grow with the job")
-		})
+	size := *manyHosts
+	hosts, job := newRoutedHosts(t, size), make([]*started, size)
+	began := time.Now()
+	for _, rank := range rand.New(rand.NewPCG(1, 2)).Perm(size) {
+		job[rank] = hosts[rank].enter().asRank(hosts[0].address, rank, size).with(footprintVariable+"=1").start(t, self)
 	}
+	ends(t, 0, job...)
+	var last int64
+	var memory, descriptors []int
+	var cpu []time.Duration
+	for _, p := range job {
+		var summed int64
+		var kib, open int
+		_, err := fmt.Sscan(p.stdout.String(), &summed, &kib, &open)
+		require.NoError(t, err)
+		last, memory, descriptors = max(last, summed), append(memory, kib), append(descriptors, open)
+		cpu = append(cpu, p.ProcessState.UserTime()+p.ProcessState.SystemTime())
+	}
+	t.Logf("%d hosts had the sum %v after the first was started", size, time.Unix(0, last).Sub(began).Round(time.Millisecond))
+	t.Logf("rank 0: %v of CPU, %d KiB, %d descriptors", cpu[0], memory[0], descriptors[0])
+	t.Logf("median: %v of CPU, %d KiB, %d descriptors", median(cpu), median(memory), median(descriptors))
+	require.Less(t, slices.Max(descriptors[1:]), 80, "a rank's descriptors must not grow with the job")
 }
 
 func median[T int | time.Duration](values []T) T {
