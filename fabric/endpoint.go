@@ -158,6 +158,9 @@ func (e *endpoint) start(sink mtl.Sink) {
 // Address implements [mtl.Endpoint].
 func (e *endpoint) Address() []byte { return e.mesh.Address() }
 
+// Device returns the name that the provider gives its card or network interface.
+func (e *endpoint) Device() string { return e.dev.info.Domain }
+
 // Flush implements [mtl.Endpoint].
 func (e *endpoint) Flush() { e.mesh.Flush() }
 

@@ -41,3 +41,12 @@ func (p *peer) isEager(size int) bool { return size <= p.maxEager && p.affords(s
 
 // lacksCredit reports whether only the want of credit keeps a message from being eager.
 func (p *peer) lacksCredit(size int) bool { return size <= p.maxEager && !p.affords(size) }
+
+// Way returns the name of the link to a rank of the world, and the sizes at which the protocol
+// of a message to it changes. It connects to that rank, and must come before Close.
+func (e *Engine) Way(rank int) (link string, sizes []int) {
+	e.driver.Enter()
+	defer e.driver.Leave()
+	p := e.peer(rank)
+	return p.route.Name(), []int{p.maxPayload, p.maxEager, p.minRead}
+}

@@ -132,3 +132,6 @@ func (l *link) putBuffer(b []byte) {
 		l.spare = append(l.spare, b[:0])
 	}
 }
+
+// Device names the network interface that this rank prefers.
+func (l *link) Device() string { return l.mesh.Interface().String() }

@@ -96,6 +96,11 @@ func (l *link) Name() string    { return "verbs" }
 func (l *link) Address() []byte { return l.mesh.Address() }
 func (l *link) Flush()          { l.mesh.Flush() }
 
+// Device names the port and its address.
+func (l *link) Device() string {
+	return fmt.Sprintf("%v, %s", l.device.portInfo, describeGID(l.device.gid))
+}
+
 func (l *link) Start(sink mtl.Sink) {
 	l.sink = sink
 	l.started.Store(true)

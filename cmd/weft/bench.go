@@ -3,15 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weft-hpc/weft/bench/osu"
-	"github.com/weft-hpc/weft/internal/job/boot"
-	"github.com/weft-hpc/weft/internal/job/launch"
-	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/mpi"
 )
 
@@ -52,8 +48,8 @@ func benchCommand() *cobra.Command {
 			if err != nil {
 				return usageError(cmd, err)
 			}
-			if s, _ := settings.FromEnv(); !boot.Offered() && !boot.UsesRendezvous(s) { // Init reports a bad setting.
-				return launchBench(cmd, b)
+			if !startedAsRank() {
+				return launchSelf(cmd, b.Check(ownRanks, ownRanks))
 			}
 			mpi.Main(func(ctx context.Context, world *mpi.Comm) error {
 				return b.Run(ctx, world, cmd.OutOrStdout())
@@ -80,20 +76,4 @@ func benchCommand() *cobra.Command {
 	setCompletions(cmd, "win-options", "allocate", "create")
 	setCompletions(cmd, "sync-option", "flush", "lock", "fence")
 	return cmd
-}
-
-// launchBench runs this same command line on two ranks.
-func launchBench(cmd *cobra.Command, b *osu.Benchmark) error {
-	const ranks = 2
-	// This fails under a launcher that we cannot speak to, each of whose tasks
-	// would otherwise start a job of its own.
-	alone, err := boot.Connect(cmd.Context())
-	if err != nil {
-		return err
-	}
-	defer alone.Close()
-	if err := b.Check(ranks, ranks); err != nil {
-		return usageError(cmd, err)
-	}
-	return runJob(cmd, launch.Options{Ranks: ranks, Argv: append([]string{"weft"}, os.Args[1:]...)})
 }

@@ -54,7 +54,7 @@ gives every setting. It fails if a setting in the environment cannot be read.`,
 			found := info{version(), pml.WireVersion, transportsInfo(), settingsInfo()}
 			write := found.writeText
 			if asJSON {
-				write = found.writeJSON
+				write = func(w io.Writer) error { return writeJSON(w, found) }
 			}
 			if err := write(cmd.OutOrStdout()); err != nil {
 				return err
@@ -110,10 +110,10 @@ func settingsInfo() (all []settingInfo) {
 	return all
 }
 
-func (i info) writeJSON(w io.Writer) error {
+func writeJSON(w io.Writer, v any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(i)
+	return encoder.Encode(v)
 }
 
 func (i info) writeText(w io.Writer) error {

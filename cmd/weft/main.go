@@ -75,12 +75,14 @@ func rootCommand() *cobra.Command {
 		Short: "MPI's messaging for Go programs, with no MPI installed",
 		Example: `  weft run -n 4 ./examples/ring   build a package and run it on 4 ranks
   weft bench latency              measure two ranks on this host
+  srun weft check                 test the hosts and links of a cluster
   weft info                       list transports, devices and settings`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(runCommand())
 	root.AddCommand(benchCommand())
+	root.AddCommand(checkCommand())
 	root.AddCommand(infoCommand())
 	root.AddCommand(versionCommand())
 	root.Version = version()

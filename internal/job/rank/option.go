@@ -11,6 +11,7 @@ type Option struct {
 	settings []settings.Override
 	link     func(mtl.Config) (mtl.Link, error)
 	launch   *Launch
+	into     **Rank
 }
 
 // WithSetting gives a value to a setting.
@@ -24,6 +25,9 @@ func WithLink(open func(mtl.Config) (mtl.Link, error)) Option { return Option{li
 // WithLaunch joins the job that l describes, whatever launcher started the process.
 func WithLaunch(l Launch) Option { return Option{launch: &l} }
 
+// Into stores the rank in *r once it is open, for a command that looks below package mpi.
+func Into(r **Rank) Option { return Option{into: r} }
+
 // Then returns o followed by later, which wins where both set the same thing.
 func (o Option) Then(later Option) Option {
 	o.settings = append(o.settings[:len(o.settings):len(o.settings)], later.settings...)
@@ -32,6 +36,9 @@ func (o Option) Then(later Option) Option {
 	}
 	if later.launch != nil {
 		o.launch = later.launch
+	}
+	if later.into != nil {
+		o.into = later.into
 	}
 	return o
 }

@@ -26,6 +26,7 @@ type Rank struct {
 	Engine    *pml.Engine
 	Settings  settings.Settings
 	Transport string             // the name of each link in use, joined by "+"
+	Device    string             // what the network link runs on, if there is one
 	Host      func(rank int) int // a number that the ranks of one host and network namespace share
 	Joiner    *join.Rank
 
@@ -58,6 +59,9 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 		Progress: l.progressConfig(opened.Waiting), PeerError: peerError,
 		Activity: l.Goroutines.Activity, Number: r.Joiner.Number,
 	})
+	if r.Device = opened.Device; o.into != nil {
+		*o.into = r
+	}
 	if l.Monitor != nil {
 		r.stopMonitor = l.Monitor(r.Engine)
 	}

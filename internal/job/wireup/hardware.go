@@ -3,6 +3,7 @@ package wireup
 import (
 	"io/fs"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 )
@@ -10,6 +11,9 @@ import (
 // hardware is what the kernel says of a host's RDMA devices. Asking it spares most hosts the
 // loading of C libraries.
 type hardware struct{ sysfs fs.FS }
+
+// HasRDMADevice reports whether the kernel lists an RDMA device on this host.
+func HasRDMADevice() bool { return hardware{os.DirFS("/sys")}.present() }
 
 func (h hardware) present() bool {
 	return len(h.glob("class/infiniband/*"))+len(h.glob("class/cxi/*")) > 0

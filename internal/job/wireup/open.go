@@ -37,6 +37,7 @@ type Opened struct {
 	Link      *mux.Link // is what the transport matches over. It is nil if the provider matches.
 	JobID     string    // is the same on all ranks, and on no rank of another job.
 	Name      string    // of each link, joined by "+"
+	Device    string    // is what the network link runs on, if there is one.
 	// Host returns a number that ranks share if they are on one host and in one network
 	// namespace. It gives the same answers on every rank, and never blocks.
 	Host    func(rank int) int
@@ -229,6 +230,9 @@ func (o *opener) assemble() Opened {
 	}
 	if opened.Name = opened.Transport.Name(); o.local != nil && o.network != nil {
 		opened.Name += "+" + o.network.Name()
+	}
+	if named, ok := o.networkEndpoint().(interface{ Device() string }); ok {
+		opened.Device = named.Device()
 	}
 	switch {
 	case o.SharedProcess && o.Link != nil:

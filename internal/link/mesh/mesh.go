@@ -45,6 +45,9 @@ func (m *Mesh) Encrypt() { m.connector.purpose = forEncryptedControl }
 // suits a link on which each frame costs a system call.
 func (m *Mesh) PredictBursts() { m.predictsBursts = true }
 
+// Interface returns the one that this rank prefers for its connections.
+func (m *Mesh) Interface() Interface { return m.connector.listener.Primary() }
+
 // Address is [mtl.Endpoint.Address]. It holds this rank's secret.
 func (m *Mesh) Address() []byte { return m.connector.listener.Address() }
 
