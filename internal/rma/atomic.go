@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/coll/vec"
 )
 
 // One atomic instruction for each element could not keep up with a vector loop. So a part is
@@ -24,14 +25,19 @@ type stripe struct {
 
 func (a *area) stripe(offset int) *stripe { return &a.stripes[uint(offset)/blockSize%stripeCount] }
 
-func (a *area) accumulate(self holder, k kernel, offset int, src []byte) {
+func (a *area) accumulate(self holder, k *kernel, offset int, src []byte) {
 	for len(src) > 0 {
 		s, n := a.stripe(offset), min(len(src), blockSize-offset%blockSize)
 		if !s.tryLock(self) {
 			s.lock(self)
 		}
-		noteWrite(a.data[offset : offset+n])
-		k(a.data[offset:offset+n], src[:n])
+		acc, done := a.data[offset:offset+n], 0
+		if noteWrite(acc); n >= vec.MinVector && k.leading != nil {
+			done = k.leading(&acc[0], &src[0], n)
+		}
+		if done < n {
+			k.combine(acc[done:], src[done:n])
+		}
 		s.unlock()
 		offset, src = offset+n, src[n:]
 	}
@@ -53,7 +59,7 @@ func (w *Window) apply(s *stripe, element []byte, op Atomic, in operands) (old W
 		return old, s.fruitless%fetchesPerPoll == 0
 	}
 	s.operand = in.value
-	w.kernels[op](element, s.operand.bytes(len(element)))
+	w.kernels[op].combine(element, s.operand.bytes(len(element)))
 	return old, false
 }
 
@@ -69,7 +75,7 @@ func (w *Window) Accumulate(src []byte, n, rank, at int, op Atomic) error {
 			return failed("Accumulate", err)
 		}
 	}
-	a.accumulate(w.holder, w.kernels[op], at*w.width, src)
+	a.accumulate(w.holder, &w.kernels[op], at*w.width, src)
 	return nil
 }
 

@@ -129,7 +129,7 @@ func (b *builder) agreeOnTerms() (err error) {
 	var refusal error
 	if mine.failure, refusal = b.check(); refusal == nil {
 		e := &mine.element
-		e.width, e.signature, e.isNumber = int(b.Element.Size()), coll.Signature(b.Element), kernelsOf(b.Element)[Sum] != nil
+		e.width, e.signature, e.isNumber = int(b.Element.Size()), coll.Signature(b.Element), kernelsOf(b.Element).find(Sum) != nil
 	}
 	if b.all, err = exchange(b, mine); err != nil {
 		return err

@@ -26,7 +26,10 @@ const (
 )
 
 // A kernel combines the elements of in with those of acc, which is as long.
-type kernel func(acc, in []byte)
+type kernel struct {
+	combine func(acc, in []byte) // It is nil if the elements allow no such operation.
+	leading vec.Kernel           // If it is not nil, it is a shorter way to what combine does for whole registers.
+}
 
 // kernels has a kernel for each operation that one kind of element allows.
 type kernels [atomicsEnd]kernel
@@ -51,20 +54,21 @@ type integer interface {
 }
 
 func numbers[T integer | float32 | float64]() kernels {
+	vector := vec.KernelsFor(reflect.TypeFor[T]().Kind())
 	return kernels{
-		Sum:  func(acc, in []byte) { vec.Sum(as[T](acc), as[T](in)) },
-		Min:  func(acc, in []byte) { vec.Min(as[T](acc), as[T](in)) },
-		Max:  func(acc, in []byte) { vec.Max(as[T](acc), as[T](in)) },
-		Swap: func(acc, in []byte) { copy(acc, in) },
-		Load: func(_, _ []byte) {},
+		Sum:  {func(acc, in []byte) { vec.Sum(as[T](acc), as[T](in)) }, vector.Sum},
+		Min:  {func(acc, in []byte) { vec.Min(as[T](acc), as[T](in)) }, vector.Min},
+		Max:  {func(acc, in []byte) { vec.Max(as[T](acc), as[T](in)) }, vector.Max},
+		Swap: {combine: func(acc, in []byte) { copy(acc, in) }},
+		Load: {combine: func(_, _ []byte) {}},
 	}
 }
 
 func integers[T integer]() kernels {
-	k := numbers[T]()
-	k[And] = func(acc, in []byte) { vec.And(as[T](acc), as[T](in)) }
-	k[Or] = func(acc, in []byte) { vec.Or(as[T](acc), as[T](in)) }
-	k[Xor] = func(acc, in []byte) { vec.Xor(as[T](acc), as[T](in)) }
+	k, vector := numbers[T](), vec.KernelsFor(reflect.TypeFor[T]().Kind())
+	k[And] = kernel{func(acc, in []byte) { vec.And(as[T](acc), as[T](in)) }, vector.And}
+	k[Or] = kernel{func(acc, in []byte) { vec.Or(as[T](acc), as[T](in)) }, vector.Or}
+	k[Xor] = kernel{func(acc, in []byte) { vec.Xor(as[T](acc), as[T](in)) }, vector.Xor}
 	k[compareAndSwap] = k[Swap]
 	return k
 }
@@ -84,16 +88,16 @@ func Elements[T any](b []byte, n int) []T {
 }
 
 // find returns nil if there is no such operation on these elements.
-func (k *kernels) find(op Atomic) kernel {
-	if op < 0 || op >= atomicsEnd {
+func (k *kernels) find(op Atomic) *kernel {
+	if op < 0 || op >= atomicsEnd || k[op].combine == nil {
 		return nil
 	}
-	return k[op]
+	return &k[op]
 }
 
 // allows reports whether the program may name an operation.
 func (w *Window) allows(op Atomic) bool {
-	return w != nil && op >= Sum && op <= Load && w.kernels[op] != nil
+	return w != nil && op >= Sum && op <= Load && w.kernels[op].combine != nil
 }
 
 // refuseAtomic returns the reason for which allows is false.

@@ -45,9 +45,12 @@ func move(dst, src []byte) {
 }
 
 func moveLong(dst, src []byte) {
-	if raw.Overlap(dst, src) {
+	switch {
+	case raw.Overlap(dst, src):
 		copy(dst, src)
-	} else {
+	case cpu.OverflowsCache(len(src)):
+		cpu.CopyBypassingCache(dst, src)
+	default:
 		cpu.CopyShared(dst, src)
 	}
 }

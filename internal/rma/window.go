@@ -20,7 +20,7 @@ type Window struct {
 	comm      *pml.Comm // Its context id names the window to peers.
 	rank      int
 	width     int      // This is the size of an element.
-	kernels   *kernels // All are nil unless an element is a number.
+	kernels   *kernels // There are none unless an element is a number.
 	holder    holder   // This stands for the rank in a mutex.
 	parts     []part
 	neighbors []int // These are the ranks whose parts this one reaches directly, and so the other way round.

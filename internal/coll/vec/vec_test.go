@@ -127,3 +127,17 @@ func benchmark[E any](b *testing.B, name string, op func(acc, in []E)) {
 	run("8KiB", n)
 	withoutKernels(func() { run("8KiB-in-Go", n) })
 }
+
+// A kernel for floats changes loops at the first NaN, and must neither skip nor repeat an element.
+func TestOneNaNAnywhereLeavesTheOtherSums(t *testing.T) {
+	const n = 70
+	for at := range n {
+		acc, in, want := make([]float64, n), make([]float64, n), make([]uint64, n)
+		for i := range in {
+			acc[i], in[i], want[i] = 1, float64(i), math.Float64bits(float64(i+1))
+		}
+		in[at], want[at] = math.Float64frombits(0xfff8<<48|5), 0x7ff8<<48
+		Sum(acc, in)
+		require.Equal(t, want, reinterpret[uint64](acc), "NaN at %d", at)
+	}
+}

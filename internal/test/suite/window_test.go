@@ -138,6 +138,21 @@ func windowPutsAndGetsOfEverySize(ctx context.Context, t *T, kind windowKind) {
 	t.ok(w.Close(ctx))
 }
 
+// The slices lie in the part itself, and overlap the elements that they go to.
+func windowCopiesWithinItsOwnPart(ctx context.Context, t *T, kind windowKind) {
+	for _, size := range []int{100, large(3 << 20)} {
+		w := openWindow[byte](t, kind, size+40)
+		part := w.Local()
+		copy(part, payload(0, size))
+		t.ok(w.Put(part[:size], 0, 40))
+		t.ok(w.Flush(ctx, 0))
+		t.ok(w.Get(part[1:][:size], 0, 40))
+		t.ok(w.Flush(ctx, 0))
+		t.same(payload(0, size), part[1:][:size])
+		t.ok(w.Close(ctx))
+	}
+}
+
 // Both ranks flood each other at once, with operations that need a reply and ones that do not.
 func windowTakesMoreOperationsThanMayBeInFlight(ctx context.Context, t *T, kind windowKind) {
 	const n = 5000

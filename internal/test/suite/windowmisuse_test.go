@@ -13,6 +13,7 @@ import (
 var windowMisuseScenarios = unforcedOnly(
 	onWindows("RefusesBadArgumentsAndChangesNothing", 2, windowRefusesBadArgumentsAndChangesNothing),
 	onWindows("RefusesEverythingOnceClosed", 2, windowRefusesEverythingOnceClosed),
+	onWindows("CopiesWithinItsOwnPart", 1, windowCopiesWithinItsOwnPart),
 	onWindows("HoldsAnyTypeWithoutPointers", 2, windowHoldsAnyTypeWithoutPointers),
 	scenario{name: "WindowThatOneRankCannotMakeFailsOnAll", ranks: 3, run: windowThatOneRankCannotMakeFailsOnAll},
 	scenario{name: "WindowEndsWithItsJob", ranks: 2, run: windowEndsWithItsJob, own: settings{}},

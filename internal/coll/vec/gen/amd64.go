@@ -55,29 +55,53 @@ func (x avx) function() {
 	x.SignatureExpr("func" + signature)
 	acc, in, size, at := x.Load(x.Param("acc"), x.GP64()), x.Load(x.Param("in"), x.GP64()), x.Load(x.Param("size"), x.GP64()), x.GP64()
 	stride, body := x.body()
-	// loop takes as many rounds of that many strides as fit.
-	loop := func(label string, strides int) {
+	// loop takes as many rounds of that many bytes as fit.
+	loop := func(label string, bytes int, round loopBody) {
 		end := x.GP64()
 		x.MOVQ(size, end)
-		x.ANDQ(operand.I8(-strides*stride), end)
+		x.ANDQ(operand.I8(-bytes), end)
 		x.JMP(operand.LabelRef(label + "Test"))
 		x.Label(label)
-		for i := range strides {
-			body(operand.Mem{Base: acc, Index: at, Scale: 1, Disp: i * stride}, operand.Mem{Base: in, Index: at, Scale: 1, Disp: i * stride})
-		}
-		x.SUBQ(operand.I8(-strides*stride), at)
+		round(operand.Mem{Base: acc, Index: at, Scale: 1}, operand.Mem{Base: in, Index: at, Scale: 1})
+		x.SUBQ(operand.I8(-bytes), at)
 		x.Label(label + "Test")
 		x.CMPQ(at, end)
 		x.JB(operand.LabelRef(label))
 	}
 	x.XORQ(at, at)
-	if stride == 32 {
-		loop("unrolled", 4)
+	if x.class == floating && (x.op == sum || x.op == prod) {
+		loop("unrolled", 4*stride, x.fourUnlessNaN)
+		x.Label(afterNaN)
+	} else if stride == 32 {
+		loop("unrolled", 4*stride, func(acc, in operand.Mem) {
+			for i := range 4 {
+				body(acc.Offset(i*stride), in.Offset(i*stride))
+			}
+		})
 	}
-	loop("single", 1)
+	loop("single", stride, body)
 	x.Store(at, x.Return("done"))
 	x.VZEROUPPER()
 	x.RET()
+}
+
+// afterNaN labels the loop that takes over from fourUnlessNaN.
+const afterNaN = "rest"
+
+// fourUnlessNaN adds or multiplies four registers of floats. To replace NaNs would cost more than
+// the arithmetic, so if there is one it stores nothing, and leaves the rest to the slower loop.
+func (x avx) fourUnlessNaN(acc, in operand.Mem) {
+	var results [4]vector
+	for i := range results {
+		results[i] = x.emit(x.floatInstruction(), in.Offset(32*i), x.load(acc.Offset(32*i)))
+	}
+	compare := x.byWidth(x.VCMPPS, x.VCMPPD)
+	nans := x.emit(x.VORPS, x.emit(compare, unordered, results[0], results[1]), x.emit(compare, unordered, results[2], results[3]))
+	x.VTESTPS(nans, nans)
+	x.JNZ(operand.LabelRef(afterNaN))
+	for i, v := range results {
+		x.VMOVDQU(v, acc.Offset(32*i))
+	}
 }
 
 // body returns the body of the loop, and the bytes that it takes at a time.
@@ -228,12 +252,15 @@ func (x avx) replaceNaNs(compare instruction, v, nan vector) vector {
 	return x.choose(x.emit(compare, unordered, v, v), nan, v)
 }
 
-func (x avx) floats() combiner {
-	nan, compare := x.constant(canonicalNaN[x.bits]), x.byWidth(x.VCMPPS, x.VCMPPD)
-	operate := map[operation]instruction{
+func (x avx) floatInstruction() instruction {
+	return map[operation]instruction{
 		sum: x.byWidth(x.VADDPS, x.VADDPD), prod: x.byWidth(x.VMULPS, x.VMULPD),
 		minimum: x.byWidth(x.VMINPS, x.VMINPD), maximum: x.byWidth(x.VMAXPS, x.VMAXPD),
 	}[x.op]
+}
+
+func (x avx) floats() combiner {
+	nan, compare, operate := x.constant(canonicalNaN[x.bits]), x.byWidth(x.VCMPPS, x.VCMPPD), x.floatInstruction()
 	if x.op == sum || x.op == prod {
 		return func(a, b vector) vector { return x.replaceNaNs(compare, x.emit(operate, b, a), nan) }
 	}
