@@ -82,6 +82,10 @@
 // [AnySource] receives of its communicators fail too, or if there are none, the next
 // that would wait. Traffic with other ranks goes on.
 //
+// With "weft run --keep-going", or WEFT_KEEP_GOING=1, the job outlives the rank. Receives
+// from AnySource then fail until [Comm.Acknowledge]. The survivors recover with
+// [Comm.Revoke], [Comm.Agree] and [Comm.Shrink].
+//
 // A wait for a rank that has been in [Job.Close] for two seconds can never end, so it
 // is withdrawn with an error that is both [ErrClosed] and [ErrCanceled].
 package mpi

@@ -20,6 +20,8 @@ var (
 	ErrNoBuffer = errs.ErrNoBuffer
 	// ErrClosed means that this rank, or the one waited for, has called Close.
 	ErrClosed = errs.ErrClosed
+	// ErrRevoked means that a rank has called [Comm.Revoke] on the communicator.
+	ErrRevoked = errs.ErrRevoked
 	// ErrInvalid means a bad argument or setting, which the error names.
 	ErrInvalid = errs.ErrInvalid
 )

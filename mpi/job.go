@@ -80,7 +80,9 @@ func (j *Job) Dump(w io.Writer) error {
 // Close ends this rank's part, and returns when every rank has called it. It
 // delivers what was sent and cancels the receives that nothing matches. Its error
 // reports messages that nobody received, errors that nobody waited for, and lost
-// peers. If ctx ends meanwhile, the rank leaves at once and the others lose it.
+// peers, but not what follows from a loss that the program has acknowledged or shrunk
+// away, or from any loss in a job that keeps going. If ctx ends meanwhile, the rank leaves
+// at once and the others lose it.
 func (j *Job) Close(ctx context.Context) error {
 	if !j.joined() {
 		return errNoJob
@@ -93,7 +95,8 @@ func (j *Job) Close(ctx context.Context) error {
 }
 
 // Abort prints why and ends the whole job, with code as its exit status, or 1 if
-// that would read as success. It does not return.
+// that would read as success. It does not return. A rank that the others have declared
+// lost, in a job that keeps going, ends only itself.
 func (j *Job) Abort(code int, why error) {
 	if j == nil {
 		j = new(Job)

@@ -16,14 +16,15 @@ const (
 )
 
 // Main is [Init], run and [Job.Close], and returns if all went well. An error or a
-// panic on any rank ends the whole job, naming the rank.
+// panic on any rank ends the whole job, naming the rank. In a job that keeps going,
+// a panic ends only its own rank.
 func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
 	ctx, j := context.Background(), new(Job)
 	if run == nil {
 		j.Abort(statusError, errs.Invalid("Main's function is nil"))
 	}
 	if err := j.join(ctx, opts); err != nil {
-		j.Abort(statusError, err)
+		j.rank.Crash(statusError, err) // A spawned rank that fails to join its parents need not end them.
 	}
 	j.runOrAbort(ctx, run)
 	if j.rank.Engine.Closed() {
@@ -43,7 +44,7 @@ func (j *Job) runOrAbort(ctx context.Context, run func(context.Context, *Comm) e
 	err := errors.New("the goroutine of Main exited")
 	defer func() {
 		if v := recover(); v != nil {
-			j.Abort(statusPanic, fmt.Errorf("panic: %v\n\n%s", v, debug.Stack()))
+			j.rank.Crash(statusPanic, fmt.Errorf("panic: %v\n\n%s", v, debug.Stack()))
 		}
 		if err != nil {
 			j.Abort(statusError, err)

@@ -20,6 +20,8 @@ type closeState struct {
 	sweeps   bool // Messages that no receive wants are being taken and refused.
 	sweptAll bool // The sweep is over, and it is too late for a new peer to join in.
 	sweeper  *op  // This is the claim that takes the next of them.
+
+	excusedContexts map[uint32]bool // This keeps the answers of [Engine.excusesMessage].
 }
 
 // peerCloseState is how far a peer has come in Close, and what was left unreceived on both sides.
@@ -49,6 +51,7 @@ func (e *Engine) Close(ctx context.Context) error {
 		return errClosed
 	}
 	e.refuseOperations()
+	e.declineAgreements()
 	e.driver.StartBackgroundProgress()
 	err := e.closeHandshake(ctx)
 	if err == nil {
@@ -104,7 +107,9 @@ func (e *Engine) closeHandshake(ctx context.Context) error {
 // longer do.
 func (e *Engine) barrier(ctx context.Context) error {
 	rank, size := e.cfg.Rank, e.cfg.Size
-	e.inBarrier = true
+	if e.inBarrier = true; e.cfg.Settings.KeepGoing {
+		return e.agreeToClose(ctx)
+	}
 	for k := 0; 1<<k < size; k++ {
 		e.peer((rank + 1<<k) % size).sendControl(control{kind: round, offset: int64(k)})
 		from := e.peer((rank - 1<<k + size) % size)
@@ -185,11 +190,14 @@ func (e *Engine) sweep() {
 }
 
 func (p *peer) refuse(env matching.Envelope) {
-	p.swept.add(env)
-	if env.Kind == kindEager {
-		p.sweptEager.add(env) // Its send has succeeded, so the sender hears of it in the goodbye.
-	} else {
+	if env.Kind != kindEager {
 		p.sendControl(control{kind: refused, send: env.SendID})
+	}
+	if p.engine.excusesMessage(env.Bits) {
+		return
+	}
+	if p.swept.add(env); env.Kind == kindEager {
+		p.sweptEager.add(env) // Its send has succeeded, so the sender hears of it in the goodbye.
 	}
 }
 
@@ -216,6 +224,8 @@ func (e *Engine) Shutdown() error {
 		if e.oneSided != nil {
 			e.oneSided.Stop(errClosed)
 		}
+		e.wakeAgreeing()
+		e.wakeAborting()
 	}
 	e.driver.Unlock()
 	e.driver.Join()

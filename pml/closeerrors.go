@@ -3,6 +3,7 @@ package pml
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weft-hpc/weft/internal/matching"
 )
@@ -24,9 +25,12 @@ const maxReported = 8
 
 // closeErrors is all that went wrong and that the program has not been told.
 func (e *Engine) closeErrors() error {
+	if e.expelled {
+		return e.expulsion()
+	}
 	var found []error
 	for _, p := range e.peers.All() {
-		if p.lost != nil && !p.saidBye && !p.foreign() {
+		if p.lost != nil && !p.saidBye && !p.foreign() && !p.excusesLoss() {
 			found = append(found, p.lost)
 		}
 		if l := p.swept; l.count > 0 {
@@ -36,6 +40,7 @@ func (e *Engine) closeErrors() error {
 			found = append(found, fmt.Errorf("%s never received %d message(s) sent to it, the first %s", p.name(), l.count, describeTag(uint64(l.firstTag))))
 		}
 	}
+	e.forgetAcknowledged()
 	total := len(found) + e.unreported.nAll
 	found = found[:min(len(found), maxReported)]
 	for o := range e.unreported.kept.All {
@@ -47,4 +52,14 @@ func (e *Engine) closeErrors() error {
 		found = append(found, fmt.Errorf("and %d more error(s) that nobody waited for", total-len(found)))
 	}
 	return errors.Join(found...)
+}
+
+// forgetAcknowledged drops the errors that nobody waited for, and that are losses with which the program has dealt.
+func (e *Engine) forgetAcknowledged() {
+	for o := range e.unreported.kept.All {
+		if slices.ContainsFunc(e.losses, func(p *peer) bool { return p.acknowledged && errors.Is(o.err, p.lost) }) {
+			e.unreported.remove(o)
+			o.unreported = false
+		}
+	}
 }

@@ -21,7 +21,7 @@ type group struct {
 	size, rank int
 	members    []int32           // the world rank of each rank; nil in the world itself
 	ranks      map[int32]int32   // the inverse of members
-	peers      paged.Table[peer] // the members that calls have named so far, by their rank here
+	named      paged.Table[peer] // the members that calls have named so far, by their rank here
 	joined     *joined           // nil unless the group comes from a joining of jobs
 }
 
@@ -43,14 +43,18 @@ func (g *group) rankOf(worldRank int) (rank int, member bool) {
 // Comm is a group of ranks, and a context that keeps their messages apart from all others.
 type Comm struct {
 	*group
-	engine     *Engine
-	bits       uint64 // of its envelopes, without the tag
-	library    *Comm
-	lossesTold int // how many of the engine's losses its wildcard receives have reported
+	peers        *paged.Table[peer] // This is the group's table from the first use until a revocation, and otherwise noPeers.
+	engine       *Engine
+	bits         uint64 // of its envelopes, without the tag
+	library      *Comm
+	lossesTold   int  // how many of the engine's losses its wildcard receives have reported
+	acknowledged int  // how many of them the program has acknowledged
+	hasWildcards bool // A receive from AnySource has been resolved since it got its table.
+	scope        scope
 }
 
 func newComm(e *Engine, contextID uint32, g *group) *Comm {
-	library := &Comm{group: g, engine: e, bits: uint64(contextID)<<32 | libraryBit}
+	library := &Comm{group: g, peers: &noPeers, scope: scope{contextID, g}, engine: e, bits: uint64(contextID)<<32 | libraryBit}
 	library.library = library
 	c := *library
 	c.bits &^= libraryBit
@@ -89,6 +93,9 @@ func (c *Comm) Subset(contextID uint32, ranks []int) *Comm {
 		if rank == c.rank {
 			g.rank = i
 		}
+	}
+	if contextID == c.Context() { // The library uses a part of c.
+		return newComm(c.engine, contextID, g).Follow(c)
 	}
 	return newComm(c.engine, contextID, g)
 }

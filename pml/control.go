@@ -25,12 +25,26 @@ func (p *peer) dispatch(c *control, payload []byte) bool {
 	case clearSend, finish, withdrawn, refused:
 		return p.onAnswer(c)
 	case watch, suspicion:
-		return p.engine.onNews(c)
+		return p.onNews(c)
 	case wake:
 		p.onWake()
 		return true
 	case oneSided:
 		return p.onOneSided(payload)
+	case agreement:
+		return p.onNotePiece(c, payload)
+	case revoked, passOn:
+		p.onRevocation(c)
+		return true
+	case departed:
+		p.onDeparture(c)
+		return true
+	case expel:
+		p.onExpel()
+		return true
+	case abort:
+		p.onAbort(c)
+		return true
 	case cancel:
 		p.onCancel(c.send)
 		return true

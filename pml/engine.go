@@ -40,6 +40,9 @@ type Config struct {
 	// Activity says whether any goroutine of the program could go on without a message
 	// arriving. It is called seldom, and without the engine's lock.
 	Activity func() hang.Activity
+	// Aborted, if it is not nil, is called on a goroutine of its own when the news of another
+	// rank's [Engine.Abort] has come.
+	Aborted func(rank, status int)
 }
 
 // Engine is one rank's end of all its messages.
@@ -51,7 +54,7 @@ type Engine struct {
 	peers     paged.Table[peer] // by rank in the world
 	backlog   list.List[peer]   // peers with something that waits for room
 	losses    []*peer           // in the order in which they were lost
-	anyGone   bool              // Some peer is lost or has parted.
+	anyGone   bool              // Some peer is lost, has parted, or has left some collectives.
 
 	foreignPeers int // This counts all that have joined.
 
@@ -74,6 +77,7 @@ type Engine struct {
 	watch         lossWatch
 	oneSidedState
 	abandonState
+	survivalState
 	closeState
 	counters
 }
@@ -87,6 +91,9 @@ func New(t matching.Transport, cfg Config) *Engine {
 	e.world = newComm(e, 0, &group{size: cfg.Size, rank: cfg.Rank})
 	e.driver.Init(e.transport, (*upcalls)(e), cfg.Progress)
 	e.transport.Start((*upcalls)(e))
+	if cfg.Settings.KeepGoing {
+		e.watchAtOnce()
+	}
 	go e.driver.Run()
 	return e
 }
@@ -128,6 +135,11 @@ func (u *upcalls) Review(now time.Time) (again bool) {
 	e := (*Engine)(u)
 	e.slots.shrinkAfterBurst()
 	e.endAbandonedWaits(now)
+	if e.closed { // That may have happened while the lock was released.
+		return false
+	}
+	e.discardUnwanted()
 	again = e.oneSided != nil && e.oneSided.Review(now)
+	again = e.enforceVerdicts(now) || again
 	return e.watchIfDue(now) || again
 }

@@ -64,6 +64,9 @@ func peerClosed(o *op) error {
 	if o.role == sending {
 		return neverReceived(o)
 	}
+	if lost := o.comm.lost(); o.peer == nil && len(lost) == o.comm.size-1 {
+		return fmt.Errorf("receive from any other rank %s: all are lost: %w", o.describeTag(), o.engine.peer(o.comm.worldRank(lost[0])).lost)
+	}
 	from := "any other rank"
 	if o.peer != nil {
 		from = fmt.Sprint("rank ", o.status.Source)

@@ -14,6 +14,7 @@ func (p *peer) onLost(why error) {
 	if e.oneSided != nil {
 		e.oneSided.Lost(p.rank, p.lost)
 	}
+	e.goOnWithout(p)
 }
 
 func (p *peer) failOperations(loss error) {
@@ -32,7 +33,7 @@ func (p *peer) failOperations(loss error) {
 			o.withdraw(p.lost)
 		case o.peer == nil && o.role != sweeping && o.waitsForMatch():
 			if _, member := o.comm.rankOf(p.rank); member {
-				o.comm.lossesTold = len(e.losses)
+				o.comm.noteWildcardFailed(len(e.losses))
 				o.withdraw(p.lost)
 			}
 		}
@@ -44,31 +45,34 @@ func (o *op) failIfSenderLost() {
 	if o.state == posted && o.waitsForMatch() {
 		if err := o.comm.lostSender(o.status.Source); err != nil {
 			o.withdraw(err)
+		} else {
+			o.failIfStranded()
 		}
 	}
 }
 
 // lostSender returns the reason, if any, not to wait for a message from src.
-// A wildcard reports each loss in its communicator once, so that no receive waits
+// A wildcard reports each loss in its communicator, so that no receive waits
 // in ignorance of it, and then goes on serving the living, while there are any.
+// Once the program has acknowledged the last of them, it may still be sending to itself.
 func (c *Comm) lostSender(src int) error {
 	e := c.engine
 	if src != AnySource {
 		return e.peer(c.worldRank(src)).lost
 	}
 	var last error
-	dead := 0
+	dead, acknowledged := 0, true
 	for i, p := range e.losses {
 		if _, member := c.rankOf(p.rank); !member {
 			continue
 		}
 		if i >= c.lossesTold {
-			c.lossesTold = i + 1
+			c.noteWildcardFailed(i + 1)
 			return p.lost
 		}
-		dead, last = dead+1, p.lost
+		dead, last, acknowledged = dead+1, p.lost, i < c.acknowledged
 	}
-	if dead < c.size-1 {
+	if dead < c.size-1 || acknowledged {
 		return nil
 	}
 	return last

@@ -19,7 +19,7 @@ func (u *upcalls) Matched(id mtl.ID, from mtl.Peer, env matching.Envelope, paylo
 		if o.bindSource(int(from)) {
 			u.Matched(id, from, env, payload)
 		}
-	case o.role != receiving:
+	case o.role != receiving && o.role != discarding:
 		o.answerProbe(env, payload)
 	case isWholeEager(env, len(payload)):
 		o.receiveWhole(payload)
@@ -107,7 +107,7 @@ func (o *op) receiveInSteps(env matching.Envelope, payload []byte) {
 func (o *op) endRecv() {
 	o.engine.received.add(o.status.Bytes)
 	o.complete()
-	if o.status.Stored < o.status.Bytes {
+	if o.status.Stored < o.status.Bytes && o.role != discarding {
 		o.fail(truncated(o))
 	}
 }

@@ -21,6 +21,8 @@ type OneSided interface {
 	Done(id mtl.ID, err error)
 	// Lost is the last word about a peer.
 	Lost(rank int, err error)
+	// Revoked says that some communicator has just been revoked.
+	Revoked()
 	// Retry and Review are as in [progress.Client].
 	Retry() int
 	Review(now time.Time) (again bool)
@@ -65,6 +67,9 @@ func (p *Port) Refusal() error {
 	}
 	return nil
 }
+
+// Revocation is [Comm.Revocation] for a caller that has the lock.
+func (*Port) Revocation(c *Comm) error { return c.revocation() }
 
 // SetBacklogged says whether [OneSided.Retry] has work.
 func (p *Port) SetBacklogged(on bool) {

@@ -21,12 +21,13 @@ var (
 type role uint8
 
 const (
-	sending   role = iota
-	receiving      // It receives into a buffer.
-	probing        // It describes a message, and leaves it.
-	claiming       // It is a matched probe, and takes the message for a later receive.
-	measuring      // It is a probe that becomes a claim if the message is short enough to allocate.
-	sweeping       // It is Close's claim of whatever no receive wants.
+	sending    role = iota
+	receiving       // It receives into a buffer.
+	probing         // It describes a message, and leaves it.
+	claiming        // It is a matched probe, and takes the message for a later receive.
+	measuring       // It is a probe that becomes a claim if the message is short enough to allocate.
+	sweeping        // It is Close's claim of whatever no receive wants.
+	discarding      // It receives a message that no call can, into no buffer.
 )
 
 // state is how far an operation has come.
@@ -178,7 +179,7 @@ func (o *op) completeWith(err error) {
 // fail gives a complete operation its error.
 func (o *op) fail(err error) {
 	o.extend()
-	if o.err = err; !expected(err) {
+	if o.err = err; !expected(err) && !o.engine.excusesError(err) {
 		o.engine.unreported.add(o)
 	}
 }

@@ -40,6 +40,7 @@ type peer struct {
 	envelopesOut, envelopesIn int64 // These count those sent to it, and those from it that have left matching.
 	sent                      [protocols]Traffic
 	peerCloseState
+	peerSurvivalState
 }
 
 // peer returns a rank of the world, and connects to it if this is the first contact.
@@ -65,6 +66,7 @@ func (e *Engine) connect(rank int) *peer {
 	p.setInjectLimit()
 	e.peers.Add(rank, p)
 	p.sendControl(control{kind: hello})
+	p.greet()
 	if e.sweptAll {
 		route.Drop(errTooLate) // Only after a loss can this rank have passed the barrier without it.
 	} else if e.closing {

@@ -160,6 +160,8 @@ func (m Message) start(buf datatype.Buffer) *op {
 		return e.notStarted(buf.Err())
 	case !m.claim.live():
 		return e.notStarted(errNoMessage)
+	case o.peer != nil && o.comm.revocation() != nil:
+		return e.notStarted(errRevoked)
 	}
 	o.gen++
 	if o.peer == nil {

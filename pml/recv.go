@@ -63,7 +63,7 @@ func (c *Comm) Irecv(buf datatype.Buffer, src, tag int) Request {
 func (c *Comm) post(mode matching.Mode, r role, buf datatype.Buffer, src, tag int) *op {
 	e, p := c.engine, c.peers.Get(src)
 	// The slow way is for the first use of a source, bad arguments, Close, or want of a spare op.
-	if p == nil && (src != AnySource || !e.watch.requested) || !incoming.accepts(tag) || buf.Err() != nil || e.closing || !e.hasSpares() {
+	if p == nil && (src != AnySource || !c.hasWildcards) || !incoming.accepts(tag) || buf.Err() != nil || e.closing || !e.hasSpares() {
 		return c.resolveAndPost(mode, r, buf, src, tag)
 	}
 	o := e.spareOps.take()
@@ -93,6 +93,7 @@ func (c *Comm) resolveAndPost(mode matching.Mode, r role, buf datatype.Buffer, s
 		return e.notStarted(err)
 	}
 	if src == AnySource {
+		c.hasWildcards = true
 		e.requestWatch()
 	}
 	e.addSpares()

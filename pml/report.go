@@ -23,10 +23,13 @@ func (e *Engine) Report() hang.Report {
 			add(&r.Receives, entry)
 		}
 	}
+	for entry := range e.agreementWaits {
+		add(&r.Receives, entry)
+	}
 	for _, blocked := range []bool{true, false} { // What a call waits for comes first, so that it is not omitted.
 		for o := range e.slots.pending {
 			switch {
-			case o.role == sweeping || o.blocksACall() != blocked:
+			case o.role == sweeping || o.role == discarding || o.blocksACall() != blocked:
 			case o.role == sending:
 				add(&r.Sends, o.entry())
 			default:
@@ -35,7 +38,9 @@ func (e *Engine) Report() hang.Report {
 		}
 	}
 	for from, env := range e.unmatched {
-		add(&r.Unexpected, entryOf(int(from), env.Bits, int(env.Len)))
+		if !e.unwanted(env.Bits) {
+			add(&r.Unexpected, entryOf(int(from), env.Bits, int(env.Len)))
+		}
 	}
 	e.renumber(&r)
 	return r

@@ -85,6 +85,9 @@ func (c *Comm) sendByQueue(buf datatype.Buffer, dst, tag int, mode SendMode, sty
 		return c.enqueueCopy(p, buf, tag)
 	}
 	o := c.enqueue(p, buf, tag, mode, style)
+	if p.departedFor != nil && o.state == queued {
+		o.failIfStranded()
+	}
 	p.sendQueued()
 	return o
 }
@@ -100,6 +103,8 @@ func (c *Comm) enqueue(p *peer, buf datatype.Buffer, tag int, mode SendMode, sty
 		return e.notStarted(p.lost)
 	case p.parting():
 		return e.notStarted(errParted)
+	case c.peers == &noPeers: // The news has come since the arguments were resolved.
+		return e.notStarted(errRevoked)
 	case int64(p.pendingSends) >= e.cfg.Settings.MaxPending:
 		return e.notStarted(tooManyPending(p))
 	}

@@ -54,6 +54,14 @@ func (e *Engine) watchIfDue(now time.Time) (later bool) {
 	return false
 }
 
+// watchAtOnce starts the watch of a job that keeps going, in which every rank is to learn of every loss.
+func (e *Engine) watchAtOnce() {
+	e.driver.Enter()
+	defer e.driver.Leave()
+	e.watch.requested, e.watch.wanted = true, true
+	e.startWatch()
+}
+
 func (e *Engine) startWatch() {
 	if !e.watch.started {
 		e.watch.started = true
@@ -62,10 +70,9 @@ func (e *Engine) startWatch() {
 }
 
 // connectNeighbors asks each new neighbor to watch too, and tells it of the losses so far.
-// Close's barrier must know of all connections, so from its start only existing ones serve.
 func (e *Engine) connectNeighbors() {
 	for _, rank := range e.neighborRanks() {
-		if rank == e.cfg.Rank || e.watch.suspected[rank] || e.inBarrier && e.peers.Get(rank) == nil {
+		if rank == e.cfg.Rank || e.watch.suspected[rank] || !e.mayConnect() && e.peers.Get(rank) == nil {
 			continue
 		}
 		if p := e.peer(rank); !slices.Contains(e.watch.neighbors, p) {
@@ -97,14 +104,16 @@ func (e *Engine) neighborRanks() []int {
 // suspect records that a rank is lost, or is said to be, and passes the news on.
 func (e *Engine) suspect(rank int) {
 	w := &e.watch
-	if rank == e.cfg.Rank || rank >= e.cfg.Size || w.suspected[rank] {
+	if rank == e.cfg.Rank || rank >= e.cfg.Size || w.suspected[rank] || e.expelled {
 		return
 	}
 	if w.suspected == nil {
 		w.suspected = map[int]bool{}
 	}
 	w.suspected[rank], w.suspects = true, append(w.suspects, rank)
-	if w.wanted && !e.closing {
+	if e.cfg.Settings.KeepGoing {
+		_ = e.confirmLoss(rank) // The link's report does the rest.
+	} else if w.wanted && !e.closing {
 		e.peer(rank)
 	}
 	for _, p := range w.neighbors {
@@ -123,8 +132,9 @@ func (p *peer) sendNews(c control) {
 }
 
 // onNews takes a packet of the watch, and reports whether it makes sense.
-func (e *Engine) onNews(c *control) bool {
-	switch {
+func (p *peer) onNews(c *control) bool {
+	switch e := p.engine; {
+	case p.isSaidLost(): // To a rank that the others have given up, it is they who seem lost.
 	case c.kind == watch:
 		e.startWatch()
 	case c.offset < int64(e.cfg.Size):

@@ -42,11 +42,18 @@ const (
 	suspicion                        // offset: a world rank that is said to be lost
 	wake                             // a flag in shared memory has been set
 	oneSided                         // the payload is for the layer that serves windows
+	agreement                        // send, recv, offset, size: a piece of a note; send has the communicator's bits, and recv the agreement's number
+	revoked                          // send: a context id
+	passOn                           // send: that of a revocation which the sender cannot spread
+	departed                         // send, offset: the sender has left the collectives of that context, for the loss of that member
+	expel                            // the receiver has been declared lost
+	abort                            // offset, size: that world rank has ended the job with that status
 )
 
 func (k controlKind) String() string {
 	names := [...]string{"hello", "credit", "fragment", "clear", "data", "finish", "cancel",
-		"withdrawn", "refused", "closing", "round", "bye", "bye-seen", "watch", "suspicion", "wake", "window"}
+		"withdrawn", "refused", "closing", "round", "bye", "bye-seen", "watch", "suspicion", "wake", "window",
+		"agreement", "revoked", "pass-on", "departed", "expel", "abort"}
 	if k-hello >= controlKind(len(names)) {
 		return fmt.Sprintf("kind %d", uint64(k))
 	}

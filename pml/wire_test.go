@@ -136,6 +136,10 @@ var violations = map[string][][]byte{
 	"clear for an eager send":   {controlPacket(control{kind: clearSend, send: syncSend, size: 1}, 0)},
 	"withdrawn unasked":         {controlPacket(control{kind: withdrawn, send: readySend}, 0)},
 	"round beyond any job":      {controlPacket(control{kind: round, offset: 64}, 0)},
+	"note beyond any job":       {controlPacket(control{kind: agreement, size: 1 << 40}, 8)},
+	"note out of order":         {controlPacket(control{kind: agreement, offset: 3, size: 9}, 6)},
+	"note past its end":         {controlPacket(control{kind: agreement, size: 6}, 9)},
+	"note of no kind":           {controlPacket(control{kind: agreement, size: 9}, 9)},
 }
 
 func TestBadPacketDropsItsPeerAndNoOther(t *testing.T) {

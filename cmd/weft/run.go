@@ -27,7 +27,8 @@ Flags after it are its own. Rank 0 gets standard input, output is forwarded by
 whole lines, and signals are passed on. Ctrl-\ prints what each rank waits for.
 
 When a rank fails, the others are ended and its status becomes weft's: 128 plus
-the signal's number if one killed it. A timeout gives 124, a missing program 127.`
+the signal's number if one killed it. A timeout gives 124, a missing program 127.
+With --keep-going the job outlives a rank that dies, and its status is the survivors'.`
 
 const runExamples = `  weft run -n 4 ./solver input.dat
   weft run -n 4 ./examples/heat
@@ -58,6 +59,11 @@ func runCommand() *cobra.Command {
 			if cmd.Flags().Changed("grace") {
 				o.Grace = &grace
 			}
+			if !cmd.Flags().Changed("keep-going") {
+				o.KeepGoing = settings.KeepGoingFromEnv()
+			} else if !o.KeepGoing {
+				o.Env = append(o.Env, settings.EnvKeepGoing+"=0")
+			}
 			if o.Rendezvous, err = nodeConfig(cmd, node, o); err != nil {
 				return usageError(cmd, err)
 			}
@@ -71,6 +77,7 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&o.Bind, "bind", "auto", "auto shares out the cores if each rank can have one, core gives each rank one, none binds nothing")
 	flags.Var((*duration)(&o.Timeout), "timeout", "after this long, as 90 or 5m, print what each rank waits for and end the job")
 	flags.Var((*duration)(&grace), "grace", "how long ranks have between a signal that ends the job and SIGKILL (default 2s after a failure or timeout, and no limit after a signal to weft)")
+	flags.BoolVar(&o.KeepGoing, "keep-going", false, "let the other ranks go on when one dies (default $WEFT_KEEP_GOING)")
 	flags.BoolVar(&o.TagOutput, "tag-output", false, "start each line of output with its rank")
 	flags.StringVar(&node.Nodes, "nodes", "", "make this host one of `N`, each of which runs this command")
 	flags.StringVar(&node.NodeRank, "node-rank", "", "this host is number `I`, from 0 (default $JOB_COMPLETION_INDEX, or else the order of arrival)")
@@ -99,6 +106,7 @@ func nodeConfig(cmd *cobra.Command, flags rendezvous.NodeFlags, o launch.Options
 	if err != nil {
 		return nil, err
 	}
+	s.KeepGoing = o.KeepGoing
 	cfg, err := rendezvous.ForNode(s, flags, o.Ranks, pml.WireVersion)
 	return &cfg, err
 }

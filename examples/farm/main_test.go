@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,4 +36,36 @@ func TestFarmMatchesASerialSieve(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestFarmOutlivesItsWorkers(t *testing.T) {
+	const n = 40 * taskSize
+	want := sieve(n)
+	for _, survivors := range []int{1, 3} {
+		var dying sync.WaitGroup
+		dying.Add(6 - survivors)
+		mpitest.Run(t, 6, func(ctx context.Context, world *mpi.Comm) error {
+			if world.Rank() >= survivors {
+				return dieWithATask(ctx, world, &dying)
+			}
+			dying.Wait() // Otherwise the survivors might leave no task for the others.
+			primes, err := farm(ctx, world, n, 2)
+			if world.Rank() == 0 {
+				assert.Equal(t, want, primes)
+			}
+			return err
+		}, mpitest.KeepGoing())
+	}
+}
+
+// dieWithATask asks for a task as a worker does. An even rank dies when it has it, and an odd one at once.
+func dieWithATask(ctx context.Context, world *mpi.Comm, dying *sync.WaitGroup) error {
+	err := world.Send(ctx, mpi.Slice([]int{1}), 0, resultTag)
+	if dying.Done(); err == nil && world.Rank()%2 == 0 {
+		_, err = world.Recv(ctx, mpi.Value(new(task)), 0, 1)
+	}
+	if err == nil {
+		mpitest.Kill(world)
+	}
+	return err
 }

@@ -148,6 +148,8 @@ func (g *Group) prepare(ctx context.Context, k kind) error {
 	switch {
 	case ctx == nil:
 		return k.wrap(errNilContext)
+	case g.unusable && g.comm.Revocation() != nil:
+		return k.wrap(g.comm.Revocation())
 	case g.unusable:
 		return k.wrap(fmt.Errorf("an earlier collective on this communicator failed: %w", cmp.Or(g.broken, errAbandoned)))
 	case g.place == nil:
@@ -182,6 +184,9 @@ func (g *Group) end(k kind, refusal error) error {
 func (g *Group) failure(k kind, refusal error) error {
 	if g.ok() {
 		return k.wrap(refusal)
+	}
+	if errors.Is(g.err, errs.ErrPeerLost) || errors.Is(g.err, errs.ErrRevoked) {
+		g.library.Depart()
 	}
 	g.broken = k.wrap(g.err)
 	return g.broken

@@ -1,7 +1,9 @@
 package coll
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -99,30 +101,41 @@ func (g *Group) newJoinedContext() (uint32, error) {
 	return id, err
 }
 
-// maximumOver combines values up a tree and sends the result down, by messages with one tag.
+// lossMark, plus the rank of a member that is lost, is greater than any value of an agreement on ids.
+const lossMark = 1 << 63
+
+// maximumOver combines values up a tree and sends the result down, by messages with one tag. The
+// news of a loss takes the place of a value, so that no member waits for one that has given up.
 func maximumOver(ctx context.Context, members *pml.Comm, t *tree, tag int) maximum {
-	return func(value uint64) (uint64, error) {
-		for _, child := range t.children {
+	return func(value uint64) (_ uint64, err error) {
+		receive := func(from int) {
 			var theirs uint64
-			if _, err := members.Recv(ctx, datatype.Value(&theirs), child.rank, tag); err != nil {
-				return 0, err
+			if _, failed := members.Recv(ctx, datatype.Value(&theirs), from, tag); errors.Is(failed, errs.ErrPeerLost) {
+				theirs = lossMark + uint64(from)
+			} else {
+				err = cmp.Or(err, failed)
 			}
 			value = max(value, theirs)
 		}
-		if t.parent != nobody {
-			if err := members.Send(ctx, datatype.Value(&value), t.parent, tag, pml.Standard); err != nil {
-				return 0, err
-			}
-			if _, err := members.Recv(ctx, datatype.Value(&value), t.parent, tag); err != nil {
-				return 0, err
+		send := func(to int) {
+			if err == nil {
+				err = unlessLost(members.Send(ctx, datatype.Value(&value), to, tag, pml.Standard))
 			}
 		}
 		for _, child := range t.children {
-			if err := members.Send(ctx, datatype.Value(&value), child.rank, tag, pml.Standard); err != nil {
-				return 0, err
-			}
+			receive(child.rank)
 		}
-		return value, nil
+		if t.parent != nobody {
+			send(t.parent)
+			receive(t.parent)
+		}
+		for _, child := range t.children {
+			send(child.rank)
+		}
+		if err == nil && value >= lossMark {
+			err = awaitLoss(ctx, members, int(value-lossMark), tag)
+		}
+		return value, err
 	}
 }
 

@@ -1,7 +1,9 @@
 package coll
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"hash/fnv"
 	"slices"
 
@@ -19,6 +21,7 @@ const subsetContext = 1
 type subsetOffer struct {
 	id, parent uint32
 	members    uint64 // a hash of the list
+	lost       int    // This is one more than the member whose loss has kept the offer from coming, or 0.
 }
 
 // Subset returns the group of some of g's ranks, in the order given. Only they call it, so it
@@ -30,7 +33,7 @@ func Subset(ctx context.Context, g *Group, ranks []int, tag int) (*Group, error)
 	if err := g.checkSubset(ctx, ranks, tag); err != nil {
 		return nil, subset.wrap(err)
 	}
-	members := g.comm.Subset(subsetContext, ranks)
+	members := g.comm.Subset(subsetContext, ranks).Follow(g.comm)
 	id, err := g.agreeOnSubset(ctx, members.Library(), ranks, tag)
 	if err != nil {
 		return nil, subset.wrap(err)
@@ -72,18 +75,22 @@ func (g *Group) agreeOnSubset(ctx context.Context, members *pml.Comm, ranks []in
 	t, got := leaf(members.Rank(), nil), want
 	t.binomial(rooted{team: &team{stride: 1, size: len(ranks), me: members.Rank(), end: len(ranks)}})
 	if t.parent != nobody {
-		if _, err := members.Recv(ctx, datatype.Value(&got), t.parent, tag); err != nil {
+		if _, err := members.Recv(ctx, datatype.Value(&got), t.parent, tag); errors.Is(err, errs.ErrPeerLost) {
+			got.lost = t.parent + 1
+		} else if err != nil {
 			return 0, err
 		}
 	} else if g.cfg.Joined == nil {
 		got.id = g.takeID()
 	}
 	for _, child := range slices.Backward(t.children) {
-		if err := members.Send(ctx, datatype.Value(&got), child.rank, tag, pml.Standard); err != nil {
+		if err := unlessLost(members.Send(ctx, datatype.Value(&got), child.rank, tag, pml.Standard)); err != nil {
 			return 0, err
 		}
 	}
 	switch want.id = got.id; {
+	case got.lost > 0 && got.lost <= len(ranks):
+		return 0, awaitLoss(ctx, members, got.lost-1, tag)
 	case got != want:
 		return 0, errs.Invalid("rank %d and this rank disagree on the members; all must give the same ranks in the same order, "+
 			"and calls that are under way at once must differ in their tags", ranks[t.parent])
@@ -93,4 +100,18 @@ func (g *Group) agreeOnSubset(ctx context.Context, members *pml.Comm, ranks []in
 		return 0, outOfIDs(ranks[0])
 	}
 	return got.id, nil
+}
+
+// unlessLost drops the error of a send to a lost member, whom those that wait for it will miss.
+func unlessLost(err error) error {
+	if errors.Is(err, errs.ErrPeerLost) {
+		return nil
+	}
+	return err
+}
+
+// awaitLoss returns the error for a member that another has lost, once this rank's own link reports that too.
+func awaitLoss(ctx context.Context, members *pml.Comm, lost, tag int) error {
+	_, err := members.Probe(ctx, lost, tag)
+	return cmp.Or(err, errs.ErrPeerLost)
 }

@@ -14,6 +14,7 @@ var (
 	ErrPeerLost  = errors.New("peer lost")
 	ErrNoBuffer  = errors.New("no buffer space")
 	ErrClosed    = errors.New("job closed")
+	ErrRevoked   = errors.New("communicator revoked")
 	ErrInvalid   = errors.New("invalid argument")
 )
 

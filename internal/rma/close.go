@@ -3,6 +3,7 @@ package rma
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/weft-hpc/weft/internal/coll"
@@ -28,6 +29,9 @@ func (w *Window) Close(ctx context.Context) error {
 	w.driver.Leave()
 	barrierErr := coll.Barrier(ctx, group)
 	w.free(barrierErr == nil && err == nil)
+	if errors.Is(barrierErr, errs.ErrRevoked) {
+		return failed("Close", barrierErr) // That is also why a target has closed before this rank's flush.
+	}
 	return failed("Close", cmp.Or(err, barrierErr))
 }
 

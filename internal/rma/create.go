@@ -103,7 +103,7 @@ func (b *builder) build() error {
 	if err := b.agreeOnTerms(); err != nil {
 		return err
 	}
-	comm := own.Comm()
+	comm := own.Comm().Follow(b.group.Comm())
 	b.w = &Window{
 		driver: comm.Port().Driver(), comm: comm, rank: comm.Rank(), parts: make([]part, comm.Size()),
 		width: int(b.Element.Size()), kernels: kernelsOf(b.Element), holder: newHolder(comm.Rank()),

@@ -30,7 +30,7 @@ func (w *Window) flushSlowly(ctx context.Context, rank int) error {
 	if rank == pml.ProcNull {
 		return w.checkOpen()
 	}
-	t, err := w.enter(rank, 0, 0)
+	t, err := w.enterToFinish(rank, 0, 0)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (w *Window) flushAll(ctx context.Context) error {
 	if w != nil && len(w.neighbors) == len(w.parts) && w.direct(w.rank, 0, 0) != nil {
 		return nil
 	}
-	if _, err := w.enter(w.Rank(), 0, 0); err != nil {
+	if _, err := w.enterToFinish(w.Rank(), 0, 0); err != nil {
 		return err
 	}
 	defer w.driver.Leave()

@@ -176,7 +176,7 @@ func (w *Window) unlock(ctx context.Context, rank int, m mode) error {
 	if ctx == nil {
 		return errNilContext
 	}
-	t, err := w.enter(rank, 0, 0)
+	t, err := w.enterToFinish(rank, 0, 0)
 	if err != nil {
 		return err
 	}

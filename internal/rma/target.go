@@ -37,7 +37,7 @@ func (w *Window) target(rank int) *target {
 	}
 	if a := t.area(); a == nil {
 		w.remote = append(w.remote, t)
-	} else if t.err == nil && !w.closed {
+	} else if t.err == nil && !w.closed && w.revoked == nil {
 		p.ready.Store(a)
 	}
 	p.target = t

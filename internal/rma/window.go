@@ -30,6 +30,8 @@ type Window struct {
 	remote []*target                  // These are the targets in use that are not reached directly.
 	closed bool                       // Close has been called.
 	freed  bool                       // Close has ended.
+
+	revoked error // Its communicator is.
 }
 
 // part is what every rank knows of another's share of the window.
@@ -90,6 +92,16 @@ func (w *Window) direct(rank, at, n int) *area {
 // enter checks an operation on n elements, and returns its target with the driver's lock held.
 // After an error the lock is not held.
 func (w *Window) enter(rank, at, n int) (*target, error) {
+	t, err := w.enterToFinish(rank, at, n)
+	if err == nil && w.revoked != nil {
+		defer w.driver.Leave()
+		return nil, w.revoked
+	}
+	return t, err
+}
+
+// enterToFinish is enter for a call that only ends earlier operations, and so works after a revocation.
+func (w *Window) enterToFinish(rank, at, n int) (*target, error) {
 	if err := w.checkRange(rank, at, n); err != nil {
 		return nil, err
 	}

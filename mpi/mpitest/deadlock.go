@@ -77,7 +77,9 @@ func (d *deadlockDetector) moved() bool {
 func (d *deadlockDetector) reports() []hang.Report {
 	var reports []hang.Report
 	for _, m := range d.job.members() {
-		if engine := m.engine.Load(); engine != nil {
+		if engine := m.engine.Load(); m.killed.Load() {
+			reports = append(reports, hang.Absent(m.id, 1, "was killed")...)
+		} else if engine != nil {
 			reports = append(reports, engine.Report())
 		}
 	}

@@ -53,6 +53,7 @@ type job struct {
 	running    sync.WaitGroup
 	ctx        context.Context
 	release    context.CancelFunc // ends the ranks' context
+	survived   atomic.Bool        // Some rank has ended without being killed.
 
 	mu       sync.Mutex
 	ranks    []*member // by their numbers, in which spawned ranks follow the first
@@ -65,8 +66,8 @@ type member struct {
 	joining    context.Context // is the context of its Init.
 	failToJoin chan<- error    // is nil unless it was spawned.
 
-	engine atomic.Pointer[pml.Engine] // nil until Init makes it
-	ended  atomic.Bool
+	engine        atomic.Pointer[pml.Engine] // nil until Init makes it
+	ended, killed atomic.Bool
 }
 
 func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Option, p limits) error {
@@ -95,6 +96,9 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if len(j.failures) == 0 && !j.survived.Load() {
+		return errNoSurvivor
+	}
 	return errors.Join(j.failures...)
 }
 
@@ -113,7 +117,9 @@ func (j *job) runRank(ctx context.Context, m *member, launch rank.Launch) {
 		return nil
 	}
 	launch.Abort = func(code int, why error) {
-		j.fail(fmt.Errorf("rank %d aborted the job with status %d: %w", id, code, why))
+		if !m.isDead() {
+			j.fail(fmt.Errorf("rank %d aborted the job with status %d: %w", id, code, why))
+		}
 		runtime.Goexit()
 	}
 	joined, err := mpi.Init(m.joining, append([]mpi.Option{mpi.Option(rank.WithLaunch(launch))}, j.opts...)...)
@@ -124,15 +130,22 @@ func (j *job) runRank(ctx context.Context, m *member, launch rank.Launch) {
 		j.failRank(id, err)
 		return
 	}
+	ctx, forbidKill := j.allowKill(ctx, m, joined)
+	defer forbidKill()
+	report := func(err error) {
+		if !m.isDead() {
+			j.failRank(id, err)
+		}
+	}
 	err = errExited
 	defer func() {
 		if v := recover(); v != nil {
 			err = fmt.Errorf("panic: %v\n\n%s", v, debug.Stack())
 		}
-		j.failRank(id, err)
+		report(err)
 		engine := m.engine.Load()
 		if closedByBody := engine.Report().Closing; ctx.Err() == nil && !closedByBody {
-			j.failRank(id, joined.Close(ctx))
+			report(joined.Close(ctx))
 		}
 		j.failRank(id, engine.Shutdown())
 	}()

@@ -13,7 +13,7 @@ import (
 // sentinels are the errors that [errors.Is] still finds in an error from another rank.
 var sentinels = []error{
 	errs.ErrInvalid, errs.ErrPeerLost, errs.ErrNoBuffer, errs.ErrClosed, context.Canceled, context.DeadlineExceeded,
-	fs.ErrNotExist, fs.ErrPermission, exec.ErrNotFound,
+	fs.ErrNotExist, fs.ErrPermission, exec.ErrNotFound, errs.ErrRevoked,
 }
 
 // A failure is an error on its way to other ranks.

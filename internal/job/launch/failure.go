@@ -58,7 +58,7 @@ func (j *job) rankFailed(f *failure) {
 func (j *job) fail(f *failure) {
 	if j.failure == nil {
 		j.failure = f
-		if !j.KeepGoing {
+		if !j.LeaveRunning {
 			j.term = time.After(termDelay)
 		}
 	}

@@ -77,7 +77,7 @@ func (j *job) releaseRanks() {
 	if j.failure = j.rootCause(j.failure, failures); j.node != nil {
 		var shared []monitor.Failure
 		for _, f := range failures {
-			if f = j.forOtherNodes(f); f.Rank != monitor.NoRank {
+			if f = j.forOtherNodes(f); f.Rank != monitor.NoRank && !j.leavesAlone() {
 				shared = append(shared, f)
 			}
 		}

@@ -53,6 +53,8 @@ type job struct {
 	goroutines  sync.WaitGroup
 
 	failure     *failure    // the first failure
+	firstDeath  *failure    // the first that the job has outlived
+	survived    bool        // Some rank has ended well after Close.
 	interrupted unix.Signal // the last signal passed on that asks for the end
 	reporting   bool
 	timedOut    bool
@@ -162,7 +164,9 @@ func (j *job) exited(r *rank) {
 	if j.OnExit != nil {
 		j.OnExit(r.id, r.status)
 	}
-	if f := j.exitFailure(r); f != nil {
+	if f := j.exitFailure(r); f == nil {
+		j.survived = j.survived || r.phase == afterClose
+	} else if !j.outlives(f) {
 		j.rankFailed(f)
 	}
 	j.noteExitForSpawns(r)

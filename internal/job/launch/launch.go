@@ -83,8 +83,10 @@ type Options struct {
 	// waits for, and a second SIGINT kills them. See [NotifySignals]. If Signals
 	// is set, the job also shares the controlling terminal among its ranks.
 	Signals <-chan os.Signal
-	// KeepGoing leaves the other ranks alone when one fails or aborts.
+	// KeepGoing lets the job outlive its ranks, and gives them WEFT_KEEP_GOING: see keepgoing.go.
 	KeepGoing bool
+	// LeaveRunning leaves the other ranks alone after a failure or an abort, which is still the job's result.
+	LeaveRunning bool
 
 	// OnStart and OnExit, if set, are told each rank's process id and its exit
 	// status. They are called one at a time, and must not block. A rank's id is
@@ -141,10 +143,10 @@ func run(ctx context.Context, o Options) *failure {
 	j.start(program, binding)
 	j.supervise(ctx)
 	j.finish(ctx)
-	if n != nil {
+	if n != nil && !j.leavesAlone() {
 		j.awaitOtherNodes(ctx)
 	}
-	return j.failure
+	return j.result()
 }
 
 func (o *Options) check() error {

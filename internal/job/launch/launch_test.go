@@ -80,7 +80,7 @@ func TestBlameFollowsLostPeersToTheFirstFailure(t *testing.T) {
 		2) pmi barrier_in; exit 3 ;;
 		esac`
 	o := scriptJob(3, script)
-	o.KeepGoing = true
+	o.LeaveRunning = true
 	got := runJob(t, o)
 	require.EqualError(t, got.err, "rank 2 exited with status 3")
 	require.Equal(t, 3, got.status)
@@ -109,11 +109,11 @@ func TestARankThatIgnoresSIGTERMIsKilled(t *testing.T) {
 	require.Equal(t, map[int]int{0: 137, 1: 3}, statuses)
 }
 
-func TestKeepGoingLeavesTheOthersAlone(t *testing.T) {
+func TestLeaveRunningLeavesTheOthersAlone(t *testing.T) {
 	t.Parallel()
 	o := scriptJob(2, `[ $PMI_RANK = 0 ] || exit 3; pmi barrier_in; sleep 0.5; echo "$$ $reply"`)
 	pids, statuses := map[int]int{}, map[int]int{}
-	o.KeepGoing = true
+	o.LeaveRunning = true
 	o.OnStart = func(rank, pid int) { pids[rank] = pid }
 	o.OnExit = func(rank, status int) { statuses[rank] = status }
 	got := runJob(t, o)

@@ -88,11 +88,11 @@ func (j *job) answerSurveys() {
 	})
 }
 
-// startFence enters the barrier of all nodes. If that fails, so has the job.
+// startFence enters the barrier of all nodes. If that fails, so has the job, or else node 0 has left it.
 func (n *node) startFence(staged map[string]string) {
 	data, _ := json.Marshal(staged) // Strings always encode.
 	go func() {
-		if all, err := n.Fence(context.Background(), data); err == nil {
+		if all, err := n.Fence(context.Background(), data); err == nil || n.Outcome().Status == 0 {
 			n.fences <- all
 		}
 	}()
@@ -100,6 +100,10 @@ func (n *node) startFence(staged map[string]string) {
 
 // endFence ends the barrier, in which all nodes have now been.
 func (j *job) endFence(all [][]byte) {
+	if all == nil {
+		j.stop(StatusFailure, errors.New("node 0 has left the job while the ranks were in Init"))
+		return
+	}
 	for index, data := range all {
 		var values map[string]string
 		if err := json.Unmarshal(data, &values); err != nil {
@@ -115,7 +119,7 @@ func (j *job) endFence(all [][]byte) {
 // lets them give their hang reports.
 func (j *job) shareFailure() {
 	n := j.node
-	if n == nil || n.stopping == nil || j.failure == nil || j.timedOut && j.reporting {
+	if n == nil || n.stopping == nil || j.failure == nil || j.leavesAlone() || j.timedOut && j.reporting {
 		return
 	}
 	f := j.forOtherNodes(j.failure.withoutLoss())

@@ -135,6 +135,7 @@ func (j *job) serve(req request) {
 // One that aborted waits for that, so
 // its abort is on record before its exit.
 func (j *job) failAndDisconnect(r *rank, status int, format string, args ...any) {
+	r.disconnected = true
 	j.rankFailed(failed(r, status, format, args...))
 	r.pmi.Close()
 }
@@ -150,7 +151,7 @@ func (j *job) checkBarrier(s *pmiServer) {
 		s.endBarrier()
 	case len(s.waiting) > 0 && s.firstExited != nil:
 		j.rankFailed(failed(s.firstExited, StatusFailure, "exited without calling Init, and the other ranks wait for it there; if it did call Init, a wrapper has dropped its PMI_FD"))
-		if j.KeepGoing {
+		if j.LeaveRunning {
 			s.release("rc=-1", fmt.Sprintf("msg=rank %d has exited", s.firstExited.id))
 		}
 	}

@@ -28,11 +28,12 @@ type rank struct {
 
 	stopSignal unix.Signal // SIGTTIN or SIGTTOU, while it waits for the terminal
 
-	exited     bool
-	status     int
-	signal     unix.Signal // the signal that killed it, if any
-	terminated bool        // we ended it, so how it ends is no failure of its own
-	failure    *failure
+	disconnected bool // It has aborted, or broken the rules of PMI.
+	exited       bool
+	status       int
+	signal       unix.Signal // the signal that killed it, if any
+	terminated   bool        // we ended it, so how it ends is no failure of its own
+	failure      *failure
 }
 
 // name is for messages.

@@ -146,7 +146,7 @@ func (j *job) settle(w *spawned, hasJoined bool) {
 	j.joining = slices.DeleteFunc(j.joining, func(other *spawned) bool { return other == w })
 	if w.state = abandoned; hasJoined {
 		w.state = joined
-		if w.failure != nil {
+		if w.failure != nil && !j.outlives(w.failure) {
 			j.rankFailed(w.failure)
 		}
 	}

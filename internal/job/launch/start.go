@@ -197,6 +197,9 @@ func (j *job) environment(more ...string) map[string]string {
 		maps.DeleteFunc(env, func(name, _ string) bool { return settings.IsRendezvous(name) })
 		env[pmi.EnvLocalAddr] = j.node.LocalAddr.String()
 	}
+	if j.KeepGoing {
+		env[settings.EnvKeepGoing] = "1"
+	}
 	if j.Transport != "" {
 		env["WEFT_TRANSPORT"] = j.Transport
 	}

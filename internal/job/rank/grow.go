@@ -41,7 +41,7 @@ func (r *Rank) chooseSpawner() {
 		l.Parent, l.FirstNumber = launcher.Origin()
 		return
 	}
-	r.children = &launch.Own{OnFailure: r.abortNow}
+	r.children = &launch.Own{Options: launch.Options{KeepGoing: r.Settings.KeepGoing}, OnFailure: r.abortNow}
 	l.Spawner = r.children
 }
 

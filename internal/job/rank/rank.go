@@ -31,7 +31,8 @@ type Rank struct {
 	Joiner    *join.Rank
 
 	launch      *Launch
-	children    *launch.Own // is nil unless this process starts the ranks that it spawns.
+	children    *launch.Own   // is nil unless this process starts the ranks that it spawns.
+	opened      chan struct{} // This is closed once Engine is set.
 	stopMonitor func()
 	leaving     sync.Once
 }
@@ -53,15 +54,17 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 	if err != nil {
 		return err
 	}
+	r.opened = make(chan struct{})
 	r.Transport, r.Host, r.Joiner = opened.Name, opened.Host, r.newJoiner(o, opened, log)
 	r.Engine = pml.New(opened.Transport, pml.Config{
 		Rank: l.Boot.Rank(), Size: l.Boot.Size(), Settings: r.Settings, Log: log,
 		Progress: l.progressConfig(opened.Waiting), PeerError: peerError,
-		Activity: l.Goroutines.Activity, Number: r.Joiner.Number,
+		Activity: l.Goroutines.Activity, Number: r.Joiner.Number, Aborted: r.followAbort,
 	})
 	if r.Device = opened.Device; o.into != nil {
 		*o.into = r
 	}
+	close(r.opened)
 	if l.Monitor != nil {
 		r.stopMonitor = l.Monitor(r.Engine)
 	}
@@ -111,7 +114,7 @@ func (r *Rank) Leave() (err error) {
 
 // Abort ends the whole job with an exit status. It does not return.
 func (r *Rank) Abort(code int, why error) {
-	if errors.Is(why, errs.ErrPeerLost) {
+	if errors.Is(why, errs.ErrPeerLost) && !r.keepsGoing() {
 		r.awaitBlame()
 	}
 	r.abortNow(code, why)
@@ -120,6 +123,9 @@ func (r *Rank) Abort(code int, why error) {
 func (r *Rank) abortNow(code int, why error) {
 	if r.launch != nil && r.launch.Abort != nil {
 		r.launch.Abort(code, why)
+	}
+	if r.keepsGoing() {
+		r.abortSurvivors(code, why)
 	}
 	abortProcess(r.launch, code, why)
 }

@@ -51,6 +51,7 @@ type Terms struct {
 	RanksEach int  // Member i has the ranks from i*RanksEach on.
 	Nodes     bool // The members are launchers, and not ranks.
 	Version   int  // the wire version
+	KeepGoing bool // The loss of a member does not end the job.
 }
 
 // Ranks returns the size of the job.
@@ -130,6 +131,7 @@ func ForNode(s settings.Settings, flags NodeFlags, ranks, version int) (Config, 
 }
 
 func newConfig(s settings.Settings, address, index given, terms Terms) (c Config, err error) {
+	terms.KeepGoing = s.KeepGoing
 	c = Config{Terms: terms, InitTimeout: s.InitTimeout, PeerTimeout: s.PeerTimeout}
 	if c.Address, err = parseAddress(address); err != nil {
 		return c, err

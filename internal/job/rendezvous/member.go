@@ -138,8 +138,10 @@ func (m *Member) outcomeWithoutCoordinator(why error) monitor.Failure {
 	switch {
 	case m.cause.Status != 0:
 		return m.cause
-	case m.failure.Status != 0 && (m.failure.Lost == monitor.NoRank || !hungUp(why)):
+	case m.failure.Status != 0 && (m.failure.Lost == monitor.NoRank || !hungUp(why) || m.KeepGoing):
 		return m.failure
+	case m.KeepGoing:
+		return monitor.Failure{}
 	}
 	return m.lossOf(0, why)
 }

@@ -66,6 +66,10 @@ func (c *coordinator) leave(p *peer, failures []monitor.Failure) {
 
 // lose acts on the end of a member's connection.
 func (c *coordinator) lose(p *peer, why error) {
+	if c.KeepGoing && c.fence.entered == 0 {
+		c.leave(p, nil)
+		return
+	}
 	var failures []monitor.Failure
 	f := c.lossOf(p.Index, why)
 	for ; f.Rank < (p.Index+1)*c.RanksEach; f.Rank++ {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/weft-hpc/weft/internal/job/settings"
 )
 
 // leftoverTime is how long a job waits for new processes to replace those of its last attempt.
@@ -54,6 +56,8 @@ func (c *coordinator) fault(h hello) string {
 		return fmt.Sprintf("this process speaks wire version %d and %s version %d: build all with one release of weft", h.Version, first, c.Version)
 	case h.Nodes != c.Nodes:
 		return `only one of this process and the job's first is a "weft run --nodes": start all in the same way`
+	case h.KeepGoing != c.KeepGoing:
+		return fmt.Sprintf("only one of this process and %s has --keep-going or %s: give all the same", first, settings.EnvKeepGoing)
 	case h.Terms != c.Terms && c.Nodes:
 		return fmt.Sprintf("this node has --nodes %d -n %d, and %s has --nodes %d -n %d: give all the same", h.Members, h.RanksEach, first, c.Members, c.RanksEach)
 	case h.Terms != c.Terms:

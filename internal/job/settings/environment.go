@@ -25,6 +25,13 @@ func (s Setting) Getenv() string {
 	return ""
 }
 
+// KeepGoingFromEnv reports whether the environment turns WEFT_KEEP_GOING on. It is for a launcher,
+// which leaves it to the ranks to refuse a bad value, of this setting or of any other.
+func KeepGoingFromEnv() bool {
+	on, _ := parseSwitch(Setting{Name: EnvKeepGoing}.Getenv())
+	return on
+}
+
 // UnknownVariables returns the variables that start with WEFT_ but are not settings. They
 // deserve a warning and not an error, as a site may set one for a later version.
 func UnknownVariables() (unknown []string) {

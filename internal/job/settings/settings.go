@@ -21,6 +21,9 @@ const (
 	Read   = "read"
 )
 
+// EnvKeepGoing is the setting that "weft run --keep-going" gives to its ranks.
+const EnvKeepGoing = "WEFT_KEEP_GOING"
+
 // Settings holds one value for each entry of [All]. A number that is set to
 // "auto", and so left to the link, is -1.
 type Settings struct {
@@ -35,7 +38,7 @@ type Settings struct {
 	VerbsPort, VerbsGID  int64
 	VerbsPKey, VerbsSL   int64
 	VerbsTrafficClass    int64
-	Trace                bool
+	Trace, KeepGoing     bool
 
 	// These stay text until a rendezvous reads them, since under a launcher they do not count.
 	Rendezvous, Size, Rank, TokenFile string
@@ -60,6 +63,11 @@ var All = []Setting{
 		duration(func(s *Settings) *time.Duration { return &s.PeerTimeout })},
 	{"WEFT_INIT_TIMEOUT", "5m", "how long Init waits for the other ranks",
 		duration(func(s *Settings) *time.Duration { return &s.InitTimeout })},
+	{EnvKeepGoing, "0", "1 lets the job go on when a rank dies, if its launcher leaves the others running",
+		func(s *Settings, value string) (err error) {
+			s.KeepGoing, err = parseSwitch(value)
+			return err
+		}},
 	{"WEFT_BSEND_POOL", "64MiB", "most bytes that buffered sends may hold",
 		number(sizeBetween(0, maxSize), func(s *Settings) *int64 { return &s.BsendPool })},
 	{"WEFT_MAX_ALLOC", "16GiB", "most that RecvSlice, RecvAppend or a collective allocates for its result",

@@ -38,7 +38,8 @@ internal/job/pmi: internal/job/spawn
 internal/job/procs:
 internal/job/spawn:
 
-pml: datatype mtl internal/job/hang internal/matching internal/progress
+pml: datatype mtl internal/agree internal/job/hang internal/matching internal/progress
+internal/agree:
 portals: mtl internal/matching
 internal/progress: mtl internal/job/procs
 internal/matching: mtl

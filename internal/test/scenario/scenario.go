@@ -47,6 +47,11 @@ var scenarios = map[string]func(){
 	"hang-tag":   inMain(hangOnTag),
 
 	"hang-announced": inMain(announceAndHang),
+
+	"outlive-two":   inMain(outliveTwo),
+	"outlive-half":  inMain(outliveHalf(nameSurvivors)),
+	"abort-at-half": inMain(outliveHalf(abortOrSleep)),
+	"abort-asleep":  inMain(func(ctx context.Context, world *mpi.Comm) error { return abortOrSleep(ctx, world, world) }),
 }
 
 // ErrPlanned is what rank 1 fails with in "error", "panic" and "abort".

@@ -129,7 +129,7 @@ func (p processJob) try(t testing.TB) outcome {
 		Ranks: ranks, Argv: append(p.wrapper, self(t)...), Transport: p.transport, Bind: "none",
 		Env: append(p.env, programEnv+"="+p.program, argumentEnv+"="+strconv.Itoa(p.argument), marksEnv+"="+marks,
 			"GORACE=atexit_sleep_ms=0"),
-		Stdout: &stdout, Stderr: &stderr, Timeout: 2 * *hangTimeout, KeepGoing: p.keepGoing,
+		Stdout: &stdout, Stderr: &stderr, Timeout: 2 * *hangTimeout, LeaveRunning: p.keepGoing,
 		OnExit: func(rank, status int) {
 			statuses[rank] = status
 			if err := mark(marks, fmt.Sprint("exit ", rank)); err != nil {
