@@ -37,8 +37,8 @@ func New(listener *Listener, limits mtl.Limits, newPort func(mtl.Peer) (Port, er
 	}
 }
 
-// Encrypt, before Start, puts the control connections inside TLS and gives each [Stream] its
-// keys. A peer that does not do the same is lost.
+// Encrypt puts the control connections inside TLS and gives each [Stream] its keys. It is called
+// before Start. A peer that does not do the same is lost.
 func (m *Mesh) Encrypt() { m.connector.purpose = forEncryptedControl }
 
 // PredictBursts lets a connection hold even the first packet of a burst, where that has paid so far. It
