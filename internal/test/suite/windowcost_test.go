@@ -2,6 +2,7 @@ package suite_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -55,10 +56,12 @@ func windowOperationsAllocateNothing(ctx context.Context, t *T, world *mpi.Comm)
 	}
 }
 
+var networkWindows = flag.Int("windows", 300, "how many windows are made and closed on each network transport")
+
 func TestWindowsLeaveNothingBehind(t *testing.T) {
 	onEach(t, func(t *testing.T, transport string) {
-		windows := 300
-		if transport == "shm" || len(chosenTransports()) > 0 {
+		windows := *networkWindows
+		if transport == "shm" {
 			windows = 10000
 		}
 		processJob{program: "many windows", transport: transport, argument: count(windows)}.run(t)
