@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -89,9 +90,14 @@ func (j *Job) Close(ctx context.Context) error {
 	}
 	err := j.rank.Engine.Close(ctx)
 	if j.rank.Engine.Closed() {
-		err = errors.Join(err, j.rank.Leave())
+		err = errors.Join(err, j.leave(ctx))
 	}
 	return err
+}
+
+// leave follows the engine's Close.
+func (j *Job) leave(ctx context.Context) error {
+	return errors.Join(j.rank.Leave(), j.rank.AwaitChildren(cmp.Or(ctx, context.Background())))
 }
 
 // Abort prints why and ends the whole job, with code as its exit status, or 1 if

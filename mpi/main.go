@@ -33,7 +33,7 @@ func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
 	// Unlike Close, tell the launcher that all went well only if it did.
 	err := j.rank.Engine.Close(ctx)
 	if err == nil {
-		err = j.rank.Leave()
+		err = j.leave(ctx)
 	}
 	if err != nil {
 		j.Abort(statusError, err)

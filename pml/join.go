@@ -5,6 +5,8 @@ import (
 
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/hang"
+	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -107,6 +109,21 @@ func (p *peer) onParted() {
 			o.withdraw(errParted)
 		}
 	}
+}
+
+// releaseLink lets go of a foreign peer's link, once nothing is pending on it.
+func (p *peer) releaseLink() {
+	if p.foreign() {
+		p.remote, p.copier, p.tuner = nil, nil, nil
+		p.injector, p.headerWord = matching.ReservingInjector(p.route, kindEager)
+	}
+}
+
+// SetWaiting changes how the rank waits, as when it comes to have peers in other processes.
+func (e *Engine) SetWaiting(mode progress.Mode) {
+	e.driver.Lock()
+	defer e.driver.Unlock()
+	e.driver.SetMode(mode)
 }
 
 // renumber gives the ranks of a report the numbers by which their launcher knows them.

@@ -15,6 +15,7 @@ func (p *peer) onLost(why error) {
 		e.oneSided.Lost(p.rank, p.lost)
 	}
 	e.goOnWithout(p)
+	p.releaseLink()
 }
 
 func (p *peer) failOperations(loss error) {

@@ -46,7 +46,10 @@ func (t *transport) dropForHeader(from mtl.Peer, length int) {
 func (t *transport) Done(id mtl.ID, err error) { t.Handler.Done(id, err) }
 
 // Lost implements [mtl.Sink].
-func (t *transport) Lost(peer mtl.Peer, why error) { t.Handler.Lost(peer, why) }
+func (t *transport) Lost(peer mtl.Peer, why error) {
+	t.Handler.Lost(peer, why)
+	t.releaseIfJoined(peer)
+}
 
 // Wake implements [mtl.Sink].
 func (t *transport) Wake() { t.Handler.Wake() }

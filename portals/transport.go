@@ -23,6 +23,8 @@ type Link interface {
 	mtl.Registrar
 	// NameFor returns the name of the link that reaches a peer.
 	NameFor(mtl.Peer) string
+	// Joined reports whether a peer is a rank of another job.
+	Joined(mtl.Peer) bool
 	// Sharer returns what makes memory for the ranks of this host, or nil.
 	Sharer() mtl.Sharer
 	// Publisher is as [matching.Transport.Publisher].

@@ -88,8 +88,8 @@ func TestASpawnedRankThatNeverCallsInitTimesOut(t *testing.T) {
 }
 
 func TestASpawnedRanksFailureEndsTheJob(t *testing.T) {
-	require.Equal(t, "weft: spawned rank 1 exited with status 3", underRun(1)(t, "spawn-other", "exit").requireExit(t, 3).lastLine())
-	require.Contains(t, alone(t, "spawn-other", "exit").requireExit(t, 3).lastLine(), "spawned rank 0 exited with status 3")
+	require.Equal(t, "weft: spawned rank 1 exited with status 3", underRun(1)(t, "spawn-and-lose").requireExit(t, 3).lastLine())
+	require.Contains(t, alone(t, "spawn-and-lose").requireExit(t, 3).lastLine(), "spawned rank 0 exited with status 3")
 }
 
 func TestASpawnedRankIsInTheHangReport(t *testing.T) {
@@ -130,4 +130,18 @@ func TestJobsThatWereStartedApartConnect(t *testing.T) {
 		require.Regexp(t, `sum 3$|by shm$`, lines.Text())
 	}
 	server.requireExit(t, 0)
+}
+
+func TestRanksThatMetAtARendezvousSpawn(t *testing.T) {
+	inEachWay(t, "spawn", func(t *testing.T, job []*process) {
+		output := strings.TrimSpace(requireEnd(t, job, 0, ""))
+		require.Equal(t, scenario.Spawned(4), slices.Sorted(strings.SplitSeq(output, "\n")))
+	})
+}
+
+func TestASpawnedRanksStatusBecomesThatOfEveryNode(t *testing.T) {
+	inEachWay(t, "spawn-and-lose", func(t *testing.T, job []*process) {
+		requireEnd(t, job, 3, "")
+		require.Regexp(t, `spawned rank \d+ exited with status 3`, job[len(job)-1].stderr.String())
+	})
 }

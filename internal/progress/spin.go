@@ -44,6 +44,18 @@ func (d *Driver) Spin(ctx context.Context, count *Count) (park bool) {
 	return park && *count == before
 }
 
+// SetMode leaves a mode of a shared process, in which no waiter spins for long. It may release the lock.
+func (d *Driver) SetMode(mode Mode) {
+	for d.polling && d.pacer.mode != mode { // The poller uses the pacer without the lock.
+		d.Unlock()
+		yieldThreadAndCore()
+		d.Lock()
+	}
+	if d.pacer.mode != mode {
+		d.pacer = newPacer(d.pacer.system, mode, d.cfg.Share)
+	}
+}
+
 // stepAside lets other goroutines have the lock and other threads the core, and reports
 // whether spinning is still worth its cost.
 func (d *Driver) stepAside() (spinOn bool) {

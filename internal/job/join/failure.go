@@ -40,7 +40,7 @@ func (f *failure) Error() string { return f.Text }
 
 // Is reports whether the original error wrapped target.
 func (f *failure) Is(target error) bool {
-	i := slices.IndexFunc(sentinels, func(sentinel error) bool { return sentinel == target }) //nolint:errorlint // This is what errors.Is calls.
+	i := slices.IndexFunc(sentinels, func(sentinel error) bool { return sentinel == target })
 	return i >= 0 && slices.Contains(f.Wraps, i)
 }
 

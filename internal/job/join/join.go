@@ -163,6 +163,9 @@ func (r *Rank) attach(m *meeting, members *roster, link *mux.Link, ids *coll.Joi
 	if err != nil {
 		return nil, err
 	}
+	if r.OnOtherProcess != nil && !members.inOneProcess() {
+		r.OnOtherProcess()
+	}
 	hosts := members.hosts
 	return m.side.Join(comm, ids, func(peer int) int {
 		place, _ := comm.RankOf(peer)

@@ -31,6 +31,8 @@ type Config struct {
 	Refusal error
 	// InMemory says that the transport "auto" joins the ranks of this process through memory.
 	InMemory bool
+	// OnOtherProcess, if it is not nil, is called after each joining that has ranks in another process.
+	OnOtherProcess func()
 	// LocalAddr, if it is valid, is an address by which the rank has reached other hosts.
 	LocalAddr netip.Addr
 	Launcher  spawn.Launcher

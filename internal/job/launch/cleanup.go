@@ -65,7 +65,7 @@ func (c *cleaner) removeGroup(group int) {
 	for _, group := range c.groups {
 		line = fmt.Append(line, " -", group)
 	}
-	fmt.Fprintf(c.shellInput, "%s\n", line)
+	c.tell(string(line))
 }
 
 // forgetGroups drops all groups, whose ids may now be reused.

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/weft-hpc/weft/internal/job/monitor"
 )
 
 // finish removes what the ranks left running, and delivers the rest of their output.
@@ -75,13 +73,7 @@ func (j *job) releaseRanks() {
 	j.exits.close()
 	failures := j.rankFailures()
 	if j.failure = j.rootCause(j.failure, failures); j.node != nil {
-		var shared []monitor.Failure
-		for _, f := range failures {
-			if f = j.forOtherNodes(f); f.Rank != monitor.NoRank && !j.leavesAlone() {
-				shared = append(shared, f)
-			}
-		}
-		j.node.Leave(shared...)
+		j.node.Leave(j.firstRanksFailures(failures)...)
 	}
 	j.ranks = nil
 }

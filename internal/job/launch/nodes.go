@@ -141,6 +141,20 @@ func (j *job) forOtherNodes(f monitor.Failure) monitor.Failure {
 	return f
 }
 
+// firstRanksFailures returns the failures of the ranks that other nodes know. One that only follows
+// from a spawned rank's is replaced by that.
+func (j *job) firstRanksFailures(failures map[int]monitor.Failure) (known []monitor.Failure) {
+	for id, f := range failures {
+		if cause, failed := failures[f.Lost]; failed && f.Lost >= j.size {
+			f.Status, f.Text = cause.Status, cause.Text
+		}
+		if id < j.size && !j.leavesAlone() {
+			known = append(known, j.forOtherNodes(f))
+		}
+	}
+	return known
+}
+
 // sign says where a failure that is no rank's has happened.
 func (n *node) sign(text string) string { return fmt.Sprintf("on node %d, %s", n.Index, text) }
 

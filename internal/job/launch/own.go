@@ -2,10 +2,11 @@ package launch
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"runtime"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/job/spawn"
 )
@@ -18,6 +19,7 @@ type Own struct {
 	// OnFailure is called if children that have joined end in failure.
 	OnFailure func(status int, err error)
 
+	used    atomic.Bool
 	running sync.WaitGroup
 }
 
@@ -32,6 +34,7 @@ func (o *Own) Spawn(_ context.Context, r spawn.Request) (spawn.Children, error) 
 	}
 	var children ownChildren
 	started := make(chan error, 1)
+	o.used.Store(true)
 	o.running.Go(func() {
 		runtime.LockOSThread() // See [Run].
 		defer runtime.UnlockOSThread()
@@ -64,15 +67,24 @@ func (o *Own) run(r spawn.Request, children *ownChildren, started chan<- error) 
 	return j.failure
 }
 
-// Wait returns when all children have ended, and their output is delivered.
-func (o *Own) Wait() { o.running.Wait() }
+// Wait returns when all children have ended and their output is delivered, or ctx has ended.
+func (o *Own) Wait(ctx context.Context) error {
+	if !o.used.Load() {
+		return nil
+	}
+	select {
+	case <-inBackground(o.running.Wait):
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("wait for the ranks that this one has spawned: %w", ctx.Err())
+	}
+}
 
 // AwaitFailure waits for about as long as children that are failing take to reach OnFailure.
 func (o *Own) AwaitFailure() {
-	select {
-	case <-inBackground(o.Wait):
-	case <-time.After(termDelay + childOutputTime + defaultGrace):
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), termDelay+childOutputTime+defaultGrace)
+	defer cancel()
+	_ = o.Wait(ctx) // If they still run, the failure was not theirs.
 }
 
 type ownChildren struct {

@@ -196,12 +196,10 @@ func (j *job) retire(r *rank) {
 	j.ranks = slices.DeleteFunc(slices.Clone(j.ranks), func(other *rank) bool { return other == r }) // A hang report may be reading the old list.
 }
 
-// do has the job's goroutine call f, and reports false if the job has ended.
-func (j *job) do(f func()) bool {
+// do has the job's goroutine call f, unless the job has ended.
+func (j *job) do(f func()) {
 	select {
 	case j.calls <- f:
-		return true
 	case <-j.done:
-		return false
 	}
 }

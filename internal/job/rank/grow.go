@@ -1,6 +1,7 @@
 package rank
 
 import (
+	"context"
 	"log/slog"
 	"net/netip"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job/join"
 	"github.com/weft-hpc/weft/internal/job/launch"
 	"github.com/weft-hpc/weft/internal/job/wireup"
+	"github.com/weft-hpc/weft/internal/progress"
 )
 
 // newJoiner returns the rank's means to join other jobs.
@@ -23,6 +25,9 @@ func (r *Rank) newJoiner(o Option, opened wireup.Opened, log *slog.Logger) *join
 	}
 	if client, ok := l.Boot.(interface{ LocalAddr() netip.Addr }); ok {
 		cfg.LocalAddr = client.LocalAddr()
+	}
+	if l.SharedProcess && o.launch == nil { // A job of one rank has had nobody to spin for.
+		cfg.OnOtherProcess = func() { r.Engine.SetWaiting(progress.OwnProcess) }
 	}
 	switch {
 	case o.link != nil:
@@ -53,10 +58,10 @@ func (r *Rank) awaitBlame() {
 	}
 }
 
-// stopGrowing closes the rank's ports, and waits for the ranks that its own process has started.
-func (r *Rank) stopGrowing() {
-	r.Joiner.Close()
-	if r.children != nil {
-		r.children.Wait()
+// AwaitChildren waits for the ranks that this process has started, which cannot outlive it.
+func (r *Rank) AwaitChildren(ctx context.Context) error {
+	if r.children == nil {
+		return nil
 	}
+	return r.children.Wait(ctx)
 }

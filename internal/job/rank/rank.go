@@ -103,7 +103,7 @@ func (r *Rank) Boot() boot.Client { return r.launch.Boot }
 // Leave tells the launcher that the rank has ended well. Later calls do nothing.
 func (r *Rank) Leave() (err error) {
 	r.leaving.Do(func() {
-		r.stopGrowing()
+		r.Joiner.Close()
 		if r.stopMonitor != nil {
 			r.stopMonitor()
 		}

@@ -37,6 +37,12 @@ func (l *Link) Join(link *Link, peers map[mtl.Peer]mtl.Peer) {
 	link.Start(j)
 }
 
+// Joined reports whether a peer came from [Link.Join].
+func (l *Link) Joined(peer mtl.Peer) bool {
+	_, joined := l.joinedPeers[peer]
+	return joined
+}
+
 // Packet implements [mtl.Sink].
 func (j *joinedLink) Packet(from mtl.Peer, p []byte) {
 	if peer, known := j.peers[from]; known {

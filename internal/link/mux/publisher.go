@@ -16,6 +16,5 @@ func (l *Link) Publisher() mtl.Publisher {
 // PublishesTo reports whether a peer is reached by the link that Publisher returns. A key
 // means nothing on any other link.
 func (l *Link) PublishesTo(peer mtl.Peer) bool {
-	_, joined := l.joinedPeers[peer]
-	return l.Publisher() != nil && !joined && peer != l.cfg.Self && (l.secondary == nil || !l.cfg.IsLocal(peer))
+	return l.Publisher() != nil && !l.Joined(peer) && peer != l.cfg.Self && (l.secondary == nil || !l.cfg.IsLocal(peer))
 }

@@ -203,9 +203,27 @@ func spawnOther(ctx context.Context, world *mpi.Comm) error {
 	if err != nil {
 		return err
 	}
-	return map[string]body{
-		"exit": rankOne(func(*mpi.Comm) error { os.Exit(3); return nil }), "hang-announced": announceAndHang, "checkpoint": checkpoint,
-	}[arguments()[0]](ctx, all)
+	return map[string]body{"hang-announced": announceAndHang, "checkpoint": checkpoint}[arguments()[0]](ctx, all)
+}
+
+// spawnAndLose spawns a rank that exits with 3 while its root waits for it, and the others for the root.
+func spawnAndLose(ctx context.Context, world *mpi.Comm) error {
+	all, err := parentOrSpawn(ctx, world, command(1, "spawn-and-lose"))
+	if err != nil {
+		return err
+	}
+	child := all.Size() - 1
+	if all.Rank() == child {
+		for range child {
+			_, _ = all.Recv(ctx, mpi.Buffer{}, mpi.AnySource, 0) // It waits until all have returned from Spawn.
+		}
+		os.Exit(3)
+	}
+	if err := all.Send(ctx, mpi.Buffer{}, child, 0); err != nil {
+		return err
+	}
+	_, err = all.Recv(ctx, mpi.Buffer{}, max(all.Rank()+1, child-1), 0)
+	return err
 }
 
 // accept prints a port's name, and computes with the job that connects.

@@ -342,3 +342,32 @@ func TestCommunicatorsOfJoinedJobsNeverShareTraffic(t *testing.T) {
 	})
 	require.EqualValues(t, 3*goroutines*count(300), made.Load())
 }
+
+func TestAJobThatHasEndedLeavesLittleMemory(t *testing.T) {
+	const clients, most = 50, 8 << 10
+	c := config{"memory", auto}
+	server := startJob(t, c, 1)
+	defer server.forceClose()
+	serveOne := func() {
+		port, err := server.worlds[0].Job().Listen()
+		require.NoError(t, err)
+		defer port.Close()
+		j := &twoJobs{job{c, slices.Concat(server.worlds, startJob(t, c, 1).worlds)}, port}
+		j.joined(t, func(ctx context.Context, t *T, _ *mpi.Comm) {
+			if t.world.Rank() == 1 {
+				t.send(0, 0, 0, 60<<10)
+				t.ok(t.close())
+				return
+			}
+			t.expect(1, 0, 0, 60<<10)
+			_, err := t.world.Probe(ctx, 1, 0)
+			t.is(err, mpi.ErrClosed)
+		})
+	}
+	serveOne()
+	before := liveHeap()
+	for range clients {
+		serveOne()
+	}
+	require.Less(t, (liveHeap()-before)/clients, most)
+}
