@@ -40,7 +40,7 @@ func TestExamplesPrintTheSameResultOnAnyJob(t *testing.T) {
 		{[]string{"train", "-samples", "100", "-width", "8", "-steps", "50"}, always("train: 100 samples, 50 steps: mean squared error 0.110228")},
 		{[]string{"bfs", "-n", "20000"}, always("bfs: 18821 of 20000 vertices reached, in 34 levels")},
 		{[]string{"kmers", "-genome", "3000", "-reads", "40"}, always("kmers: 3200 in all, 1996 distinct, 1050 seen once")},
-		{[]string{"farm", "-n", "100000"}, always("farm: 9592 primes below 100000, ending [99971 99989 99991]")},
+		{[]string{"farm", "-n", "100000", "-grow", "2"}, always("farm: 9592 primes below 100000, ending [99971 99989 99991]")},
 	} {
 		for _, j := range jobs {
 			t.Run(fmt.Sprintf("%s/%d/%s", c.argv[0], j.ranks, j.transport), func(t *testing.T) {

@@ -38,6 +38,22 @@ func TestFarmMatchesASerialSieve(t *testing.T) {
 	}
 }
 
+func TestFarmGrows(t *testing.T) {
+	const n = 20 * taskSize
+	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) error {
+		all, err := grow(ctx, world, 3)
+		if err != nil {
+			return err
+		}
+		assert.Equal(t, 5, all.Size())
+		primes, err := farm(ctx, all, n, 2)
+		if all.Rank() == 0 {
+			assert.Equal(t, sieve(n), primes)
+		}
+		return err
+	})
+}
+
 func TestFarmOutlivesItsWorkers(t *testing.T) {
 	const n = 40 * taskSize
 	want := sieve(n)

@@ -202,6 +202,7 @@ func TestAJoinedJobsDeathIsOnlyALostPeer(t *testing.T) {
 			require.ErrorAs(t, err, &lost)
 			require.Equal(t, -1, lost.Rank)
 			t.is(err, mpi.ErrPeerLost, "rank 0 of another job")
+			t.is(t.world.Bcast(ctx, mpi.Value(new(int)), 2), mpi.ErrPeerLost) // Rank 1 would get it from rank 0.
 			t.ok(world.Barrier(ctx))
 			t.ok(t.close())
 		})
