@@ -46,7 +46,10 @@ func (e *Engine) Close(ctx context.Context) error {
 		return e.world.refusal(ctx)
 	}
 	e.driver.Enter()
-	if e.awaitTasks(ctx); e.closing {
+	if e.awaitTasks(ctx); e.oneSided != nil && !e.closing {
+		e.oneSided.Quiesce(ctx, errClosed)
+	}
+	if e.closing {
 		e.driver.Leave()
 		return errClosed
 	}

@@ -1,6 +1,7 @@
 package pml
 
 import (
+	"context"
 	"time"
 
 	"github.com/weft-hpc/weft/datatype"
@@ -28,6 +29,9 @@ type OneSided interface {
 	Review(now time.Time) (again bool)
 	// Waits yields an entry for each call that is blocked.
 	Waits(yield func(hang.Entry) bool)
+	// Quiesce comes first in Close. It completes what this rank has started and releases its locks, as
+	// peers may be waiting for those. Later calls get the refusal. It releases the lock meanwhile.
+	Quiesce(ctx context.Context, refusal error)
 	// Stop says that the transport is closed.
 	Stop(err error)
 }

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/weft-hpc/weft/internal/coll"
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/sys/arena"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -37,12 +40,41 @@ func (w *Window) Close(ctx context.Context) error {
 
 // quiesce refuses new operations, and returns nil when no record of this rank's is under way.
 func (w *Window) quiesce(ctx context.Context) error {
+	w.refuseOperations()
+	return cmp.Or(w.flushRemote(ctx), w.leaveLocks(ctx))
+}
+
+// Quiesce implements [pml.OneSided]. A lock in one window may guard data in another, so all are
+// flushed first. If ctx ends before that, the locks stay held, and the others find their holder lost.
+func (s *service) Quiesce(ctx context.Context, refusal error) {
+	s.closing = refusal
+	open := slices.DeleteFunc(slices.Collect(maps.Values(s.windows)), func(w *Window) bool { return w.closed })
+	for _, w := range open {
+		w.refuseOperations()
+	}
+	for _, w := range open {
+		_ = w.flushRemote(ctx) // The job's Close reports a loss itself.
+	}
+	for _, w := range open {
+		if ctx.Err() == nil {
+			_ = w.leaveLocks(ctx)
+		}
+	}
+}
+
+func (w *Window) refuseOperations() {
 	w.closed = true
 	for t := range w.targets {
 		t.part.ready.Store(nil)
 		t.wakeAll()
 	}
-	err := w.flushRemote(ctx)
+}
+
+// whyClosed is the error for an operation once w.closed is set.
+func (w *Window) whyClosed() error { return cmp.Or(w.service.closing, errClosed) }
+
+// leaveLocks returns nil when every owner knows that this rank has done with its lock.
+func (w *Window) leaveLocks(ctx context.Context) (err error) {
 	for t := range w.targets {
 		err = cmp.Or(err, t.leaveLock(ctx))
 	}
@@ -56,19 +88,32 @@ func (t *target) leaveLock(ctx context.Context) error {
 		w.wait(false)
 		w.release()
 	}
-	for m := range t.holds {
-		for ; t.holds[m] > 0; t.holds[m]-- {
-			t.release(mode(m))
-		}
-	}
+	t.leaving = true
+	t.releaseIfLeaving()
 	if !t.usedLock {
 		return nil
 	}
 	w := t.newWaiter(ctx, forLock, &t.others)
 	defer w.release()
 	err := w.until(func() bool { return t.requested == noMode })
-	t.started++ // This stands for the records for the lock, so that a flush follows them.
+	if t.usedLock { // The window and its job may be closing at once.
+		t.usedLock = false
+		t.started++ // This stands for the records for the lock, so that a flush follows them.
+	}
 	return err
+}
+
+// releaseIfLeaving releases the holds of a rank in Close. If its flush has failed, transfers may still
+// be under way. An unlock would overtake those, so it is left to the last of them.
+func (t *target) releaseIfLeaving() {
+	if !t.leaving || !t.transfers.Empty() {
+		return
+	}
+	for m := range t.holds {
+		for ; t.holds[m] > 0; t.holds[m]-- {
+			t.release(mode(m))
+		}
+	}
 }
 
 // free gives up the window's memory. Unless all ranks are known to be done with the window, the
@@ -91,14 +136,26 @@ func (w *Window) free(allDone bool) {
 	memory := w.memory
 	w.memory = nil
 	w.driver.Leave()
-	if memory != nil {
+	if mapped, ok := memory.(arena.Range); ok && !allDone && len(w.neighbors) > 1 {
+		mapped.DetachThen(w.releaseStripes)
+	} else if memory != nil {
 		memory.Detach()
+	}
+}
+
+// releaseStripes is given the memory that the neighbors go on using. A goroutine that was in the
+// midst of an atomic operation when this rank lost that memory has left its stripe locked there.
+func (w *Window) releaseStripes(memory []byte) {
+	for _, a := range w.areasIn(memory) {
+		for i := range a.stripes {
+			a.stripes[i].unlockIfHeldBy(w.holder)
+		}
 	}
 }
 
 func (w *Window) tellPeersClosed() {
 	for _, p := range w.service.peers.All() {
-		if rank, member := w.comm.RankOf(p.rank); member && p.lost == nil && w.parts[rank].area.Load() == nil {
+		if rank, member := w.comm.RankOf(p.rank); member && p.lost == nil {
 			w.tellClosed(rank)
 		}
 	}

@@ -149,6 +149,8 @@ func (w *Window) takeNews(sender int, r *record) error {
 		if t == nil || !t.onLockAnswer(answer(r.detail), r.offset) {
 			return errUnasked
 		}
+	case w.freed && (r.kind == greet || r.kind == watch):
+		w.tellClosed(sender)
 	case w.freed && r.kind != closed:
 	case r.kind == lockHolder && t != nil:
 		t.holder = linkTo(r.offset)

@@ -13,13 +13,14 @@ import (
 type lockUse struct {
 	lockers list.List[waiter]
 	holds   [writing + 1]int // by mode
+	leaving bool             // Close has asked for those to be released.
 
 	// These are for a part that is not reached directly.
 	requested mode   // This is that of the request that is under way.
 	answer    answer // It has come, and the first locker has yet to take it.
 	abandoned bool   // The goroutine that asked has given up.
 	holder    link   // This is the holder that the owner has last named.
-	usedLock  bool
+	usedLock  bool   // Records for the lock have been sent, and Close has yet to flush them.
 }
 
 // Lock takes a rank's lock for writing.
@@ -73,7 +74,7 @@ func (t *target) awaitTurn(locker *waiter) error {
 	err := locker.until(func() bool { return w.closed || t.lockers.First() == locker && t.requested == noMode })
 	switch {
 	case w.closed:
-		return errClosed
+		return w.whyClosed()
 	case err != nil:
 		return err
 	}
@@ -99,7 +100,7 @@ func (t *target) acquire(locker *waiter, m mode) (err error) {
 	case err != nil:
 		return err
 	}
-	return errClosed
+	return w.whyClosed()
 }
 
 var errHeldLock = errors.New("it held a lock in a window")

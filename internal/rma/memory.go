@@ -102,11 +102,19 @@ func (b *builder) shareMemory() error {
 
 func (b *builder) placeAreas(memory mtl.Memory, ranks []int) {
 	b.w.memory, b.w.neighbors = memory, ranks
-	rest := memory.Bytes()
-	for _, rank := range ranks {
-		b.w.parts[rank].area.Store(sharedArea(rest, len(b.all), b.partSize(rank)))
-		rest = rest[sharedAreaSize(len(b.all), b.partSize(rank)):]
+	for i, a := range b.w.areasIn(memory.Bytes()) {
+		b.w.parts[ranks[i]].area.Store(a)
 	}
+}
+
+// areasIn returns the area of each neighbor in the memory that they share.
+func (w *Window) areasIn(memory []byte) (areas []*area) {
+	for _, rank := range w.neighbors {
+		size := w.parts[rank].length * w.width
+		areas = append(areas, sharedArea(memory, len(w.parts), size))
+		memory = memory[sharedAreaSize(len(w.parts), size):]
+	}
+	return areas
 }
 
 // takePrivateMemory gives this rank its area, unless it has a shared one.

@@ -57,6 +57,8 @@ func (m *mutex) tryLock(self holder) bool {
 
 func (m *mutex) unlock() { cpu.StoreRelease(&m.holder, 0) }
 
+func (m *mutex) unlockIfHeldBy(h holder) { atomic.CompareAndSwapUint64(&m.holder, uint64(h), 0) }
+
 // lock returns the holder that died with the mutex, or zero.
 func (m *mutex) lock(self holder) (dead holder) {
 	if !m.tryLock(self) {

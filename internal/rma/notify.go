@@ -98,6 +98,10 @@ func (w *Window) waitNotify(ctx context.Context, from int) error {
 func (w *Window) own() *area { return w.parts[w.rank].area.Load() }
 
 func (t *target) awaitNotice(ctx context.Context, e *entry) error {
+	if t.peer != nil && !t.greeted {
+		t.greeted = true
+		t.peer.post(t.window.record(greet))
+	}
 	w := t.newWaiter(ctx, forNotice, &t.others)
 	defer w.release()
 	if t.area() != nil {
@@ -107,7 +111,7 @@ func (t *target) awaitNotice(ctx context.Context, e *entry) error {
 		return err
 	}
 	if t.window.closed {
-		return errClosed
+		return t.window.whyClosed()
 	}
 	return nil
 }

@@ -110,7 +110,7 @@ func (t *target) awaitRoom(ctx context.Context) error {
 	before := p.progress
 	switch err := w.until(func() bool { return t.window.closed || p.inFlight() <= maxInFlight/2 }); {
 	case t.window.closed:
-		return errClosed
+		return t.window.whyClosed()
 	case ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded):
 		return err
 	case p.progress == before:

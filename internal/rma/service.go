@@ -14,6 +14,7 @@ import (
 type service struct {
 	port    *pml.Port
 	driver  *progress.Driver
+	closing error // The job's Close has begun.
 	stopped error // The transport is closed.
 
 	windows   map[uint32]*Window // by context id

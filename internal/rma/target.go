@@ -20,6 +20,7 @@ type target struct {
 	others               list.List[waiter] // They wait for transfers or for notices.
 
 	noticesTaken uint64 // from that rank
+	greeted      bool   // That rank has been told that this one waits for its notices.
 	toldClosed   bool   // That rank has been told that this one has closed the window alone.
 	lockUse
 }

@@ -76,6 +76,7 @@ func (s *service) Done(id mtl.ID, err error) {
 		t.peer.sendLater()
 	}
 	x.release()
+	t.releaseIfLeaving()
 	t.peer.noteProgress()
 	s.wake(&t.others)
 }

@@ -28,7 +28,7 @@ type Window struct {
 	group  atomic.Pointer[coll.Group] // It runs the window's collectives, and is nil from the start of Close.
 	memory mtl.Memory                 // It is nil if the window has none of its own.
 	remote []*target                  // These are the targets in use that are not reached directly.
-	closed bool                       // Close has been called.
+	closed bool                       // Close has been called, on it or on the job.
 	freed  bool                       // Close has ended.
 
 	revoked error // Its communicator is.
@@ -128,7 +128,7 @@ func (w *Window) checkRange(rank, at, n int) error {
 // refusal returns the reason, if any, for which no operation may start.
 func (w *Window) refusal() error {
 	if w.closed {
-		return errClosed
+		return w.whyClosed()
 	}
 	return w.service.port.Refusal()
 }

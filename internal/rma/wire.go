@@ -40,6 +40,7 @@ const (
 	watch      // the sender sleeps in the queue of the receiver's lock
 	relay      // offset: a rank that the receiver is to give its answer
 	wake       // offset: a rank for which the receiver may have to wait no longer
+	greet      // the sender waits for notices, and must be told if the window is closed
 	closed     // the sender has closed the window without the others
 	kindsEnd
 )

@@ -127,3 +127,13 @@ func (r Range) Bytes() []byte { return r }
 func (r Range) Detach() {
 	_ = process.giveUp(r).replace(-1, anonymous) // It fails only if the kernel is out of memory or mappings, and nothing can mend that.
 }
+
+// DetachThen is Detach for a range from [MapFile]. When no goroutine can reach the file through r any
+// more, it calls last with another mapping of it. It omits that if the kernel has no room for one.
+func (r Range) DetachThen(last func(file []byte)) {
+	other, err := unix.MremapPtr(unsafe.Pointer(&r[0]), 0, nil, uintptr(len(r)), unix.MREMAP_MAYMOVE) // An old size of 0 maps it again.
+	if r.Detach(); err == nil {
+		last(unsafe.Slice((*byte)(other), len(r)))
+		_ = unix.MunmapPtr(other, uintptr(len(r))) // It fails only if that is not mapped.
+	}
+}

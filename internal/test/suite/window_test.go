@@ -19,7 +19,7 @@ var windowScenarios = slices.Concat([]scenario{
 	onWindows("CloseCompletesOperations", 2, windowCloseCompletesOperations),
 	{name: "WindowTargetNeedNotCallAnything", ranks: 2, run: windowTargetNeedNotCallAnything, own: settings{}, only: config.unforced},
 	windowHistoryScenario,
-}, windowAtomicScenarios, windowLockScenarios, windowMisuseScenarios, windowCostScenarios)
+}, windowAtomicScenarios, windowLockScenarios, windowMisuseScenarios, windowCloseScenarios, windowCostScenarios)
 
 // A windowKind is one of the two ways to make a window. On one host, the ranks reach an allocated
 // one by loads and stores, and a lent one by packets.
