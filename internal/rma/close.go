@@ -31,7 +31,7 @@ func (w *Window) Close(ctx context.Context) error {
 	err := w.quiesce(ctx)
 	w.driver.Leave()
 	barrierErr := coll.Barrier(ctx, group)
-	w.free(barrierErr == nil && err == nil)
+	w.free(ctx, barrierErr == nil && err == nil)
 	if errors.Is(barrierErr, errs.ErrRevoked) {
 		return failed("Close", barrierErr) // That is also why a target has closed before this rank's flush.
 	}
@@ -90,6 +90,7 @@ func (t *target) leaveLock(ctx context.Context) error {
 	}
 	t.leaving = true
 	t.releaseIfLeaving()
+	t.returnKeyIfDone()
 	if !t.usedLock {
 		return nil
 	}
@@ -118,17 +119,18 @@ func (t *target) releaseIfLeaving() {
 
 // free gives up the window's memory. Unless all ranks are known to be done with the window, the
 // service remembers it, so that a peer that goes on using it gets an error and is not dropped.
-func (w *Window) free(allDone bool) {
+func (w *Window) free(ctx context.Context, allDone bool) {
 	w.driver.Enter()
 	s := w.service
 	w.closed, w.freed = true, true
-	if key := w.parts[w.rank].key; key != (mtl.Key{}) && s.stopped == nil {
-		s.port.Publisher().Withdraw(key)
-	}
 	if allDone {
 		s.forget(w)
 	} else {
 		w.tellPeersClosed()
+		w.awaitKeyUsers(ctx)
+	}
+	if key := w.parts[w.rank].key; key != (mtl.Key{}) && s.stopped == nil {
+		s.port.Publisher().Withdraw(key)
 	}
 	for i := range w.parts {
 		w.parts[i].area.Store(nil)

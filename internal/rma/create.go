@@ -168,7 +168,7 @@ func (b *builder) open(refusal error) error {
 		return refusal
 	}
 	if err != nil {
-		w.free(allKnow)
+		w.free(b.ctx, allKnow)
 	}
 	return err
 }

@@ -149,6 +149,8 @@ func (w *Window) takeNews(sender int, r *record) error {
 		if t == nil || !t.onLockAnswer(answer(r.detail), r.offset) {
 			return errUnasked
 		}
+	case r.kind == keyTaken || r.kind == keyReturned:
+		w.target(sender).onKeyUse(r.kind == keyTaken)
 	case w.freed && (r.kind == greet || r.kind == watch):
 		w.tellClosed(sender)
 	case w.freed && r.kind != closed:
@@ -163,7 +165,9 @@ func (w *Window) takeNews(sender int, r *record) error {
 	case r.kind == wake:
 		w.wake(w.rank, r.offset)
 	case r.kind == closed:
-		w.target(sender).fail(closedThere(sender))
+		t = w.target(sender)
+		t.fail(closedThere(sender))
+		t.returnKeyIfDone()
 	}
 	return nil
 }

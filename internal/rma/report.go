@@ -19,6 +19,7 @@ var awaited = [...]string{
 	forFlush:  "to complete a flush",
 	forFetch:  "to answer an atomic operation",
 	forRoom:   "to take earlier operations",
+	forKey:    "to end its puts and gets",
 	forNotice: "to call PutNotify",
 }
 

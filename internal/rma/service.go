@@ -103,6 +103,7 @@ func (t *target) lose(err error) {
 		t.started++ // It is never done, so FlushAll fails.
 	}
 	t.fail(err)
+	t.wakeAll() // It may have failed before, and Close waits for its key even then.
 }
 
 // Stop implements [pml.OneSided].

@@ -23,6 +23,7 @@ type target struct {
 	greeted      bool   // That rank has been told that this one waits for its notices.
 	toldClosed   bool   // That rank has been told that this one has closed the window alone.
 	lockUse
+	keyUse
 }
 
 // target returns the state for a rank. The first call connects to it, so that its loss is noticed.

@@ -48,6 +48,7 @@ func (t *target) startTransfer(r record, data datatype.Buffer, from int) bool {
 	if !contiguous {
 		return false
 	}
+	t.takeKey()
 	x := p.service.transfers.take()
 	x.record, x.target, x.data = r, t, b[from:from+r.size]
 	t.transfers.Push(&x.node, x)
@@ -77,6 +78,7 @@ func (s *service) Done(id mtl.ID, err error) {
 	}
 	x.release()
 	t.releaseIfLeaving()
+	t.returnKeyIfDone()
 	t.peer.noteProgress()
 	s.wake(&t.others)
 }

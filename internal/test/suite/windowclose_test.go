@@ -3,8 +3,10 @@ package suite_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -17,6 +19,7 @@ var windowCloseScenarios = unforcedOnly(
 	inOwnJob(onWindows("ClosedAloneEndsTheWaitsForIt", 3, windowClosedAloneEndsTheWaitsForIt)),
 	inOwnJob(onWindows("ClosedAloneUnlocksOnlyAfterItsPuts", 2, windowClosedAloneUnlocksOnlyAfterItsPuts)),
 	inOwnJob(onWindows("ClosedAmidAnAccumulateBlocksNoOther", 2, windowClosedAmidAnAccumulateBlocksNoOther)),
+	scenario{name: "WindowClosedAfterALossLosesNoOtherRank", ranks: 3, run: windowClosedAfterALossLosesNoOtherRank, own: settings{}},
 )
 
 func inOwnJob(s scenario) scenario {
@@ -131,4 +134,41 @@ func windowClosedAmidAnAccumulateBlocksNoOther(ctx context.Context, t *T, kind w
 		}
 		closeAlone(t, w)
 	}
+}
+
+// Rank 0 leaves the job alone, so the Close of rank 1 fails, in the midst of rank 2's long puts.
+func windowClosedAfterALossLosesNoOtherRank(ctx context.Context, t *T, world *mpi.Comm) {
+	data := make([]byte, 1<<20)
+	w := openWindow[byte](t, lent, len(data))
+	put := func() error { return errors.Join(w.Put(data, 1, 0), w.Flush(ctx, 1)) }
+	if world.Rank() == 2 {
+		t.ok(put())
+	}
+	t.barrier()
+	switch world.Rank() {
+	case 0:
+		t.expect(1, 0, 0, 0)
+		t.expect(2, 0, 0, 0)
+		t.closed = true
+		t.until(func() bool {
+			short, cancel := context.WithTimeout(ctx, time.Millisecond)
+			defer cancel()
+			return errors.Is(world.Job().Close(short), mpi.ErrClosed)
+		})
+		return
+	case 1:
+		t.send(0, 0, 0, 0)
+		t.is(w.Close(ctx), mpi.ErrPeerLost)
+		t.expect(2, 0, 0, 0)
+	case 2:
+		t.send(0, 0, 0, 0)
+		err := put()
+		for err == nil {
+			err = put()
+		}
+		t.is(err, mpi.ErrClosed, "rank 1 has closed the window")
+		t.send(1, 0, 0, 0)
+		closeAlone(t, w)
+	}
+	_ = t.close() // It reports the loss again.
 }
