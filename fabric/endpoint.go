@@ -75,6 +75,9 @@ func (e *endpoint) openDevice(at mesh.Interface, o Options, adjust func(*ofi.Inf
 		return err
 	}
 	defer free()
+	if e.provider.name() == "cxi" { // With no cache, it would map and unmap a buffer for every frame.
+		info.UseCXIDescriptors()
+	}
 	if adjust != nil {
 		adjust(&info)
 	}
@@ -100,7 +103,8 @@ func (e *endpoint) openDevice(at mesh.Interface, o Options, adjust func(*ofi.Inf
 }
 
 func (e *endpoint) limits() mtl.Limits {
-	l := mtl.Limits{Packet: e.dev.bufferSize - mesh.Overhead, Eager: 16 << 10, Read: 16 << 10}
+	// On a card a read registers memory at both ends, so frames serve well past the eager limit.
+	l := mtl.Limits{Packet: e.dev.bufferSize - mesh.Overhead, Eager: 16 << 10, Read: 256 << 10}
 	if e.provider.overTCP() {
 		// A rendezvous takes three more passes through the kernel, which cost as much as a long copy.
 		l.Eager = 128 << 10

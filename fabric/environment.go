@@ -8,18 +8,19 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+
+	"github.com/weft-hpc/weft/internal/link/mesh"
 )
 
 // environment returns the settings with which libfabric is loaded for a job of size
-// ranks, or of unknown size if that is zero. namespace is the job's under PMIx, and
+// ranks, or of unknown size if that is zero. namespace is the launcher's name for the job, and
 // lookup reads the user's environment.
 func environment(size int, namespace string, lookup func(string) (string, bool)) map[string]string {
 	env := map[string]string{
-		"IPATH_NO_BACKTRACE":     "1", // or the PSM libraries take Go's signals as they load
-		"HFI_NO_BACKTRACE":       "1",
-		"FI_OFI_RXM_MSG_RX_SIZE": "128", // 16 KiB each; the default is 4096
-		"FI_PSM2_NAME_SERVER":    "0",   // addresses come from the launcher
-		"FI_PSM3_NAME_SERVER":    "0",
+		"IPATH_NO_BACKTRACE":  "1", // or the PSM libraries take Go's signals as they load
+		"HFI_NO_BACKTRACE":    "1",
+		"FI_PSM2_NAME_SERVER": "0", // addresses come from the launcher
+		"FI_PSM3_NAME_SERVER": "0",
 
 		// Or efa reaches this host's ranks through a provider on which no rank can sleep.
 		"FI_EFA_ENABLE_SHM_TRANSFER": "0",
@@ -27,6 +28,7 @@ func environment(size int, namespace string, lookup func(string) (string, bool))
 	// With a receive queue for each connection, rxm 1.17 over verbs crashes when one closes
 	// with messages waiting: it posts their buffers again to the endpoint it has freed.
 	env["FI_OFI_RXM_USE_SRX"] = "1"
+	env["FI_OFI_RXM_MSG_RX_SIZE"] = strconv.Itoa(mesh.ReceiveDepth(size, 128)) // The default is 4096, of 16 KiB each.
 	// rxm sizes a device's completion queue by this, and its default of 1024 peers is
 	// more than some devices allow.
 	if size < 1024 {

@@ -18,6 +18,7 @@ package fabric
 
 import (
 	"github.com/weft-hpc/weft/internal/link/mesh"
+	"github.com/weft-hpc/weft/internal/link/nic"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/portals"
@@ -34,9 +35,9 @@ type Options struct {
 	// Listener, if it is not nil, is where peers reach this rank. The link shares it with
 	// the caller. Otherwise the link makes one.
 	Listener *mesh.Listener
-	// LocalRank is this rank's place among those of its host, from 0. It spreads them over the cards.
-	LocalRank int
-	// Namespace is the job's name under PMIx, if it has one.
+	// Placement spreads the ranks of a host over its cards.
+	Placement nic.Placement
+	// Namespace is the launcher's name for the job, if it has one.
 	Namespace string
 	// Bound is what a peer may leave unmatched, for [OpenTagged].
 	Bound portals.Bound

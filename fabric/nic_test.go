@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/link/nic"
 )
 
 func TestRanksAreSpreadOverTheNearestCards(t *testing.T) {
@@ -40,11 +41,11 @@ func TestRanksAreSpreadOverTheNearestCards(t *testing.T) {
 		}
 		var got []string
 		for rank, cpus := range c.cpus {
-			p := placement{sysfs: sysfs, localRank: rank}
+			p := nic.Placement{Sysfs: sysfs, LocalRank: rank}
 			for _, cpu := range cpus {
-				p.cpus.Set(cpu)
+				p.CPUs.Set(cpu)
 			}
-			got = append(got, p.chooseNIC(c.provider, infos).Domain)
+			got = append(got, chooseNIC(p, c.provider, infos).Domain)
 		}
 		require.Equal(t, c.want, strings.Join(got, " "), name)
 	}

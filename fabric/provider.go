@@ -178,5 +178,5 @@ func (p provider) discover(at mesh.Interface, o Options) (info ofi.Info, free fu
 			return infos[i], free, nil
 		}
 	}
-	return placementOf(o.LocalRank).chooseNIC(p.name(), infos), free, nil
+	return chooseNIC(o.Placement, p.name(), infos), free, nil
 }

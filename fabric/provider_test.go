@@ -93,6 +93,9 @@ func TestTheUsersSettingsStandExceptTheRegistrationCache(t *testing.T) {
 	require.Equal(t, "100", env["FI_UNIVERSE_SIZE"])
 	require.NotContains(t, env, "FI_OFI_RXM_MSG_RX_SIZE")
 	require.NotContains(t, env, "FI_PSM3_UUID")
+	for size, want := range map[int]string{0: "128", 32: "128", 100: "448", 1 << 20: "1024"} {
+		require.Equal(t, want, with(size, nil)["FI_OFI_RXM_MSG_RX_SIZE"], size)
+	}
 
 	uuid := func(job string) string { return with(2, map[string]string{"SLURM_JOB_ID": job})["FI_OPX_UUID"] }
 	require.Regexp(t, `^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`, uuid("7"))

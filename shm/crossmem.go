@@ -43,8 +43,8 @@ func CheckCrossCopy() error {
 
 // TrustLauncher lets the launcher's descendants, and so the job's other ranks, copy
 // from and to this process where Yama allows that only to its ancestors.
-func TrustLauncher() {
-	if launcher := os.Getppid(); launcher > 1 {
+func TrustLauncher(launcher int) {
+	if launcher > 1 {
 		_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(launcher), 0, 0, 0) // EINVAL without Yama
 	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// receiveDepth frames wait in the shared receive queue. When they run out,
+	// At least receiveDepth frames wait in the shared receive queue. When they run out,
 	// the senders' devices try again by themselves.
 	receiveDepth = 256
 	// sendDepth is the length of each peer's send queue, and sendBudget bounds
@@ -38,11 +38,12 @@ type device struct {
 	cq      ibv.CQ
 	srq     ibv.SRQ
 
+	depth     int // of the shared receive queue
 	receives  slab
 	resources []io.Closer // oldest first
 }
 
-func openDevice(o Options, preferred []netip.Addr) (*device, error) {
+func openDevice(o Options, preferred []netip.Addr, ranks int) (*device, error) {
 	devices, free, err := listDevices()
 	if err != nil {
 		return nil, err
@@ -52,11 +53,21 @@ func openDevice(o Options, preferred []netip.Addr) (*device, error) {
 	if d.portGID, err = choose(queryPorts(devices), o, preferred); err != nil {
 		return nil, err
 	}
+	d.depth = depthFor(ranks, d.limits)
 	d.serviceLevel, d.trafficClass = o.ServiceLevel, o.TrafficClass
 	if err := d.open(pkey(o.PKey)); err != nil {
 		return nil, errors.Join(d.explain(err), d.close())
 	}
 	return d, nil
+}
+
+// depthFor lengthens the shared receive queue for a large job, if the device allows.
+func depthFor(ranks int, l ibv.Limits) int {
+	depth := mesh.ReceiveDepth(ranks, receiveDepth)
+	if depth > l.SharedDepth || completionDepth+depth-receiveDepth > l.Completions {
+		return receiveDepth
+	}
+	return depth
 }
 
 func (d *device) open(partition pkey) (err error) {
@@ -72,7 +83,7 @@ func (d *device) open(partition pkey) (err error) {
 		return err
 	}
 	d.resources = append(d.resources, d.domain)
-	if d.receives, err = newSlab(d.domain, receiveDepth); err != nil {
+	if d.receives, err = newSlab(d.domain, d.depth); err != nil {
 		return err
 	}
 	d.resources = append(d.resources, d.receives)
@@ -80,11 +91,11 @@ func (d *device) open(partition pkey) (err error) {
 		return err
 	}
 	d.resources = append(d.resources, d.channel)
-	if d.cq, err = d.channel.NewCQ(completionDepth); err != nil {
+	if d.cq, err = d.channel.NewCQ(completionDepth + d.depth - receiveDepth); err != nil {
 		return err
 	}
 	d.resources = append(d.resources, d.cq)
-	if d.srq, err = d.domain.NewSRQ(receiveDepth); err != nil {
+	if d.srq, err = d.domain.NewSRQ(d.depth); err != nil {
 		return err
 	}
 	d.resources = append(d.resources, d.srq)

@@ -67,7 +67,7 @@ func (l *link) open(cfg mtl.Config, o Options) error {
 		return err
 	}
 	defer listener.Release()
-	if l.device, err = openDevice(o, addressesOf(o.Interface)); err != nil {
+	if l.device, err = openDevice(o, addressesOf(o.Interface), cfg.Size); err != nil {
 		return err
 	}
 	l.registry.domain = l.device.domain
@@ -75,7 +75,7 @@ func (l *link) open(cfg mtl.Config, o Options) error {
 	if err := l.pool.grow(time.Now()); err != nil {
 		return l.device.explain(err)
 	}
-	for i := range receiveDepth {
+	for i := range l.device.depth {
 		l.receiveInto(i)
 	}
 	if l.broken != nil {

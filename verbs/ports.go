@@ -35,12 +35,9 @@ type portGID struct {
 // choose returns the best port and GID that the options allow. Those whose identity is in
 // preferred come before all others.
 func choose(ports []portInfo, o Options, preferred []netip.Addr) (portGID, error) {
-	name := strings.TrimSpace(o.Device)
-	allowed := slices.DeleteFunc(slices.Clone(ports), func(s portInfo) bool {
-		return name != "" && !strings.EqualFold(s.device.Name, name)
-	})
-	if len(allowed) == 0 {
-		return portGID{}, fmt.Errorf("no device is named %q; choose one with verbs:DEVICE. Found %s", name, describe(ports, -1))
+	allowed, err := portsOf(deviceNames(o.Device), ports)
+	if err != nil {
+		return portGID{}, err
 	}
 	var candidates []portGID
 	numbered := false
@@ -59,8 +56,20 @@ func choose(ports []portInfo, o Options, preferred []netip.Addr) (portGID, error
 	case len(candidates) == 0:
 		return portGID{}, fmt.Errorf("no port is usable. Found %s", describe(allowed, o.GID))
 	}
-	return best(candidates, preferred), nil
+	return spread(candidates, o, preferred), nil
 }
+
+// portsOf returns the ports of the named devices, or all if there are no names.
+func portsOf(names []string, ports []portInfo) ([]portInfo, error) {
+	for _, name := range names {
+		if !slices.ContainsFunc(ports, func(s portInfo) bool { return s.isOn(name) }) {
+			return nil, fmt.Errorf("no device is named %q; choose one with verbs:DEVICE. Found %s", name, describe(ports, -1))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(ports), func(s portInfo) bool { return len(names) > 0 && !slices.ContainsFunc(names, s.isOn) }), nil
+}
+
+func (s portInfo) isOn(device string) bool { return strings.EqualFold(s.device.Name, device) }
 
 // best returns the first of the candidates with the highest score.
 func best(candidates []portGID, preferred []netip.Addr) portGID {

@@ -125,3 +125,13 @@ func TestAPortIsDescribedInOneLine(t *testing.T) {
 	require.Equal(t, "a port 2: active, InfiniBand GID 0 = fe80::7, LID 7, 100 Gb/s, MTU 4096", infiniBand("a", 2).describe(-1))
 	require.Equal(t, "b port 1: active, RoCE v2 GID 3 = 192.0.2.1, 100 Gb/s, MTU 1024", roce("b", "fe80::1", "192.0.2.1").describe(-1))
 }
+
+func TestTheReceiveQueueGrowsWithTheJobAsFarAsTheDeviceAllows(t *testing.T) {
+	limits := infiniBand("a", 1).limits
+	for ranks, want := range map[int]int{2: 256, 64: 256, 100: 448, 1 << 24: 1024} {
+		require.Equal(t, want, depthFor(ranks, limits), ranks)
+		require.Zero(t, want%ibv.Batch, "receives are posted in whole batches")
+	}
+	limits.SharedDepth = 512
+	require.Equal(t, 256, depthFor(1000, limits))
+}

@@ -17,12 +17,18 @@
 //   - Peers can write only what is published, each buffer through a region of its own.
 package verbs
 
-import "github.com/weft-hpc/weft/internal/link/mesh"
+import (
+	"github.com/weft-hpc/weft/internal/link/mesh"
+	"github.com/weft-hpc/weft/internal/link/nic"
+)
 
 // Options choose where a link runs.
 type Options struct {
-	// Device is the name of an RDMA device, or empty for the best one.
+	// Device is the name of an RDMA device, or empty for the best one. It may list several,
+	// with commas between, that are all on one network.
 	Device string
+	// Placement spreads the ranks of a host over the ports of one network.
+	Placement nic.Placement
 	// Interface lists the network interfaces on which peers may make contact. The
 	// port behind one of them is preferred for the data too.
 	Interface string

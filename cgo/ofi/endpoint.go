@@ -53,7 +53,9 @@ func calloc[T any]() *T {
 // Open calls fi_fabric, fi_domain, fi_av_open, fi_cq_open, fi_endpoint and fi_enable.
 func Open(info Info) (*Endpoint, error) {
 	e := &Endpoint{c: calloc[C.struct_weft_ep](), needs: info.Needs, regions: make(map[*Region]struct{})}
-	err := preservingSignals(func() error { return e.failure(C.weft_ofi_open(e.c, info.c, C.uint(info.Needs))) })
+	err := preservingSignals(func() error {
+		return e.failure(C.weft_ofi_open(e.c, info.c, C.uint(info.Needs), C.bool(info.cxiDescriptors)))
+	})
 	if err != nil {
 		_ = e.Close() // the first failure is the one to report
 		return nil, err

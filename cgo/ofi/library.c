@@ -127,6 +127,17 @@ static int open_cq(struct weft_ep *e, size_t size) {
 	return fi_cq_open(e->domain, &attr, &e->cq, NULL);
 }
 
+// use_cxi_descriptors must come before the endpoint is made. Most systems lack the header of this
+// extension, whose later versions only add calls. If it fails, the provider maps each buffer itself.
+static void use_cxi_descriptors(struct fid_domain *domain) {
+	struct {
+		void (*earlier_calls[2])(void);
+		int (*enable_hybrid_mr_desc)(struct fid *, bool);
+	} *ops;
+	if (fi_open_ops(&domain->fid, "dom_ops_v3", 0, (void **)&ops, NULL) == 0)
+		ops->enable_hybrid_mr_desc(&domain->fid, true);
+}
+
 #define TRY(name, call)                        \
 	do {                                   \
 		int rc = (call);               \
@@ -136,11 +147,13 @@ static int open_cq(struct weft_ep *e, size_t size) {
 		}                              \
 	} while (0)
 
-int weft_ofi_open(struct weft_ep *e, struct fi_info *info, unsigned needs) {
+int weft_ofi_open(struct weft_ep *e, struct fi_info *info, unsigned needs, bool cxi_descriptors) {
 	struct fi_av_attr av = {.type = FI_AV_TABLE};
 	info->domain_attr->mr_mode |= mr_mode(needs);
 	TRY("fi_fabric", lib.fabric(info->fabric_attr, &e->fabric, NULL));
 	TRY("fi_domain", fi_domain(e->fabric, info, &e->domain, NULL));
+	if (cxi_descriptors)
+		use_cxi_descriptors(e->domain);
 	TRY("fi_av_open", fi_av_open(e->domain, &av, &e->av, NULL));
 	TRY("fi_cq_open", open_cq(e, info->tx_attr->size + info->rx_attr->size));
 	TRY("fi_endpoint", fi_endpoint(e->domain, info, &e->ep, NULL));

@@ -123,7 +123,13 @@ type Info struct {
 
 	api int // the version that the provider was asked for, as FI_VERSION gives it
 	c   *C.struct_fi_info
+
+	cxiDescriptors bool
 }
+
+// UseCXIDescriptors has [Open] call enable_hybrid_mr_desc of fi_cxi(7), without which that
+// provider ignores the caller's regions. It adds [LocalRegions] to Needs.
+func (i *Info) UseCXIDescriptors() { i.cxiDescriptors, i.Needs = true, i.Needs|LocalRegions }
 
 // Discover calls fi_getinfo. The results, of which there may be none, can be opened
 // until free is called.

@@ -74,7 +74,7 @@ WEFT_OPTIONAL const char *weft_ofi_strerror(int code);
 WEFT_OPTIONAL int weft_ofi_getinfo(const char *provider, const char *source, bool rma, bool tagged, struct fi_info **list);
 WEFT_OPTIONAL void weft_ofi_freeinfo(struct fi_info *list);
 WEFT_OPTIONAL void weft_ofi_describe(struct fi_info *info, struct weft_info *out);
-WEFT_OPTIONAL int weft_ofi_open(struct weft_ep *e, struct fi_info *info, unsigned needs);
+WEFT_OPTIONAL int weft_ofi_open(struct weft_ep *e, struct fi_info *info, unsigned needs, bool cxi_descriptors);
 WEFT_OPTIONAL int weft_ofi_close_ep(struct weft_ep *e);
 WEFT_OPTIONAL int weft_ofi_close_rest(struct weft_ep *e);
 

@@ -83,6 +83,12 @@ func connect(t *testing.T) Client {
 	return c
 }
 
+func TestAJobIsNamedByItsKeyValueSpace(t *testing.T) {
+	startLauncher(t, nil)
+	require.Equal(t, "4.0", KVSName(connect(t)))
+	require.Empty(t, KVSName(new(alone)))
+}
+
 func TestPeerInfoComesBackWhole(t *testing.T) {
 	for size, puts := range map[int]int{0: 1, 250: 1, 382: 1, 383: 2, 1024: 3, MaxPeerInfo: 11} {
 		t.Run(strconv.Itoa(size), func(t *testing.T) {

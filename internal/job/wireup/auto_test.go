@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job/local"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/job/wireup"
+	"github.com/weft-hpc/weft/internal/link/nic"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -44,13 +46,18 @@ type host struct {
 	missing string
 	silent  bool // No packet reaches it by RDMA.
 	network string
+
+	moreSysfs fstest.MapFS
+	cpu       int  // is both the rank's CPU and its place among the host's ranks.
+	realLinks bool // Each link is first opened for real, to learn its name and its device.
 }
 
 func (h host) sysfs() fstest.MapFS {
 	sysfs := fstest.MapFS{}
+	maps.Copy(sysfs, h.moreSysfs)
 	for _, d := range h.devices {
-		if d == slingshot {
-			sysfs["class/cxi/cxi0/dev"] = &fstest.MapFile{}
+		if d.driver == "" {
+			sysfs["class/cxi/"+d.name+"/dev"] = &fstest.MapFile{}
 			continue
 		}
 		for file, text := range map[string]string{
@@ -65,9 +72,11 @@ func (h host) sysfs() fstest.MapFS {
 
 type pretendedLink struct {
 	mtl.Link
-	name   string
-	silent bool
+	name, device string
+	silent       bool
 }
+
+func (l pretendedLink) Device() string { return l.device }
 
 func (l pretendedLink) Name() string { return l.name }
 
@@ -82,20 +91,36 @@ type silentSink struct{ mtl.Sink }
 
 func (silentSink) Packet(mtl.Peer, []byte) {}
 
-func (h host) openLink(name string, tcp func() (mtl.Link, error)) (mtl.Link, error) {
+func (h host) openLink(name string, asked, tcp wireup.OpenLink) (mtl.Link, error) {
 	if slices.Contains(strings.Fields(h.missing), name) {
 		return nil, errors.New(name + " is missing")
 	}
+	device := ""
+	if h.realLinks {
+		link, err := asked()
+		if err != nil {
+			return nil, err
+		}
+		name, device = link.Name(), link.(interface{ Device() string }).Device()
+		if err := link.Close(); err != nil {
+			return nil, err
+		}
+	}
 	link, err := tcp()
-	return pretendedLink{link, name, h.silent && name != "tcp"}, err
+	return pretendedLink{link, name, device, h.silent && name != "tcp"}, err
 }
 
 // openOn opens a rank on each host. It returns the ranks' transports, or their errors, and all
 // that they logged. The first rank gives a trial up after timeout.
 func openOn(t *testing.T, timeout string, hosts ...host) (names []string, log string) {
+	names, _, log = openDevicesOn(t, timeout, hosts...)
+	return names, log
+}
+
+func openDevicesOn(t *testing.T, timeout string, hosts ...host) (names, devices []string, log string) {
 	job := local.NewJob(len(hosts))
 	job.Host = func(rank int) int { return rank }
-	names = make([]string, len(hosts))
+	names, devices = make([]string, len(hosts)), make([]string, len(hosts))
 	var logged bytes.Buffer
 	logger := slog.New(slog.NewTextHandler(&logged, nil))
 	var opening sync.WaitGroup
@@ -107,8 +132,10 @@ func openOn(t *testing.T, timeout string, hosts ...host) (names []string, log st
 		timeout = "2m"
 		r := wireup.Request{Boot: job.Launch(rank).Boot, Settings: s, SharedProcess: true, Log: logger}
 		opening.Go(func() {
-			opened, err := wireup.OpenPretending(t.Context(), r, h.sysfs(), h.openLink)
-			if names[rank] = opened.Name; err != nil {
+			at := nic.Placement{Sysfs: h.sysfs(), LocalRank: h.cpu}
+			at.CPUs.Set(h.cpu)
+			opened, err := wireup.OpenPretending(t.Context(), r, at, h.openLink)
+			if names[rank], devices[rank] = opened.Name, opened.Device; err != nil {
 				names[rank] = err.Error()
 				return
 			}
@@ -116,7 +143,7 @@ func openOn(t *testing.T, timeout string, hosts ...host) (names []string, log st
 		})
 	}
 	opening.Wait()
-	return names, logged.String()
+	return names, devices, logged.String()
 }
 
 func TestAutoChoosesTheNetworkThatTheMachineWasBuiltRound(t *testing.T) {

@@ -1,10 +1,10 @@
 package wireup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
-	"slices"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/errs"
@@ -85,14 +85,14 @@ func (o *opener) openRealLink(c choice, cfg mtl.Config, l *mesh.Listener) (mtl.L
 func (o *opener) fabricOptions(provider string, l *mesh.Listener) fabric.Options {
 	return fabric.Options{
 		Bound: o.bound(), Provider: provider, Interface: o.Settings.Interface, Listener: l,
-		LocalRank: slices.Index(o.Boot.Neighbors(), o.Boot.Rank()), Namespace: boot.Namespace(),
+		Placement: o.placement, Namespace: cmp.Or(boot.Namespace(), boot.KVSName(o.Boot)),
 	}
 }
 
 func (o *opener) verbsOptions(device string, l *mesh.Listener) verbs.Options {
 	s := o.Settings
 	return verbs.Options{
-		Device: device, Interface: s.Interface, Listener: l, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID),
+		Device: device, Placement: o.placement, Interface: s.Interface, Listener: l, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID),
 		PKey: uint16(max(s.VerbsPKey, 0)), ServiceLevel: int(s.VerbsSL), TrafficClass: int(s.VerbsTrafficClass),
 	}
 }

@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/internal/link/mux"
+	"github.com/weft-hpc/weft/internal/link/nic"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
@@ -59,6 +63,7 @@ type opener struct {
 	tagged         matching.Transport
 
 	hardware  hardware
+	placement nic.Placement
 	openLink  func(choice, mtl.Config, *mesh.Listener) (mtl.Link, error)
 	automatic bool     // the job spans hosts, and nobody has named the link between them
 	candidate mtl.Link // the RDMA link that awaits its trial, or nil
@@ -78,6 +83,8 @@ func newOpener(r Request) *opener {
 		isLocal: func(rank int) bool { return r.Boot.Host(rank) == here }, hardware: hardware{os.DirFS("/sys")},
 	}
 	o.openLink = o.openRealLink
+	o.placement = nic.Placement{Sysfs: o.hardware.sysfs, LocalRank: slices.Index(o.neighbors, r.Boot.Rank())}
+	_ = unix.SchedGetaffinity(0, &o.placement.CPUs) // After a failure no card is nearer than another.
 	return o
 }
 
@@ -147,7 +154,7 @@ func (o *opener) openGivenLink() error {
 
 func (o *opener) openShm() (err error) {
 	if !o.SharedProcess {
-		shm.TrustLauncher()
+		shm.TrustLauncher(boot.LauncherPID())
 	}
 	o.local, err = shm.Open(o.config(o.localAddress))
 	return mesh.ExplainFileLimit(err)

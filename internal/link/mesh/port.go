@@ -47,3 +47,11 @@ type LossyPort interface {
 
 // MaxRead is the most that a [LossyPort] reads with no sign of progress.
 const MaxRead = 8 << 20
+
+// ReceiveDepth returns how many frames a rank of a job of size ranks keeps posted for all its peers
+// together. A sender that finds none waits for most of a millisecond, so the number grows with the
+// job, until its memory would matter. Like least, it is a multiple of 64.
+func ReceiveDepth(size, least int) int {
+	const perPeer, most = 4, 1024
+	return min(max(least, (perPeer*size+63)&^63), most)
+}

@@ -49,8 +49,8 @@ mtl/mtltest: mtl internal/link/mem internal/test/conformance
 internal/test/conformance: mtl internal/matching
 shm: mtl
 tcp: mtl internal/link/mesh
-fabric: mtl portals cgo/ofi internal/link/mesh internal/matching
-verbs: mtl cgo/ibv internal/link/mesh
+fabric: mtl portals cgo/ofi internal/link/mesh internal/link/nic internal/matching
+verbs: mtl cgo/ibv internal/link/mesh internal/link/nic
 internal/link/mux: mtl internal/link/mem
 internal/link: mtl
 mtl:
