@@ -109,7 +109,8 @@ func TestScenariosAcrossJobs(t *testing.T) {
 		two, all := startTwoJobs(t, c, 2, 2), &job{c, make([]*mpi.Comm, sharedRanks)}
 		two.joined(t, func(_ context.Context, t *T, _ *mpi.Comm) { all.worlds[t.world.Rank()] = t.world })
 		for i, s := range scenarios() {
-			if s.own == nil && s.runsOn(c) && !t.Run(s.name, func(t *testing.T) { all.runShared(t, s, i) }) {
+			byRDMA := strings.Contains(s.name, "RDMA") // Windows reach other jobs by messages.
+			if s.own == nil && !byRDMA && s.runsOn(c) && !t.Run(s.name, func(t *testing.T) { all.runShared(t, s, i) }) {
 				return
 			}
 		}
