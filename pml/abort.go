@@ -27,7 +27,10 @@ func (e *Engine) Abort(ctx context.Context, rank, status int) {
 	e.spreadAbort(control{kind: abort, offset: int64(rank), size: int64(status)})
 	w := new(progress.Waiter)
 	e.aborting = append(e.aborting, w)
-	for slices.ContainsFunc(e.peers.All(), (*peer).missesAbort) && e.driver.Wait(ctx, w, false) == nil {
+	for slices.ContainsFunc(e.peers.All(), (*peer).missesAbort) {
+		if e.driver.Wait(ctx, w, false) != nil {
+			return
+		}
 	}
 }
 

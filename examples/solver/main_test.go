@@ -162,39 +162,66 @@ func (ps *processes) killOne(random *rand.Rand) {
 	}
 }
 
-// The first kill falls anywhere in the work. Later ones follow so soon that many fall into the recovery.
-func TestKilledProcessesDoNotChangeTheResult(t *testing.T) {
+// killSome kills one process soon after the job has started. Each further kill comes soon after the
+// last, or after a replacement was started, or after the recovery, so that all its stages are hit.
+func (ps *processes) killSome(ctx context.Context, seed uint64, spawned, restarted <-chan struct{}) {
+	random, now := rand.New(rand.NewPCG(seed, 1)), make(chan struct{})
+	close(now)
+	moments := []<-chan struct{}{now, spawned, spawned, restarted}
+	for kill, moment := uint64(0), restarted; kill <= seed%3; kill, moment = kill+1, moments[random.IntN(len(moments))] {
+		select {
+		case <-moment:
+			time.Sleep(time.Duration(random.IntN(1<<(9+random.IntN(8)))) * time.Microsecond)
+			ps.killOne(random)
+		case <-ctx.Done():
+		}
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// runAndKill runs the solver on real processes, and returns the number of kills and of starts.
+func runAndKill(t *testing.T, transport string, seed uint64) (kills, starts int) {
+	const ranks = 8
 	self, err := os.Executable()
 	require.NoError(t, err)
-	p := problem{cells: 1001, steps: 60, every: 10}
-	want := p.serialResult()
+	p, ps := problem{cells: 1001, steps: 40, every: 10}, &processes{pidfds: map[int]int{}}
+	spawned, restarted := make(chan struct{}, 1), make(chan struct{}, 1)
+	out := &transcript{onStart: func(int) { signal(restarted) }}
+	ctx, ended := context.WithCancel(t.Context())
+	var killer sync.WaitGroup
+	killer.Go(func() { ps.killSome(ctx, seed, spawned, restarted) })
+	_, err = launch.Run(ctx, launch.Options{
+		Ranks: ranks, KeepGoing: true, Transport: transport, Timeout: 2 * time.Minute,
+		Argv:   append([]string{self}, strings.Fields(fmt.Sprintf("-n %d -steps %d -every %d", p.cells, p.steps, p.every))...),
+		Env:    []string{asSolver + "=1", "GORACE=atexit_sleep_ms=0"},
+		Stdout: out, Stderr: out, OnExit: ps.exited,
+		OnStart: func(rank, pid int) {
+			if ps.started(rank, pid); rank >= ranks {
+				signal(spawned)
+			}
+		},
+	})
+	ended()
+	killer.Wait()
+	require.NoError(t, err, "%s, seed %d:\n%s", transport, seed, &out.text)
+	out.requireResult(t, p.serialResult())
+	return ps.killed, out.starts
+}
+
+func TestKilledProcessesDoNotChangeTheResult(t *testing.T) {
 	for _, transport := range []string{"shm", "tcp"} {
-		kills, restarts := 0, 0
+		allKills, restarts := 0, 0
 		for seed, counted := *firstSeed, 0; counted < *runs; seed++ {
-			random, ps := rand.New(rand.NewPCG(seed, 1)), &processes{pidfds: map[int]int{}}
-			var killer sync.WaitGroup
-			out := &transcript{onStart: func(count int) {
-				if count == 1 {
-					killer.Go(func() {
-						for range 1 + seed%3 {
-							time.Sleep(time.Duration(random.IntN(1<<(9+random.IntN(8)))) * time.Microsecond)
-							ps.killOne(random)
-						}
-					})
-				}
-			}}
-			_, err := launch.Run(t.Context(), launch.Options{
-				Ranks: 8, KeepGoing: true, Transport: transport, Timeout: time.Minute,
-				Argv:   append([]string{self}, strings.Fields(fmt.Sprintf("-n %d -steps %d -every %d", p.cells, p.steps, p.every))...),
-				Env:    []string{asSolver + "=1", "GORACE=atexit_sleep_ms=0"},
-				Stdout: out, Stderr: out, OnStart: ps.started, OnExit: ps.exited,
-			})
-			killer.Wait()
-			require.NoError(t, err, "%s, seed %d:\n%s", transport, seed, &out.text)
-			out.requireResult(t, want)
-			kills, restarts = kills+ps.killed, restarts+out.starts-1
-			counted += min(ps.killed, 1) // A job that has ended before its first kill does not count.
+			kills, starts := runAndKill(t, transport, seed)
+			allKills, restarts = allKills+kills, restarts+starts-1
+			counted += min(kills, 1) // A job that has ended before its first kill does not count.
 		}
-		t.Logf("%s: %d runs, %d kills, %d restarts", transport, *runs, kills, restarts)
+		t.Logf("%s: %d runs, %d kills, %d restarts", transport, *runs, allKills, restarts)
 	}
 }

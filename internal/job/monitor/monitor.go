@@ -45,6 +45,9 @@ func (c *conn) connected() bool {
 	return c.socket != nil
 }
 
+// Observed reports whether "weft run" has started this process.
+func Observed() bool { return launcher.connected() }
+
 // Serve answers the launcher's requests with report, on a goroutine of its own, until
 // stop returns. If a process holds several ranks, only the first call has an effect.
 func Serve(report func() hang.Report) (stop func()) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/job/boot"
+	"github.com/weft-hpc/weft/internal/job/monitor"
 )
 
 // abortTime bounds the wait for a rank's peers to hear of an abort.
@@ -42,13 +43,13 @@ func (r *Rank) spreadAbort(rank, status int) {
 }
 
 // followAbort passes another rank's abort on to this one's launcher, which may not have heard of
-// it. A launcher then ends the process in its own way. With none, the process ends itself.
+// it. "weft run" then ends the process, with the usual grace. Any other may leave it running.
 func (r *Rank) followAbort(rank, status int) {
 	<-r.opened
 	why := fmt.Errorf("rank %d aborted the job with status %d", rank, status)
 	r.spreadAbort(rank, status)
 	r.Boot().Abort(status, why.Error())
-	if _, alone := r.Boot().(*boot.RendezvousClient); alone {
+	if !monitor.Observed() {
 		r.sayWhy(why)
 		os.Exit(boot.FailureStatus(status))
 	}

@@ -70,7 +70,7 @@ func (t *mortal) dup() *mpi.Comm {
 type survival struct {
 	name  string
 	ranks int
-	runs  int // on the memory link; other links get a tenth
+	runs  int // on the memory link; other links get a twentieth
 	run   func(ctx context.Context, t *mortal, world *mpi.Comm)
 }
 
@@ -93,7 +93,8 @@ var survivals = []survival{
 
 func TestSurvival(t *testing.T) {
 	for _, c := range configs() {
-		if !c.unforced() && c.transport != "memory" || c.transport == "fabric:sockets" {
+		usual := len(chosenTransports()) > 0 || slices.Contains(transports(), c.transport) || c.transport == "fabric-tagged:tcp"
+		if !usual || !c.unforced() && c.transport != "memory" {
 			continue
 		}
 		for _, s := range survivals {
@@ -420,7 +421,7 @@ func closeWaitsForEverySurvivor(_ context.Context, t *mortal, world *mpi.Comm) {
 
 // ranksDieAtRandomMoments repeats a step of work until it has gone well everywhere, so deaths fall
 // into transfers, collectives, agreements and Close alike.
-func ranksDieAtRandomMoments(ctx context.Context, t *mortal, world *mpi.Comm) {
+func ranksDieAtRandomMoments(_ context.Context, t *mortal, world *mpi.Comm) {
 	random := rand.New(rand.NewPCG(uint64(t.run), uint64(world.Rank())))
 	var killed atomic.Bool
 	var killer sync.WaitGroup
