@@ -29,6 +29,7 @@ func (p *port) receive() bool {
 	n, err := receive(p.fd, dst, room)
 	if err != nil {
 		in.ended = true
+		p.conn.NoteExhausted()
 		p.streamEnded(err)
 	} else if n > 0 {
 		p.progress++

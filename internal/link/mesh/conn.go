@@ -26,8 +26,9 @@ type Conn struct {
 	received uint32
 	early    map[uint32][]byte // bodies of the frames that overtook another
 
-	delivery delivery
-	loss     loss
+	delivery  delivery
+	loss      loss
+	exhausted bool // See [Conn.NoteExhausted].
 }
 
 type state uint8

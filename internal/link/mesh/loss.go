@@ -51,6 +51,10 @@ func (c *Conn) Dropped() bool { return c.loss.dropped || c.control.dropped.Load(
 // from it are still delivered.
 func (c *Conn) Fail(why error) { c.beginLoss(loss{why: why}) }
 
+// NoteExhausted says that the device has read the peer's stream to its end. No frame can
+// follow, so a loss is reported without waiting for one.
+func (c *Conn) NoteExhausted() { c.exhausted = true }
+
 // Drop implements [mtl.Conn].
 func (c *Conn) Drop(why error) {
 	if c.state >= detaching {
@@ -90,7 +94,7 @@ func (c *Conn) drained() bool {
 	if l.peerClosed {
 		return c.received == l.frames || time.Since(l.quietSince) >= closeDrainTime
 	}
-	return time.Since(l.quietSince) >= drainTime
+	return c.exhausted || time.Since(l.quietSince) >= drainTime
 }
 
 // advanceLoss takes a loss one step further, and reports whether it is now complete.
