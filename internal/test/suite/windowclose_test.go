@@ -110,7 +110,7 @@ func windowClosedAloneUnlocksOnlyAfterItsPuts(ctx context.Context, t *T, kind wi
 	t.barrier()
 }
 
-func windowClosedAmidAnAccumulateBlocksNoOther(ctx context.Context, t *T, kind windowKind) {
+func windowClosedAmidAnAccumulateBlocksNoOther(_ context.Context, t *T, kind windowKind) {
 	const n, step = 1 << 16, 512
 	for range 5 {
 		w := openWindow[int64](t, kind, n)
