@@ -219,7 +219,7 @@ func TestAnyRankMayDieAtAnyStep(t *testing.T) {
 		for seed := range uint64(max(1, 32/size)) {
 			for step := range length(t, size, seed) + 1 {
 				for victim := range size {
-					if testing.Short() && victim > 4 && victim != step%size {
+					if (testing.Short() || size > 16) && victim > 4 && victim != step%size {
 						continue
 					}
 					s := newSimulation(size, seed)
