@@ -189,7 +189,8 @@ func (s *series) start(b *ballot) {
 	}
 	s.round = agree.Start(agree.Config{
 		Rank: c.rank, Size: c.size, ChooseID: b.chooseID,
-		Send: func(to int, m agree.Message) { e.peer(c.worldRank(to)).sendNote(s.bits, number, m) },
+		Barrier: c == e.world.library, // Ranks in Close take nobody's word for a loss, so they may differ on one for good.
+		Send:    func(to int, m agree.Message) { e.peer(c.worldRank(to)).sendNote(s.bits, number, m) },
 	}, b.vote, absent)
 	early := s.early
 	s.early = nil

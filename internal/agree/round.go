@@ -9,6 +9,9 @@ type Config struct {
 	Send func(to int, m Message)
 	// ChooseID, if it is not nil, gives [Value.ID]. It is called only if this member decides.
 	ChooseID func() uint32
+	// Barrier says that it matters only that all survivors have voted, and not that they decide
+	// alike. The round then ends even if they go on differing about who is lost.
+	Barrier bool
 }
 
 // Round is one member's part in one agreement.
@@ -19,6 +22,7 @@ type Round struct {
 
 	gone     Set // These are lost or absent.
 	asked    Set
+	answered Set // In a barrier, these have been sent the votes though they are not the parent.
 	heard    Set // These have sent their votes.
 	owed     Set // These wait for the decision from this member.
 	votedFor int // This is the parent that has been sent the votes, or none.
@@ -30,7 +34,7 @@ const none = -1
 // Start casts a vote. The ranks in its set Lost, and those in absent, will send nothing more.
 func Start(cfg Config, vote Value, absent Set) *Round {
 	r := &Round{
-		Config: cfg, value: vote.clone(), votedFor: none,
+		Config: cfg, value: vote.clone(), votedFor: none, answered: NewSet(cfg.Size),
 		gone: slices.Clone(absent), asked: NewSet(cfg.Size), heard: NewSet(cfg.Size), owed: NewSet(cfg.Size),
 	}
 	for rank := range vote.Lost.All {
@@ -99,6 +103,20 @@ func (r *Round) advance() {
 		if r.awaited = parent; r.votedFor != parent {
 			r.votedFor = parent
 			r.Send(parent, Message{Vote, r.value})
+		}
+		if r.Barrier {
+			r.answerOthers(parent)
+		}
+	}
+}
+
+// answerOthers sends the votes to those who have asked because they take the parent for lost.
+// Only a lower rank asks, and only a higher one votes.
+func (r *Round) answerOthers(parent int) {
+	for rank := range r.owed.All {
+		if rank < r.Rank && rank != parent && !r.gone.Has(rank) && !r.answered.Has(rank) {
+			r.answered.Add(rank)
+			r.Send(rank, Message{Vote, r.value})
 		}
 	}
 }

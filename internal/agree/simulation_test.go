@@ -20,6 +20,7 @@ type simulation struct {
 	channels map[[2]int]*channel
 	ready    []func() // Any of these events may be the next.
 	steps    int
+	barrier  bool
 }
 
 type member struct {
@@ -55,7 +56,7 @@ func (s *simulation) vote(m *member) {
 	vote := agree.NewVote(m.rank, size, m.yes)
 	vote.Lost, vote.Acknowledged = m.lost, m.lost
 	m.round = agree.Start(agree.Config{
-		Rank: m.rank, Size: size,
+		Rank: m.rank, Size: size, Barrier: s.barrier,
 		Send:     func(to int, message agree.Message) { s.send(m.rank, to, message) },
 		ChooseID: func() uint32 { return uint32(m.rank) },
 	}, vote, agree.NewSet(size))
@@ -72,7 +73,9 @@ func (s *simulation) channel(from, to int) *channel {
 }
 
 func (s *simulation) send(from, to int, message agree.Message) {
-	s.push(from, to, message.Encode())
+	if !s.channel(from, to).ended {
+		s.push(from, to, message.Encode())
+	}
 	if s.channel(to, from); s.members[to].dead {
 		s.end(to, from)
 	}
@@ -262,6 +265,31 @@ func TestRanksThatNeverTakePartAreNotWaitedFor(t *testing.T) {
 		s.run(s.random.IntN(4 * size))
 		s.kill(s.victim())
 		require.NoError(t, s.finish(), "seed %d", seed)
+	}
+}
+
+func TestABarrierEndsThoughLivingRanksLoseEachOther(t *testing.T) {
+	for seed := range uint64(3000) {
+		size := 3 + int(seed%14)
+		s := newSimulation(size, seed)
+		s.barrier = true
+		for range 1 + s.random.IntN(4) {
+			s.run(s.random.IntN(2 * size))
+			if a := 1 + s.random.IntN(size-1); s.random.IntN(4) == 0 {
+				s.kill(a)
+			} else {
+				b := s.random.IntN(a)
+				s.end(a, b)
+				s.end(b, a)
+			}
+		}
+		s.run(forever)
+		for _, m := range s.members {
+			if !m.dead {
+				_, decided := m.round.Decision()
+				require.True(t, decided, "seed %d: rank %d waits for rank %d", seed, m.rank, m.round.Awaited())
+			}
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package mpitest
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync/atomic"
 	"testing"
 
@@ -113,6 +114,45 @@ func TestRanksThatAreDeclaredLostStayOutThoughTheyRun(t *testing.T) {
 		require.EqualValues(t, 6, members.Load()+failed.Load())
 		require.NotZero(t, failed.Load())
 	}
+}
+
+// deaf is a link on which rank 0 gets nothing from rank 1.
+type deaf struct{ *cuttable }
+
+func (l deaf) Start(sink mtl.Sink) { l.Link.Start(deafSink{sink, l.self}) }
+
+type deafSink struct {
+	mtl.Sink
+	self mtl.Peer
+}
+
+func (s deafSink) Packet(from mtl.Peer, p []byte) {
+	if s.self != 0 || from != 1 {
+		s.Sink.Packet(from, p)
+	}
+}
+
+// Ranks in Close declare nobody lost, so both ends of the cut stay in the job, and each takes itself for the lowest survivor.
+func TestCloseEndsThoughTwoRanksInItLoseEachOther(t *testing.T) {
+	const size = 6
+	var cut atomic.Bool
+	var closing atomic.Int32
+	open := mtltest.Memory()
+	Run(t, size, func(_ context.Context, world *mpi.Comm) error {
+		go func() {
+			for err := error(nil); err == nil; runtime.Gosched() {
+				_, _, err = world.Iprobe(world.Rank(), 0)
+			}
+			if closing.Add(1) == size {
+				cut.Store(true)
+			}
+		}()
+		return nil
+	}, KeepGoing(), mpi.WithLink(func(cfg mtl.Config) (mtl.Link, error) {
+		link, err := open(cfg)
+		return deaf{&cuttable{link, cfg.Self, &cut, map[mtl.Peer]mtl.Conn{}}}, err
+	}))
+	require.EqualValues(t, size, closing.Load())
 }
 
 func settled(ctx context.Context, c *mpi.Comm) bool {
