@@ -116,8 +116,18 @@ func makePlain(c *spawn.Command, losesInfo bool) error {
 		return fmt.Errorf("has the text %.80q, but this launcher cannot carry one that is empty, is longer than %d bytes, or has white space or one of %s; "+
 			"pass it in a message, or start the job with \"weft run\"", words[i], maxPlainWord, special)
 	}
+	if i := slices.IndexFunc(words, isSyntax); i >= 0 {
+		return fmt.Errorf("has the text %.80q, which this launcher may take for the end of the command; pass it in a message, or start the job with \"weft run\"", words[i])
+	}
+	if strings.HasPrefix(c.Path, "-") {
+		return fmt.Errorf("has the program %q, which this launcher may take for an option; give its absolute path", c.Path)
+	}
 	return nil
 }
+
+// isSyntax reports whether a word would end a command early. Slurm looks for the last line of a
+// request anywhere in it, and gives the arguments to srun, which starts another program after a colon.
+func isSyntax(word string) bool { return word == ":" || strings.HasSuffix(word, "endcmd") }
 
 func isNotPlain(word string) bool {
 	return word == "" || len(word) > maxPlainWord || strings.ContainsAny(word, special) ||
