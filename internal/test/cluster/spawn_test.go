@@ -35,7 +35,7 @@ func TestEveryLauncherSpawns(t *testing.T) {
 
 func TestTextForASpawnedRankArrivesOrIsRefused(t *testing.T) {
 	reliable := launchersThatSpawn()
-	delete(reliable, "mpirun") // Open MPI 4's sometimes never brings a child through Init, in a job that spawns again and again.
+	delete(reliable, "mpirun") // Under Open MPI 4's, a child that is spawned after another has ended sometimes hangs in PMIx_Init.
 	underEach(t, reliable, func(t *testing.T, l launcher) {
 		for _, args := range [][]string{{t.TempDir()}, {t.TempDir(), "two"}} {
 			results := strings.Fields(l.ranks(1).succeeds(t, append(scenario.Argv("spawn-text"), args...)...))
