@@ -32,7 +32,7 @@ func (w *Window) Close(ctx context.Context) error {
 	w.driver.Leave()
 	barrierErr := coll.Barrier(ctx, group)
 	w.free(ctx, barrierErr == nil && err == nil)
-	if errors.Is(barrierErr, errs.ErrRevoked) {
+	if errors.Is(barrierErr, errs.ErrRevoked) || barrierErr != nil && errors.Is(err, errs.ErrClosed) {
 		return failed("Close", barrierErr) // That is also why a target has closed before this rank's flush.
 	}
 	return failed("Close", cmp.Or(err, barrierErr))
