@@ -14,8 +14,9 @@ LANES := test-race test-unit lint
 ALL_LANES := test-container $(LANES) test-libfabric2 test-install test-launchers test-kubernetes test-peers test-huge
 
 # All lanes build with the same flags, and so share Go's build cache. The lint lane runs
-# go vet, which "go test" would run again for each set of build tags.
-export GOFLAGS := $(filter-out -vet=off,$(shell go env GOFLAGS)) -vet=off
+# go vet, which "go test" would run again for each set of build tags. Programs link faster with no DWARF.
+LANE_FLAGS := -vet=off -ldflags=-w
+export GOFLAGS := $(filter-out $(LANE_FLAGS),$(shell go env GOFLAGS)) $(LANE_FLAGS)
 
 .PHONY: demo test test-all prepare prepare-all headers $(ALL_LANES) test-rxe soak fuzz compare
 
@@ -47,9 +48,11 @@ test-unit: headers
 	ci/isolated go -C bench/compare test ./...
 
 # The flags are in the environment so that they also reach the programs that tests build.
+# The benchmarks, and the examples as whole programs, are left to test-unit.
 test-race: headers
 	go mod download
-	GOFLAGS='$(GOFLAGS) -race' GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0 ci/isolated go test -short -timeout 15m ./...
+	GOFLAGS='$(GOFLAGS) -race' GOEXPERIMENT=cgocheck2 GORACE=atexit_sleep_ms=0 ci/isolated go test -short -timeout 15m \
+		$$(go list ./... | grep -vE '/bench/|/examples$$')
 
 test-huge: headers
 	go mod download

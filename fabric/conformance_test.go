@@ -23,6 +23,9 @@ import (
 // those in WEFT_TEST_PROVIDERS. One that is missing fails.
 func eachProvider(t *testing.T, test func(t *testing.T, provider string)) {
 	names := slices.Compact([]string{plainTCP(t), "tcp", "sockets", "shm"})
+	if testing.Short() {
+		names = []string{"tcp", "shm"}
+	}
 	if list := os.Getenv("WEFT_TEST_PROVIDERS"); list != "" {
 		names = strings.Split(list, ",")
 	}

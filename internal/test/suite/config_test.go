@@ -104,6 +104,9 @@ func forcedTransports() []string {
 	if names := chosenTransports(); len(names) > 0 {
 		return names
 	}
+	if testing.Short() {
+		return []string{"memory", "shm", "tcp", hostsTogether}
+	}
 	return []string{"memory", "shm", "tcp", hostsApart, hostsTogether}
 }
 
@@ -123,7 +126,7 @@ func processTransports() []string {
 func configs() (all []config) {
 	for _, transport := range forcedTransports() {
 		protocols := []protocol{auto, eager, fragmented, stream, read}
-		if testing.Short() && transport != "memory" {
+		if testing.Short() && transport != "memory" && len(chosenTransports()) == 0 {
 			protocols = []protocol{auto, read}
 		}
 		for _, p := range protocols {
@@ -132,6 +135,9 @@ func configs() (all []config) {
 	}
 	if len(chosenTransports()) == 0 {
 		for _, transport := range append([]string{"tls"}, fabrics...) {
+			if testing.Short() && transport != "tls" && !strings.HasSuffix(transport, ":tcp") {
+				continue
+			}
 			all = append(all, config{transport, auto})
 		}
 	}

@@ -6,7 +6,7 @@
 // WEFT_TEST_TRANSPORTS lists the transports, with commas between, and forces each
 // protocol on them all. "memory" is the in-memory link, and "two-hosts:apart" and
 // "two-hosts:together" are shm and a network link in one job. One that cannot be had is
-// a failure. -short shrinks counts and protocols.
+// a failure. -short shrinks the counts, and the lists of transports and protocols that were not chosen.
 //
 // With WEFT_TEST_LAUNCHED=1 the test binary is one rank of a job
 // of four or more under any launcher, and runs the scenarios on that job's own
