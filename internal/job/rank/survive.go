@@ -42,15 +42,17 @@ func (r *Rank) spreadAbort(rank, status int) {
 	r.Engine.Abort(ctx, rank, status)
 }
 
-// followAbort passes another rank's abort on to this one's launcher, which may not have heard of
-// it. "weft run" then ends the process, with the usual grace. Any other may leave it running.
+// followAbort ends this rank after another's abort. "weft run" may not have heard of that, so it is
+// told, and ends the process with the usual grace. Any other launcher may leave it running, and is not
+// told again: Open MPI 5's mpirun can hang if several ranks abort at once.
 func (r *Rank) followAbort(rank, status int) {
 	<-r.opened
 	why := fmt.Errorf("rank %d aborted the job with status %d", rank, status)
 	r.spreadAbort(rank, status)
-	r.Boot().Abort(status, why.Error())
-	if !monitor.Observed() {
-		r.sayWhy(why)
-		os.Exit(boot.FailureStatus(status))
+	if monitor.Observed() {
+		r.Boot().Abort(status, why.Error())
+		return
 	}
+	r.sayWhy(why)
+	os.Exit(boot.FailureStatus(status))
 }
