@@ -57,3 +57,14 @@ func (c *Comm) Job() *Job {
 	}
 	return c.job
 }
+
+// SetName gives c a name for hang reports, errors, traces and profiles. It is local to this
+// rank, and may be called at any time, beside other calls. The world starts as "world" and any
+// other communicator has no name, which is also what an empty name brings back.
+//
+// Characters that are not printable become escapes such as \n, and the name is cut to 128 bytes.
+func (c *Comm) SetName(name string) {
+	if c.core() != nil {
+		c.p.SetName(name)
+	}
+}

@@ -25,7 +25,7 @@ func (c *Comm) Depart() {
 	if e.closed || e.departures[c.Context()] != nil {
 		return
 	}
-	d := &departure{scope: scope{c.Context(), c.scope.group}, lost: ProcNull}
+	d := &departure{scope: scope{c.Context(), c.scope.group, c.scope.name}, lost: ProcNull}
 	if lost := c.lost(); len(lost) > 0 && c.revocation() == nil {
 		d.lost = lost[0]
 	}

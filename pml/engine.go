@@ -80,6 +80,7 @@ type Engine struct {
 	survivalState
 	closeState
 	counters
+	names nameTable
 }
 
 // New starts an engine, which from now on owns the transport.

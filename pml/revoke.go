@@ -23,6 +23,7 @@ import (
 type scope struct {
 	id uint32
 	*group
+	name *commName
 }
 
 // revocation is this rank's part in spreading the news about one context.
