@@ -45,6 +45,7 @@ func (c *conn) Expose(b []byte) (mtl.Key, error) {
 	e := c.spare.Get()
 	e.buf = b
 	e.pinner.Pin(&b[0])
+	c.link.hugePages.NoteCopy(b)
 	c.lastExposure++
 	c.exposed[c.lastExposure] = e
 	return mtl.Key{keyExposure: c.lastExposure, keyAddress: addressOf(b), keyLength: uint64(len(b))}, nil

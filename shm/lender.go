@@ -20,6 +20,7 @@ const maxLoanRead = 256 << 10
 
 // Lend returns the key by which other ranks can read b, which is pinned.
 func (l *link) Lend(b []byte) mtl.Key {
+	l.hugePages.NoteCopy(b)
 	self := &l.connector.address
 	return mtl.Key{loanPID: uint64(self.PID), loanNamespace: self.PIDNamespace, loanAddress: addressOf(b), loanLength: uint64(len(b))}
 }

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/weft-hpc/weft/internal/container/paged"
+	"github.com/weft-hpc/weft/internal/sys/hugepage"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -30,6 +31,7 @@ type link struct {
 	connector *connector
 	limits    mtl.Limits
 	conns     paged.Table[conn]
+	hugePages hugepage.Promoter
 
 	readers       []*reader
 	unfenced      []*writer // that have published a packet with no fence after it

@@ -74,6 +74,7 @@ func (c *conn) openRead(r *remoteRead) {
 	}
 	c.serial++
 	r.pinner.Pin(&r.dst[0])
+	c.link.hugePages.NoteCopy(r.dst)
 	shared.exposure.Store(r.key[keyExposure])
 	shared.dst.Store(addressOf(r.dst))
 	shared.length.Store(uint64(len(r.dst)))
