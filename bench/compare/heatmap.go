@@ -15,17 +15,24 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// The heat map is a grid with a line for each score and a column for each size.
-// Positions are counted in cells, from the first size's column and the top line.
+// The heat map has a line for each score and a column for each size.
 const (
-	cellWidth, cellHeight vg.Length = 21, 12
-
 	nameColumns, sizeColumns = 13, 45
-	headerLines              = 4
 	meanColumn               = -1.5
 )
 
-type heatMap struct{ draw.Canvas }
+// In a grid, positions are counted in cells, from the first size's column and the first line of scores.
+type grid struct {
+	cellWidth, cellHeight vg.Length
+	left, top             float64 // the columns and lines before those
+}
+
+var heatMapGrid = grid{cellWidth: 21, cellHeight: 12, left: nameColumns, top: 4}
+
+type heatMap struct {
+	draw.Canvas
+	grid
+}
 
 // saveHeatMap draws the sets, if any were run.
 func (rep report) saveHeatMap(dir string, png bool) error {
@@ -34,26 +41,30 @@ func (rep report) saveHeatMap(dir string, png bool) error {
 	if err := errors.Join(os.RemoveAll(path+"svg"), os.RemoveAll(path+"png")); err != nil || len(rep.Sets) == 0 {
 		return err
 	}
-	if err := writeHeatMap(rep.Sets, path, "svg"); err != nil || !png {
+	err := heatMapGrid.write(path+"svg", sizeColumns+1, len(rep.Sets), func(m heatMap) {
+		m.drawHeader()
+		for line, s := range rep.Sets {
+			m.drawScore(float64(line), s)
+		}
+	})
+	if err != nil || !png {
 		return err
 	}
-	return writeHeatMap(rep.Sets, path, "png")
+	return writeOverview(rep.Sets, path+"png")
 }
 
-func writeHeatMap(scores []score, path, format string) error {
-	width, height := (nameColumns+sizeColumns+1)*cellWidth, vg.Length(headerLines+len(scores)+1)*cellHeight
-	canvas, err := draw.NewFormattedCanvas(width, height, format)
+// write saves a picture in the format that the path's extension names.
+func (g grid) write(path string, columns, lines int, paint func(heatMap)) error {
+	width, height := vg.Length(g.left+float64(columns))*g.cellWidth, vg.Length(g.top+float64(lines)+1)*g.cellHeight
+	canvas, err := draw.NewFormattedCanvas(width, height, filepath.Ext(path)[1:])
 	if err != nil {
 		return err
 	}
-	m := heatMap{draw.New(canvas)}
+	m := heatMap{draw.New(canvas), g}
 	m.SetColor(color.White)
 	m.Fill(m.Path())
-	m.drawHeader()
-	for line, s := range scores {
-		m.drawScore(float64(line), s)
-	}
-	file, err := os.Create(path + format)
+	paint(m)
+	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
@@ -88,16 +99,25 @@ func (m heatMap) drawScore(line float64, s score) {
 
 // cell draws a ratio, where 0 stands for none.
 func (m heatMap) cell(x, line, ratio float64, incomplete bool) {
-	label := ""
 	if ratio > 0 {
-		m.SetColor(shade(ratio))
-		m.Fill(m.box(x, line))
+		m.fill(x, line, shade(ratio))
+	}
+	m.label(x, line, 7, text.XCenter, figure(ratio, incomplete))
+}
+
+func (m heatMap) fill(x, line float64, c color.Color) {
+	m.SetColor(c)
+	m.Fill(m.box(x, line))
+}
+
+func figure(ratio float64, incomplete bool) (label string) {
+	if ratio > 0 {
 		label = fmt.Sprintf("%.*f", max(0, 2-max(0, int(math.Log10(ratio)))), ratio)
 	}
 	if incomplete {
 		label += "?"
 	}
-	m.label(x, line, 7, text.XCenter, label)
+	return label
 }
 
 // shade goes from blue at a third, through nearly white at 1, to red at three.
@@ -112,11 +132,11 @@ func shade(ratio float64) color.Color {
 }
 
 func (m heatMap) center(x, line float64) vg.Point {
-	return vg.Point{X: vg.Length(nameColumns+x+0.5) * cellWidth, Y: m.Max.Y - vg.Length(headerLines+line+0.5)*cellHeight}
+	return vg.Point{X: vg.Length(m.left+x+0.5) * m.cellWidth, Y: m.Max.Y - vg.Length(m.top+line+0.5)*m.cellHeight}
 }
 
 func (m heatMap) box(x, line float64) vg.Path {
-	center, half := m.center(x, line), vg.Point{X: cellWidth/2 - 0.5, Y: cellHeight/2 - 0.5}
+	center, half := m.center(x, line), vg.Point{X: m.cellWidth/2 - 0.5, Y: m.cellHeight/2 - 0.5}
 	return vg.Rectangle{Min: center.Sub(half), Max: center.Add(half)}.Path()
 }
 

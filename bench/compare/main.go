@@ -61,7 +61,7 @@ func parseArgs(args []string) config {
 	flags.StringVar(&c.otherWeft, "weft", "", "also race the build in this `folder`, an earlier copy of .cache/compare/weft")
 	flags.DurationVar(&c.timeout, "timeout", time.Minute, "give up on a contender whose turn takes this long")
 	flags.BoolVar(&c.quick, "quick", false, "run each workload once, briefly, to see that it works")
-	flags.BoolVar(&c.png, "png", false, "draw the heat map as PNG too")
+	flags.BoolVar(&c.png, "png", false, "draw a small heat map without figures too, as PNG")
 	flags.BoolVar(&c.list, "list", false, "print the names of the sets and rows, and stop")
 	var words []string
 	for {

@@ -62,7 +62,7 @@ func (rep report) save(dir string) error {
 func (rep report) notes() []string {
 	notes := []string{"A ratio is the median over rounds of weft's time divided by the best peer's: below 1, weft is faster."}
 	if len(rep.Sets) > 0 {
-		notes = append(notes, fmt.Sprintf("A set's mean is geometric. A cell is lost if its ratio is above 1, and is above %v if its lower quartile is.", rerunAbove),
+		notes = append(notes, tally(rep.Sets), fmt.Sprintf("A set's mean is geometric. A cell is lost if its ratio is above 1, and is above %v if its lower quartile is.", rerunAbove),
 			fmt.Sprintf("The sizes were drawn from -seed %d.", rep.Seed))
 	}
 	if rep.Quick {

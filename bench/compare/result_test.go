@@ -54,6 +54,16 @@ func TestAScoreIsTheGeometricMeanTheWorstCellAndTheLosses(t *testing.T) {
 	assert.Equal(t, []any{4.0, "200 B", 2, 1, false}, []any{s.Worst, s.WorstSize, s.Lost, s.High, s.Incomplete})
 }
 
+func TestASetIsWonOnlyWithEveryKindOfSource(t *testing.T) {
+	line := tally([]score{
+		{Set: "won", Mean: 0.9, Cells: 4, Lost: 1}, {Set: "won", Mean: 0.5, Cells: 4},
+		{Set: "level once", Mean: 0.5, Cells: 3}, {Set: "level once", Mean: 1, Cells: 3, Lost: 2, High: 1},
+		{Set: "incomplete", Mean: 0.5, Cells: 1, Incomplete: true},
+	})
+	assert.Contains(t, line, "won 1 of 3 sets")
+	assert.Contains(t, line, "lost 3 of 15 cells, of which 1 are")
+}
+
 func TestReportShowsFaultsInEveryForm(t *testing.T) {
 	cells := set{name: "shm latency", least: 1, most: mib}.cells([]int{1, 2 * mib})
 	rep := report{Seed: 7, Rows: []*result{

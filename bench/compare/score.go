@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 )
@@ -44,6 +45,20 @@ func newScore(cells []*result) score {
 	s.Lost = len(filter(measured, func(r *result) bool { return r.Ratio.Median > 1 }))
 	s.High = len(filter(measured, (*result).staysHigh))
 	return s
+}
+
+// tally counts a set as won if its mean is below 1 with each kind of source.
+func tally(scores []score) string {
+	var cells, lost, high int
+	for _, s := range scores {
+		cells, lost, high = cells+s.Cells, lost+s.Lost, high+s.High
+	}
+	sets := groupBy(scores, func(s score) string { return s.Set })
+	won := filter(sets, func(set []score) bool {
+		return !slices.ContainsFunc(set, func(s score) bool { return s.Incomplete || s.Mean >= 1 })
+	})
+	return fmt.Sprintf("weft won %d of %d sets, with a mean below 1 for each kind of source. It lost %d of %d cells, of which %d are above %v.",
+		len(won), len(sets), lost, cells, high, rerunAbove)
 }
 
 // geometricMean passes over the cells that have no ratio, and returns 0 if none has.

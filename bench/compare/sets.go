@@ -115,6 +115,8 @@ func (h host) shmSets(ranks int) lineup {
 // hasSizes is false for a barrier and for fetch-and-op, which have one cell.
 func (s set) hasSizes() bool { return s.least < s.most }
 
+const writtenSource = "written"
+
 // cells returns the set's rows, first with an unchanged source and then with a written one.
 func (s set) cells(sizes []int) []row {
 	cell := row{lineup: s.lineup, name: s.name, group: s.group, unit: "µs", set: s.name}
@@ -123,7 +125,7 @@ func (s set) cells(sizes []int) []row {
 		return []row{cell}
 	}
 	var cells []row
-	for _, source := range []struct{ name, suffix string }{{"unchanged", ""}, {"written", ":written"}} {
+	for _, source := range []struct{ name, suffix string }{{"unchanged", ""}, {writtenSource, ":written"}} {
 		for _, size := range sizes {
 			cell.source, cell.size, cell.sizeName = source.name, size, sizeName(size)
 			if s.micros {
