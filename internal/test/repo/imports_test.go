@@ -40,6 +40,8 @@ internal/job/spawn:
 
 pml: datatype mtl internal/agree internal/job/hang internal/matching internal/progress
 internal/agree:
+internal/profile: internal/profile/format
+internal/profile/format:
 portals: mtl internal/matching
 internal/progress: mtl internal/job/procs
 internal/matching: mtl
