@@ -15,6 +15,8 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
+
+	"github.com/weft-hpc/weft/internal/typemap"
 )
 
 // TestMain seeds the property tests. The command line can still override these.
@@ -141,15 +143,18 @@ func TestRunsFollowTheTypeMap(t *testing.T) {
 		var items model
 		items.place(m, count, 0)
 		var got []int
-		for at, size := range m.typ.Runs(count) {
+		runs := typemap.Of(m.typ)
+		for len(got) < count*m.typ.Size() {
+			at, size := runs.RunAt(count, len(got))
 			require.Positive(t, size)
 			for i := range size {
 				got = append(got, at+i)
 			}
 		}
 		require.Equal(t, items.addresses(), got, m.typ)
-		for range m.typ.Runs(count) {
-			break // The runtime panics if the iterator goes on.
+		if lo, hi, ok := runs.Span(count); len(got) > 0 {
+			require.True(t, ok)
+			require.Equal(t, []int{slices.Min(got), slices.Max(got) + 1}, []int{lo, hi})
 		}
 	})
 }

@@ -46,10 +46,15 @@ func (p piece) transfer(d direction, mem unsafe.Pointer, packed []byte, off int)
 	}
 }
 
+// stepAt returns the index of the step that holds the message's byte at off.
+func stepAt(steps []step, off int) int {
+	return sort.Search(len(steps), func(i int) bool { return steps[i].end > off })
+}
+
 func transferSteps(d direction, steps []step, mem unsafe.Pointer, packed []byte, off int) {
 	i := 0
 	if off > 0 {
-		i = sort.Search(len(steps), func(i int) bool { return steps[i].end > off })
+		i = stepAt(steps, off)
 		off -= steps[i].end - steps[i].size
 	}
 	for ; len(packed) > 0; off = 0 {

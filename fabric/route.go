@@ -117,13 +117,13 @@ func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
 func (r *route) Commit(bool) { r.Conn.Commit(false) }
 
 // Copier implements [matching.Route].
-func (r *route) Copier() mtl.Copier { return nil }
+func (r *route) Copier() matching.Copier { return nil }
 
 // Extract implements [matching.Route].
 func (*route) Extract(uint8, uint64, []byte, int) int { return -1 }
 
 // Injector implements [matching.Route].
-func (r *route) Injector(kind uint8) (mtl.Injector, uint64) {
+func (r *route) Injector(kind uint8) (matching.Injector, uint64) {
 	return matching.ReservingInjector(r, kind)
 }
 

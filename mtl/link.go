@@ -12,15 +12,13 @@ type Link interface {
 	Connect(to Peer) Conn
 }
 
-// Conn is a link's way to one peer. It may also be a [Remote], an [Accessor], an [Injector]
-// and a [Copier].
+// Conn is a link's way to one peer. It may also be a [Remote] and an [Accessor].
 type Conn interface {
 	// Limits never change, and are the same at both ends.
 	Limits() Limits
 	// Reserve returns room for a packet of n bytes, 1 <= n <= Limits.Packet, to
 	// be filled in place. It returns nil while the way is full, not yet open,
-	// or lost. Otherwise the next call on the link is this Conn's Commit, or
-	// its [Copier.Copy].
+	// or lost. Otherwise the next call on the link is this Conn's Commit.
 	Reserve(n int) []byte
 	// Commit sends the reserved packet. If more is true the packet may be held,
 	// to share a frame with later ones, until Commit(false) or Flush.
@@ -28,21 +26,4 @@ type Conn interface {
 	// Drop gives the peer up: no more of its packets are delivered, a later
 	// Poll reports it lost for this reason, and it comes to see this rank lost.
 	Drop(why error)
-}
-
-// Injector is implemented by a [Conn] that can send a short message in one call, which
-// costs less than Reserve and Commit.
-type Injector interface {
-	// Inject sends one packet that holds first and second, as little-endian words, and
-	// then body, which is at most Limits.Packet-16 bytes and may be empty. It has the
-	// effect of Reserve, a copy and Commit(more), and reports false where Reserve
-	// would return nil. It does not keep body.
-	Inject(first, second uint64, body []byte, more bool) bool
-}
-
-// Copier is implemented by a [Conn] that has a faster way than copy to fill its packets.
-type Copier interface {
-	// Copy is copy(room, src), where room is a part of what Reserve has just returned, and
-	// is as long as src. It may be called between Reserve and Commit.
-	Copy(room, src []byte)
 }

@@ -11,10 +11,10 @@ import (
 type peer struct {
 	engine *Engine
 	route  matching.Route
-	remote mtl.Remote     // It is nil if the peer's memory cannot be read.
-	copier mtl.Copier     // It is nil if packets are filled by a plain copy.
-	tuner  *protocolTuner // It is nil if reading always beats streaming.
-	rank   int            // in the world
+	remote mtl.Remote      // It is nil if the peer's memory cannot be read.
+	copier matching.Copier // It is nil if packets are filled by a plain copy.
+	tuner  *protocolTuner  // It is nil if reading always beats streaming.
+	rank   int             // in the world
 	lost   error
 	thresholds
 	account
@@ -22,7 +22,7 @@ type peer struct {
 	// injector sends a whole eager message, given headerWord and the bits. injectLimit is the
 	// longest message that fits a packet and may be eager, credit aside. It is -1 while other
 	// packets are queued, to keep their order, and during Close.
-	injector    mtl.Injector
+	injector    matching.Injector
 	headerWord  uint64
 	injectLimit int
 

@@ -45,7 +45,7 @@ func (r *tracedRoute) ReserveEnvelope(env matching.Envelope, n int) ([]byte, boo
 	return room, ok
 }
 
-func (r *tracedRoute) Injector(kind uint8) (mtl.Injector, uint64) {
+func (r *tracedRoute) Injector(kind uint8) (matching.Injector, uint64) {
 	return matching.ReservingInjector(r, kind)
 }
 

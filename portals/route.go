@@ -57,8 +57,8 @@ func (r *route) Accessor() mtl.Accessor {
 	return accessor
 }
 
-func (r *route) Copier() mtl.Copier {
-	copier, _ := r.Conn.(mtl.Copier)
+func (r *route) Copier() matching.Copier {
+	copier, _ := r.Conn.(matching.Copier)
 	return copier
 }
 
@@ -80,8 +80,8 @@ func (r *route) ReserveEnvelope(e matching.Envelope, n int) ([]byte, bool) {
 	return p[header:], true
 }
 
-func (r *route) Injector(kind uint8) (mtl.Injector, uint64) {
-	if injector, ok := r.Conn.(mtl.Injector); ok {
+func (r *route) Injector(kind uint8) (matching.Injector, uint64) {
+	if injector, ok := r.Conn.(matching.Injector); ok {
 		return injector, headerWord(formCompact, kind)
 	}
 	return matching.ReservingInjector(r, kind)

@@ -31,5 +31,5 @@ func (c *conn) Reserve(n int) []byte {
 
 func (c *conn) Commit(more bool) { c.out.publish(more) }
 
-// Copy implements [mtl.Copier].
+// Copy implements matching.Copier.
 func (c *conn) Copy(room, src []byte) { c.out.stores.Copy(room, src) }

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 )
 
-// Inject implements [mtl.Injector].
+// Inject implements matching.Injector.
 func (c *conn) Inject(first, second uint64, body []byte, more bool) bool {
 	w, n := c.out, wordsSize+len(body)
 	if w == nil {

@@ -9,7 +9,7 @@ import (
 
 var errNotOpen = errors.New("the connection is not open")
 
-// conn is the [mtl.Conn] to one peer. It is also an [mtl.Remote], an [mtl.Accessor] and an [mtl.Injector].
+// conn is the [mtl.Conn] to one peer. It is also an [mtl.Remote], an [mtl.Accessor] and a matching.Injector.
 type conn struct{ *mesh.Conn }
 
 // port returns nil before the connection is made, and after its loss.

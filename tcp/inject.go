@@ -6,7 +6,7 @@ const (
 	minUncopied = 12 << 10
 )
 
-// Inject implements [mtl.Injector].
+// Inject implements matching.Injector.
 func (c *conn) Inject(first, second uint64, body []byte, more bool) bool {
 	packet := c.Reserve(wordsSize + len(body))
 	if packet == nil {

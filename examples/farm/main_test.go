@@ -70,7 +70,7 @@ func TestFarmOutlivesItsWorkers(t *testing.T) {
 				assert.Equal(t, want, primes)
 			}
 			return err
-		}, mpitest.KeepGoing())
+		}, mpi.WithSetting("KEEP_GOING", "1"))
 	}
 }
 

@@ -93,7 +93,7 @@ func TestReplacementsAreThemselvesOutlived(t *testing.T) {
 			mpitest.Kill(world)
 		}
 		return err
-	}, mpitest.KeepGoing())
+	}, mpi.WithSetting("KEEP_GOING", "1"))
 	out.requireResult(t, p.serialResult())
 	require.Equal(t, 3, strings.Count(out.text.String(), "solver: 4 ranks start"), out.text.String())
 }

@@ -20,9 +20,9 @@ type Transport interface {
 	// Missed, before it returns or from a later Poll.
 	Post(m Match, mode Mode, id mtl.ID) Ticket
 	// Unlink withdraws a Post with [WaitForMatch] that has no answer yet. The answer,
-	// now or later, is Missed, unless an envelope matched headerWord.
+	// now or later, is Missed, unless an envelope matched first.
 	Unlink(Ticket)
-	// Unmatched yields the envelopes that wait for a receive, oldest headerWord.
+	// Unmatched yields the envelopes that wait for a receive, oldest first.
 	Unmatched(yield func(from mtl.Peer, e Envelope) bool)
 	// Publisher returns nil if no peer can put and get by RDMA.
 	Publisher() mtl.Publisher
@@ -40,7 +40,7 @@ type Route interface {
 	// has published through its [Transport.Publisher].
 	Accessor() mtl.Accessor
 	// Copier returns nil if there is no better way than copy to fill reserved room.
-	Copier() mtl.Copier
+	Copier() Copier
 	// ReserveEnvelope returns room for the n bytes, maybe none, that travel
 	// with e, or false.
 	ReserveEnvelope(e Envelope, n int) ([]byte, bool)
@@ -50,7 +50,7 @@ type Route interface {
 	// Injector returns a shorter way to send a whole message of some kind, whose envelope has
 	// no SendID. Inject(headerWord, bits, message, more) then does what ReserveEnvelope, a copy and
 	// Commit would.
-	Injector(kind uint8) (i mtl.Injector, headerWord uint64)
+	Injector(kind uint8) (i Injector, headerWord uint64)
 	// Extract is a receive with no Post and no upcall, for a message that was injected with
 	// this kind and these bits. If nothing has come from the peer it looks again, so many
 	// times in all. It returns the message's length, or -1 if it has taken nothing. It may
@@ -113,16 +113,33 @@ const (
 // Ticket names a Post until it is answered.
 type Ticket uint64
 
+// Injector is implemented by an [mtl.Conn] that can send a short message in one call, which
+// costs less than Reserve and Commit.
+type Injector interface {
+	// Inject sends one packet that holds first and second, as little-endian words, and
+	// then body, which is at most Limits.Packet-16 bytes and may be empty. It has the
+	// effect of Reserve, a copy and Commit(more), and reports false where Reserve
+	// would return nil. It does not keep body.
+	Inject(first, second uint64, body []byte, more bool) bool
+}
+
+// Copier is implemented by an [mtl.Conn] that has a faster way than copy to fill its packets.
+type Copier interface {
+	// Copy is copy(room, src), where room is a part of what Reserve has just returned, and
+	// is as long as src. It may be called between Reserve and Commit.
+	Copy(room, src []byte)
+}
+
 // Extractor is implemented by an [mtl.Conn] that can hand over a short packet with no Poll.
 type Extractor interface {
-	// Extract is the reverse of [mtl.Injector.Inject]. It takes the peer's next packet if that
+	// Extract is the reverse of [Injector.Inject]. It takes the peer's next packet if that
 	// starts with these two words and the rest fits in body, and returns the length of the
 	// rest. Otherwise it returns -1. While no packet has come it looks again, so many times in all.
 	Extract(first, second uint64, body []byte, looks int) int
 }
 
 // ReservingInjector is [Route.Injector] for a route that has no shorter way.
-func ReservingInjector(r Route, kind uint8) (i mtl.Injector, headerWord uint64) {
+func ReservingInjector(r Route, kind uint8) (i Injector, headerWord uint64) {
 	return reservingInjector{r}, uint64(kind)
 }
 

@@ -3,6 +3,7 @@ package rma
 import (
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/typemap"
 	"github.com/weft-hpc/weft/pml"
 )
 
@@ -79,19 +80,17 @@ func (w *Window) startRuns(k kind, here datatype.Buffer, rank int, l Layout) (*a
 	if a := t.area(); a != nil {
 		return a, nil
 	}
-	origin, end := l.At*w.width, t.part.length*w.width
-	for at, size := range l.Type.Runs(l.Count) {
-		if at < -origin || at > end-origin-size {
-			return nil, w.outside(rank, l)
-		}
+	there, origin := typemap.Of(l.Type), l.At*w.width
+	if lo, hi, ok := there.Span(l.Count); !ok || lo < -origin || hi > t.part.length*w.width-origin {
+		return nil, w.outside(rank, l)
 	}
-	r, from := w.record(k), 0
-	for at, size := range l.Type.Runs(l.Count) {
+	r := w.record(k)
+	for from := 0; from < here.Size(); from += r.size {
+		at, size := there.RunAt(l.Count, from)
 		r.offset, r.size = origin+at, size
 		if err := t.start(r, here, from); err != nil {
 			return nil, err
 		}
-		from += size
 	}
 	return nil, nil
 }

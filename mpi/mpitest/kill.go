@@ -6,18 +6,15 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/mpi"
 )
-
-// KeepGoing is the option for [Run] that lets the job outlive a rank, as "weft run --keep-going" does.
-func KeepGoing() mpi.Option { return mpi.WithSetting(settings.EnvKeepGoing, "1") }
 
 // Kill ends the rank that c belongs to, as SIGKILL would end its process: the other ranks lose
 // it. Any goroutine may call it, at any time. A goroutine cannot be killed, so the rank's context
 // ends, its calls fail, and whatever its body then returns is ignored. A rank that has ended is left alone.
 //
-// Without [KeepGoing] the death ends the job, and fails the test. So does the death of all ranks.
+// Unless [Run] has the option mpi.WithSetting("KEEP_GOING", "1"), the death ends the job and fails
+// the test. So does the death of all ranks.
 func Kill(c *mpi.Comm) {
 	if kill, running := killers.Load(c.Job()); running {
 		kill.(func())()
@@ -33,7 +30,7 @@ func (j *job) allowKill(ctx context.Context, m *member, joined *mpi.Job) (contex
 	killers.Store(joined, sync.OnceFunc(func() {
 		engine := m.engine.Load()
 		if m.killed.Store(true); !engine.KeepsGoing() {
-			j.fail(fmt.Errorf("rank %d was killed; give Run the option KeepGoing for a job that outlives it", m.id))
+			j.fail(fmt.Errorf(`rank %d was killed; give Run the option mpi.WithSetting("KEEP_GOING", "1") for a job that outlives it`, m.id))
 		}
 		j.failRank(m.id, engine.Shutdown())
 		cancel()

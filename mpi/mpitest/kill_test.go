@@ -15,6 +15,8 @@ import (
 	"github.com/weft-hpc/weft/mtl/mtltest"
 )
 
+var keepGoing = mpi.WithSetting("KEEP_GOING", "1")
+
 func TestAKilledRankIsLostAndItsResultIgnored(t *testing.T) {
 	var survivors atomic.Int32
 	Run(t, 4, func(ctx context.Context, world *mpi.Comm) error {
@@ -33,7 +35,7 @@ func TestAKilledRankIsLostAndItsResultIgnored(t *testing.T) {
 		assert.Equal(t, 4, sum)
 		survivors.Add(1)
 		return err
-	}, KeepGoing())
+	}, keepGoing)
 	require.EqualValues(t, 3, survivors.Load())
 }
 
@@ -43,8 +45,8 @@ func TestADeathFailsATestThatHasNoSurvivorOrDoesNotKeepGoing(t *testing.T) {
 		Kill(nil)
 		return nil
 	}
-	require.ErrorContains(t, run(1, die, nil, defaultLimits), "rank 0 was killed; give Run the option KeepGoing")
-	require.ErrorIs(t, run(3, die, []mpi.Option{KeepGoing()}, defaultLimits), errNoSurvivor)
+	require.ErrorContains(t, run(1, die, nil, defaultLimits), "rank 0 was killed; give Run the option")
+	require.ErrorIs(t, run(3, die, []mpi.Option{keepGoing}, defaultLimits), errNoSurvivor)
 }
 
 func TestCloseStillReportsAMessageThatNoLossExplains(t *testing.T) {
@@ -58,7 +60,7 @@ func TestCloseStillReportsAMessageThatNoLossExplains(t *testing.T) {
 		}
 		t.Cleanup(func() { c.Size() }) // Nothing is known of a communicator that has been dropped.
 		return err
-	}, []mpi.Option{KeepGoing()}, defaultLimits)
+	}, []mpi.Option{keepGoing}, defaultLimits)
 	require.ErrorContains(t, err, "never received 1 message(s)")
 	require.ErrorContains(t, err, "with tag 5")
 }
@@ -107,7 +109,7 @@ func TestRanksThatAreDeclaredLostStayOutThoughTheyRun(t *testing.T) {
 			members.Add(1)
 			assert.GreaterOrEqual(t, c.Size(), 4)
 			return nil
-		}, KeepGoing(), mpi.WithLink(func(cfg mtl.Config) (mtl.Link, error) {
+		}, keepGoing, mpi.WithLink(func(cfg mtl.Config) (mtl.Link, error) {
 			link, err := open(cfg)
 			return &cuttable{link, cfg.Self, &cut, map[mtl.Peer]mtl.Conn{}}, err
 		}))
@@ -148,7 +150,7 @@ func TestCloseEndsThoughTwoRanksInItLoseEachOther(t *testing.T) {
 			}
 		}()
 		return nil
-	}, KeepGoing(), mpi.WithLink(func(cfg mtl.Config) (mtl.Link, error) {
+	}, keepGoing, mpi.WithLink(func(cfg mtl.Config) (mtl.Link, error) {
 		link, err := open(cfg)
 		return deaf{&cuttable{link, cfg.Self, &cut, map[mtl.Peer]mtl.Conn{}}}, err
 	}))
@@ -172,5 +174,5 @@ func TestALargeCommunicatorAgreesInSeveralPackets(t *testing.T) {
 			assert.Len(t, world.Lost(), 32)
 		}
 		return err
-	}, KeepGoing(), mpi.WithSetting("WEFT_FRAGMENT", "1"))
+	}, keepGoing, mpi.WithSetting("WEFT_FRAGMENT", "1"))
 }

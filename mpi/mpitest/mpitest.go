@@ -85,7 +85,7 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 
 	_, members := j.addMembers(ranks)
 	for r, m := range members {
-		j.start(ctx, m, launcher.Launch(r))
+		j.start(m, launcher.Launch(r))
 	}
 	ended := make(chan struct{})
 	go func() {
@@ -103,9 +103,9 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 }
 
 // start runs a rank in a scope of its own within the job's.
-func (j *job) start(ctx context.Context, m *member, launch rank.Launch) {
+func (j *job) start(m *member, launch rank.Launch) {
 	launch.Goroutines, launch.Spawner = j.goroutines+hang.Scope(fmt.Sprint(m.id, "/")), (*spawner)(j)
-	j.running.Go(func() { launch.Goroutines.Run(ctx, func(ctx context.Context) { j.runRank(ctx, m, launch) }) })
+	j.running.Go(func() { launch.Goroutines.Run(j.ctx, func(ctx context.Context) { j.runRank(ctx, m, launch) }) })
 }
 
 // runRank joins the job as the rank m, calls the body, and closes the rank.

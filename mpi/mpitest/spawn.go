@@ -6,22 +6,9 @@ import (
 
 	"github.com/weft-hpc/weft/internal/job/local"
 	"github.com/weft-hpc/weft/internal/job/spawn"
-	"github.com/weft-hpc/weft/mpi"
 )
 
-// Spawned returns the command that started a rank, given the context of its body. It reports false
-// for the ranks that [Run] started.
-//
-// Within Run, [mpi.Comm.Spawn] starts no process. It calls the same body on new ranks, as if each
-// command named the test's own program, and Run waits for those too.
-func Spawned(ctx context.Context) (cmd mpi.Command, ok bool) {
-	cmd, ok = ctx.Value(commandKey{}).(mpi.Command)
-	return cmd, ok
-}
-
-type commandKey struct{}
-
-// spawner is a job as the [spawn.Launcher] of its ranks.
+// spawner is a job as the [spawn.Launcher] of its ranks. It runs the body, whatever the commands are.
 type spawner job
 
 func (*spawner) Local() bool { return true }
@@ -31,15 +18,11 @@ func (s *spawner) Spawn(_ context.Context, r spawn.Request) (spawn.Children, err
 	first, members := j.addMembers(r.Size())
 	joining, abandon := context.WithCancel(j.ctx)
 	w := &spawnedWorld{failed: make(chan error, len(members)), abandon: abandon}
-	next := 0
-	for _, cmd := range r.Commands {
-		for range cmd.Ranks {
-			launch, m := launcher.Launch(next), members[next]
-			launch.Parent, launch.FirstNumber = r.Parent, first
-			m.joining, m.failToJoin = joining, w.failed
-			j.start(context.WithValue(j.ctx, commandKey{}, mpi.Command(cmd)), m, launch)
-			next++
-		}
+	for rank, m := range members {
+		launch := launcher.Launch(rank)
+		launch.Parent, launch.FirstNumber = r.Parent, first
+		m.joining, m.failToJoin = joining, w.failed
+		j.start(m, launch)
 	}
 	return w, nil
 }

@@ -16,20 +16,17 @@ func TestSpawnedRanksRunTheBodyAndCanSpawn(t *testing.T) {
 	var ended atomic.Int32
 	Run(t, 2, func(ctx context.Context, world *mpi.Comm) (err error) {
 		defer ended.Add(1)
-		cmd, spawned := Spawned(ctx)
 		all := world.Job().Parent()
-		assert.Equal(t, spawned, all != nil)
-		if !spawned {
+		if all == nil {
 			if all, err = world.Spawn(ctx, 1, mpi.Command{Path: "a", Ranks: 1}, mpi.Command{Path: "b", Ranks: 2}); err != nil {
 				return err
 			}
 		}
-		if cmd.Path != "c" {
+		if all.Size() == 5 {
 			if all, err = all.Spawn(ctx, 3, mpi.Command{Path: "c", Ranks: 1}); err != nil {
 				return err
 			}
 		}
-		assert.Equal(t, []string{"", "", "a", "b", "b", "c"}[all.Rank()], cmd.Path)
 		assert.Equal(t, []int{2, 2, 3, 3, 3, 1}[all.Rank()], world.Size())
 		sum, err := mpi.AllreduceValue(ctx, all, all.Rank(), mpi.Sum)
 		assert.Equal(t, 15, sum)

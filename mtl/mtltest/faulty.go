@@ -29,8 +29,8 @@ var (
 // allows: Reserve finds no room, packets and completions come late, held packets
 // stay until flushed, Expose, Publish and transfers fail at once, Read and Get fail after
 // writing wrong bytes, Put fails partway, and a packet is overwritten when its upcall returns.
-// A link is an [mtl.Publisher], and a Conn an [mtl.Remote], an [mtl.Accessor] or an
-// [mtl.Injector], if the one that it wraps is.
+// A link is an [mtl.Publisher], and a Conn an [mtl.Remote] or an [mtl.Accessor], if the one that
+// it wraps is.
 func Faulty(open func(mtl.Config) (mtl.Link, error), faults Faults) func(mtl.Config) (mtl.Link, error) {
 	return func(cfg mtl.Config) (mtl.Link, error) {
 		inner, err := open(cfg)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -126,11 +127,11 @@ func TestFaultyHasTheOptionalInterfacesOfItsInnerConn(t *testing.T) {
 	}
 	type both struct {
 		remote
-		mtl.Injector
+		matching.Injector
 	}
 	optional := func(c mtl.Conn) (has [2]bool) {
 		_, has[0] = c.(mtl.Remote)
-		_, has[1] = c.(mtl.Injector)
+		_, has[1] = c.(matching.Injector)
 		return has
 	}
 	for _, inner := range []mtl.Conn{struct{ mtl.Conn }{}, remote{}, &countingInjector{}, both{}} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -36,7 +37,7 @@ type outgoingPacket struct {
 
 func (p outgoingPacket) sendOn(c mtl.Conn) bool {
 	if p.injected {
-		return c.(mtl.Injector).Inject(binary.LittleEndian.Uint64(p.data), binary.LittleEndian.Uint64(p.data[8:]), p.data[16:], false)
+		return c.(matching.Injector).Inject(binary.LittleEndian.Uint64(p.data), binary.LittleEndian.Uint64(p.data[8:]), p.data[16:], false)
 	}
 	room := c.Reserve(len(p.data))
 	if room == nil {

@@ -3,26 +3,27 @@ package mtltest
 import (
 	"encoding/binary"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
 // withOptionalInterfaces returns c with the optional interfaces that its inner Conn has.
 func (c *faultyConn) withOptionalInterfaces() mtl.Conn {
 	remote, isRemote := c.inner.(mtl.Remote)
-	_, isInjector := c.inner.(mtl.Injector)
+	_, isInjector := c.inner.(matching.Injector)
 	accessor, isAccessor := c.inner.(mtl.Accessor)
 	switch {
 	case isRemote && isAccessor && isInjector:
 		return struct {
 			faultyAccessor
-			mtl.Injector
+			matching.Injector
 		}{faultyAccessor{faultyRemote{c, remote}, accessor}, faultyInjector{c}}
 	case isRemote && isAccessor:
 		return faultyAccessor{faultyRemote{c, remote}, accessor}
 	case isRemote && isInjector:
 		return struct {
 			faultyRemote
-			mtl.Injector
+			matching.Injector
 		}{faultyRemote{c, remote}, faultyInjector{c}}
 	case isRemote:
 		return faultyRemote{c, remote}

@@ -3,6 +3,7 @@ package conformance
 import (
 	"encoding/binary"
 
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -36,8 +37,8 @@ func injecting(chosen func(index int) bool, check func(*job)) func(*job) {
 	}
 }
 
-func injector(c conn) mtl.Injector {
-	i, _ := c.(linkConn).Conn.(mtl.Injector)
+func injector(c conn) matching.Injector {
+	i, _ := c.(linkConn).Conn.(matching.Injector)
 	return i
 }
 

@@ -171,10 +171,10 @@ func (r *rank) reserveAndCommit(to mtl.Peer, p packet, seed int) bool {
 	return true
 }
 
-// copierOf returns nil unless c is a link's Conn and an [mtl.Copier].
-func copierOf(c conn) mtl.Copier {
+// copierOf returns nil unless c is a link's Conn and a [matching.Copier].
+func copierOf(c conn) matching.Copier {
 	link, _ := c.(linkConn)
-	copier, _ := link.Conn.(mtl.Copier)
+	copier, _ := link.Conn.(matching.Copier)
 	return copier
 }
 

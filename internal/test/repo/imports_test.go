@@ -19,7 +19,7 @@ internal/check: mpi internal/job/procs internal/job/rank internal/job/wireup
 mpi/object: mpi
 mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank internal/job/spawn
 mpi: datatype mtl pml internal/coll internal/job/hang internal/job/join internal/job/monitor internal/job/rank internal/job/spawn internal/rma
-internal/rma: datatype mtl pml internal/coll internal/job/hang internal/progress
+internal/rma: datatype mtl pml internal/coll internal/job/hang internal/progress internal/typemap
 internal/coll: datatype mtl pml internal/coll/shared internal/coll/vec
 internal/coll/shared: datatype mtl pml
 internal/coll/vec:
@@ -45,9 +45,10 @@ internal/profile/format:
 portals: mtl internal/matching
 internal/progress: mtl internal/job/procs
 internal/matching: mtl
-datatype:
+datatype: internal/typemap
+internal/typemap:
 
-mtl/mtltest: mtl internal/link/mem internal/test/conformance
+mtl/mtltest: mtl internal/link/mem internal/matching internal/test/conformance
 internal/test/conformance: mtl internal/matching
 shm: mtl
 tcp: mtl internal/link/mesh
