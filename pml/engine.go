@@ -73,7 +73,6 @@ type Engine struct {
 	sleepers   []*op // the probes of calls that sleep on a flag
 
 	waitPredictor waitPredictor
-	exchanges     exchangeDetector
 	watch         lossWatch
 	oneSidedState
 	abandonState

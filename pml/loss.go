@@ -20,7 +20,6 @@ func (p *peer) onLost(why error) {
 
 func (p *peer) failOperations(loss error) {
 	e := p.engine
-	e.exchanges.reads -= p.pendingReads // The link will not report their end.
 	p.lost, e.anyGone = loss, true
 	e.losses = append(e.losses, p)
 	e.suspect(p.rank)

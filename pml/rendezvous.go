@@ -45,8 +45,6 @@ func (p *peer) expose(o *op) {
 	}
 	if key, err := p.remote.Expose(b); err == nil {
 		o.key, o.exposed = key, true
-		p.engine.exchanges.exposed++
-		p.engine.exchanges.noteStart()
 	}
 }
 
@@ -58,7 +56,6 @@ func (p *peer) revoke(o *op) {
 		p.remote.Revoke(o.key)
 	}
 	o.exposed = false
-	p.engine.exchanges.exposed--
 }
 
 // markOffered takes a send out of the queue once its envelope has left.
@@ -111,7 +108,7 @@ func (p *peer) acceptRendezvous(o *op, env matching.Envelope, key []byte) {
 	o.envelope, o.total = env, o.status.Stored
 	b, contiguous := o.buf.Bytes()
 	readable := contiguous && len(key) > 0 && p.remote != nil
-	if readable && p.tuner != nil && env.Kind == kindAwaitedRendezvous && !p.engine.exchanges.inExchange() {
+	if readable && p.tuner != nil && env.Kind == kindAwaitedRendezvous && !p.inExchange() {
 		readable = p.tuner.class(o.total).choose() == byReading
 	}
 	switch {
@@ -120,8 +117,6 @@ func (p *peer) acceptRendezvous(o *op, env matching.Envelope, key []byte) {
 	case readable && p.remote.Read(b[:o.total], decodeKey(key), o.id) == nil:
 		o.state = reading
 		p.pendingReads++
-		p.engine.exchanges.reads++
-		p.engine.exchanges.noteStart()
 		if p.tuner != nil {
 			p.tuner.startRead(cpu.Now(), p.pendingReads > 1)
 		}
@@ -130,12 +125,18 @@ func (p *peer) acceptRendezvous(o *op, env matching.Envelope, key []byte) {
 	}
 }
 
+// inExchange reports whether the link finds that this rank sends long messages while it receives
+// others. It then always reads.
+func (p *peer) inExchange() bool {
+	link, ok := p.remote.(interface{ InExchange() bool })
+	return ok && link.InExchange()
+}
+
 // onReadDone ends a read of the sender's memory. After a failure the data is streamed instead.
 func (e *Engine) onReadDone(id mtl.ID, err error) {
 	o := e.slots.find(id)
 	p := o.peer
 	p.pendingReads--
-	e.exchanges.reads--
 	if err != nil {
 		p.askForStream(o)
 		return

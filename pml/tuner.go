@@ -11,7 +11,7 @@ import (
 // tuner times both.
 //
 // It compares the receiver's own work and not whole transfers. It is not asked in an exchange,
-// for which see [exchangeDetector].
+// for which see [peer.inExchange].
 type protocolTuner struct {
 	classes [8]sizeClassCost // They are by length: below 128 KiB, and then for each doubling.
 

@@ -34,20 +34,6 @@ func TestTheFasterProtocolWinsAsCircumstancesChange(t *testing.T) {
 	}
 }
 
-func TestAnExchangeIsRecognizedWhenItsReceiveMatchesFirst(t *testing.T) {
-	var d exchangeDetector
-	require.False(t, d.inExchange())
-	d.reads++
-	d.noteStart()
-	d.exposed++
-	d.noteStart()
-	d.reads, d.exposed = 0, 0
-	for range exchangeMemory - 1 {
-		require.True(t, d.inExchange())
-	}
-	require.False(t, d.inExchange(), "the traffic has gone one way for a while")
-}
-
 func TestAReadIsNotChargedForItsWaitOrForStreamingMeanwhile(t *testing.T) {
 	var tuner protocolTuner
 	c := tuner.class(mebibyte)

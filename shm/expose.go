@@ -42,6 +42,7 @@ func (c *conn) Expose(b []byte) (mtl.Key, error) {
 	if len(c.exposed) == 0 {
 		c.link.exposing = append(c.link.exposing, c)
 	}
+	c.link.noteTransfer()
 	e := c.spare.Get()
 	e.buf = b
 	e.pinner.Pin(&b[0])

@@ -40,6 +40,7 @@ type link struct {
 	ending        []*conn   // that have failed or been dropped, and are not yet reported lost
 	prefetch      prefetcher
 	sentSincePoll int
+	exchangeLeft  int // See [exchangeMemory].
 	armed         bool
 }
 

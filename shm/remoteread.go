@@ -51,13 +51,13 @@ func (c *conn) Read(dst []byte, k mtl.Key, id mtl.ID) error {
 	if !slices.Contains(c.link.readingConns, c) {
 		c.link.readingConns = append(c.link.readingConns, c)
 	}
+	c.link.noteTransfer()
 	r := c.spareReads.Get()
 	r.dst, r.key, r.id, r.pulled, r.err = dst, k, id, 0, nil
-	// If this rank is sending too, its peers have reading of their own to do. Help that they gave
-	// only now and then would move the buffer's lines from cache to cache.
-	if r.helpInvited, r.pieceSize = len(c.link.exposing) == 0, maxPiece; r.helpInvited {
+	if r.helpInvited, r.pieceSize = !c.InExchange(), maxPiece; r.helpInvited {
 		r.pieceSize = sharedPieceSize(len(dst))
 	}
+	c.link.exchangeLeft = max(c.link.exchangeLeft-1, 0)
 	r.pieces = countPieces(len(dst), r.pieceSize)
 	c.waiting.Push(&r.node, r)
 	if !c.open {
