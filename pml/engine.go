@@ -35,7 +35,7 @@ type Config struct {
 	// PeerError makes the error for a lost rank of the world. It is called under the
 	// engine's lock, before the program hears of the loss, and must not block.
 	PeerError func(rank int, why error) error
-	// Number, if it is not nil, returns what hang reports call a world rank or a foreign peer.
+	// Number, if it is not nil, returns what the launcher calls a world rank or a foreign peer, or [hang.Elsewhere].
 	Number func(rank int) int
 	// Activity says whether any goroutine of the program could go on without a message
 	// arriving. It is called seldom, and without the engine's lock.

@@ -83,6 +83,7 @@ func (p *peer) greet() {
 	for _, d := range p.engine.departures {
 		p.tellDeparture(d)
 	}
+	p.tellAbort()
 	p.dropIfExpelled()
 }
 

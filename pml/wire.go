@@ -47,7 +47,7 @@ const (
 	passOn                           // send: that of a revocation which the sender cannot spread
 	departed                         // send, offset: the sender has left the collectives of that context, for the loss of that member
 	expel                            // the receiver has been declared lost
-	abort                            // offset, size: that world rank has ended the job with that status
+	abort                            // offset, size: the rank that its launcher so numbers has ended the job with that status
 )
 
 func (k controlKind) String() string {

@@ -110,6 +110,26 @@ func TestAbortEndsTheSurvivorsOfTheRendezvous(t *testing.T) {
 	requireEnd(t, nodes[2:], 7, "")
 }
 
+func TestASpawnedRanksAbortEndsTheSurvivorsOfTheRendezvous(t *testing.T) {
+	nodes := keepingGoing(asNodes(t, 3, scenario.Argv("abort-spawned")...))
+	for _, p := range nodes {
+		p.Args[slices.Index(p.Args, "-n")+1] = "1"
+	}
+	startTraffic(t, nodes)
+	nodes[0].signal(t, unix.SIGKILL)
+	nodes[0].requireExit(t, -1)
+	requireEnd(t, nodes[1:], 7, "")
+}
+
+func TestAbortDoesNotEndAJobThatWasStartedApart(t *testing.T) {
+	server, client := runScenario(t, "abort-apart", 1, "--keep-going"), runScenario(t, "abort-apart", 1, "--keep-going")
+	lines := server.startReading(t)
+	require.True(t, lines.Scan())
+	client.Env = append(os.Environ(), "PORT_NAME="+lines.Text())
+	client.requireExit(t, 7)
+	server.requireExit(t, 0)
+}
+
 func TestAllProcessesMustAgreeOnKeepingGoing(t *testing.T) {
 	nodes := asNodes(t, 2, append([]string{"--keep-going"}, scenario.Argv("hello")...)...)
 	require.NoError(t, nodes[0].Start())

@@ -53,7 +53,7 @@ type process struct {
 type identity struct {
 	process
 	Family jobID
-	Number int32
+	Number int64
 }
 
 // Rank is one rank's means to join other jobs, and its directory of their ranks.
@@ -73,7 +73,7 @@ type Rank struct {
 func New(cfg Config) *Rank {
 	hash := sha256.Sum256([]byte(cfg.JobID))
 	job := jobID(hash[:])
-	r := &Rank{Config: cfg, self: identity{process{job, int32(cfg.Rank)}, job, int32(cfg.FirstNumber + cfg.Rank)}}
+	r := &Rank{Config: cfg, self: identity{process{job, int32(cfg.Rank)}, job, int64(cfg.FirstNumber + cfg.Rank)}}
 	copy(r.namespace[:], wireup.NamespaceID())
 	if parent, err := parseName(cfg.Parent); err == nil && cfg.FirstNumber > 0 {
 		r.self.Family = parent.Family
@@ -84,7 +84,7 @@ func New(cfg Config) *Rank {
 // identify returns who a world rank or a foreign peer is.
 func (r *Rank) identify(peer int) identity {
 	if peer < r.Size {
-		return identity{process{r.self.Job, int32(peer)}, r.self.Family, int32(r.FirstNumber + peer)}
+		return identity{process{r.self.Job, int32(peer)}, r.self.Family, int64(r.FirstNumber + peer)}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -31,7 +31,7 @@ func (r *Rank) sayWhy(why error) { fmt.Fprintf(os.Stderr, "weft: rank %d: %v\n",
 func (r *Rank) abortSurvivors(code int, why error) {
 	if r.sayWhy(why); !r.Engine.Expelled() {
 		r.Boot().Abort(code, why.Error())
-		r.spreadAbort(r.Boot().Rank(), boot.FailureStatus(code))
+		r.spreadAbort(r.Joiner.Number(r.Boot().Rank()), boot.FailureStatus(code))
 	}
 	os.Exit(boot.FailureStatus(code))
 }

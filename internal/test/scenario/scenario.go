@@ -52,6 +52,8 @@ var scenarios = map[string]func(){
 	"outlive-two":   inMain(outliveTwo),
 	"outlive-half":  inMain(outliveHalf(nameSurvivors)),
 	"abort-at-half": inMain(outliveHalf(abortOrSleep)),
+	"abort-spawned": inMain(abortSpawned),
+	"abort-apart":   inMain(abortApart),
 	"abort-asleep":  inMain(func(ctx context.Context, world *mpi.Comm) error { return abortOrSleep(ctx, world, world) }),
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/weft-hpc/weft/mpi"
 )
 
-// These scenarios are for four ranks of a job that keeps going.
+// These scenarios are for jobs that keep going, of four ranks unless they say otherwise.
 
 // shrinkTo makes collectives, and recovers from each loss, until so many ranks are left.
 func shrinkTo(ctx context.Context, c *mpi.Comm, size int) (*mpi.Comm, error) {
@@ -81,4 +81,47 @@ func abortOrSleep(_ context.Context, world, survivors *mpi.Comm) error {
 	}
 	time.Sleep(time.Hour)
 	return nil
+}
+
+// abortSpawned is for three ranks, which spawn a fourth. Each prints "rank R is process P". The
+// fourth aborts once a rank has been killed.
+func abortSpawned(ctx context.Context, world *mpi.Comm) error {
+	all, err := parentOrSpawn(ctx, world, command(1, "abort-spawned"))
+	if err != nil {
+		return err
+	}
+	if _, err := all.Agree(ctx, true); err != nil {
+		return err
+	}
+	fmt.Printf("rank %d is process %d\n", all.Rank(), os.Getpid())
+	if _, err := shrinkTo(ctx, all, 3); err != nil {
+		return err
+	}
+	if world.Job().Parent() != nil {
+		world.Job().Abort(7, ErrPlanned)
+	}
+	time.Sleep(time.Hour)
+	return nil
+}
+
+// abortApart is for two jobs of one rank. The first prints a port's name and outlives the second,
+// which finds that name in the variable PORT_NAME, connects and aborts.
+func abortApart(ctx context.Context, world *mpi.Comm) error {
+	if name := os.Getenv("PORT_NAME"); name != "" {
+		both, err := world.Connect(ctx, name, 0)
+		if err == nil {
+			err = both.Barrier(ctx)
+		}
+		world.Job().Abort(7, err)
+	}
+	port, err := world.Job().Listen()
+	if err != nil {
+		return err
+	}
+	fmt.Println(port.Name())
+	both, err := world.Accept(ctx, port, 0)
+	if err == nil {
+		_, err = shrinkTo(ctx, both, 1)
+	}
+	return err
 }
