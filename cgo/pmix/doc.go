@@ -12,6 +12,9 @@ import "fmt"
 // WholeJob stands in for a rank, to ask about the job itself.
 const WholeJob = -1
 
+// MaxKey is the longest key of [App.Info], in bytes. It is PMIX_MAX_KEYLEN.
+const MaxKey = 511
+
 // Keys that the launcher sets.
 const (
 	JobSize   = "pmix.job.size"   // PMIX_JOB_SIZE, of WholeJob

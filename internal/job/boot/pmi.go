@@ -229,7 +229,7 @@ func (c *pmiClient) roundTrip(ctx context.Context, write func() error) (pmi.Line
 // KVSName returns the name of the job's key-value space if c speaks PMI-1, and otherwise "". It is
 // the same on all ranks, and tells apart the jobs that one launcher runs at once.
 func KVSName(c Client) string {
-	if p, ok := c.(*pmiClient); ok && p.kvsField != "kvsname=weft" { // "weft run" gives that to every job.
+	if p, ok := c.(*pmiClient); ok && !p.isWeftRun() { // That gives every job the same name.
 		return strings.TrimPrefix(p.kvsField, "kvsname=")
 	}
 	return ""

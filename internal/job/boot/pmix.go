@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/weft-hpc/weft/cgo/pmix"
 	"github.com/weft-hpc/weft/internal/job/inherit"
@@ -20,7 +20,6 @@ type pmixClient struct {
 	position
 	origin
 	session *pmix.Session
-	fencing atomic.Bool // set while a fence runs, even one that Exchange has stopped waiting for
 
 	mu     sync.RWMutex // calls hold it shared, so that Close cannot free the library under them
 	closed bool
@@ -68,11 +67,7 @@ func (c *pmixClient) Exchange(ctx context.Context, info []byte) error {
 	if err := c.call(c.session.Commit); err != nil {
 		return err
 	}
-	c.fencing.Store(true)
-	err := awaitCall(ctx, func() error {
-		defer c.fencing.Store(false)
-		return c.call(c.session.Fence)
-	})
+	err := awaitCall(ctx, func() error { return c.call(c.session.Fence) })
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w; another rank may have ended before Init", err)
 	}
@@ -100,11 +95,14 @@ func (c *pmixClient) Abort(code int, why string) {
 	})
 }
 
+// Close does not queue for the lock. A call that [awaitCall] has left running may hold that for
+// good, and Abort must still get it.
 func (c *pmixClient) Close() error {
-	if c.fencing.Load() {
-		return errors.New("PMIx: cannot leave the job while its fence is incomplete")
+	for deadline := time.Now().Add(replyTimeout); !c.mu.TryLock(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("PMIx: cannot leave the job, as the launcher has not answered an earlier request, such as a Spawn that was given up")
+		}
 	}
-	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return errClosed

@@ -1,12 +1,13 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/weft-hpc/weft/cgo/pmix"
+	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/spawn"
 )
 
@@ -24,9 +25,13 @@ func (c *pmixClient) Spawn(ctx context.Context, r spawn.Request) (spawn.Children
 	}
 	apps := make([]pmix.App, len(r.Commands))
 	for i, command := range r.Commands {
+		info, err := pmixInfo(command.Info)
+		if err != nil {
+			return nil, errs.Invalid("command %d %v", i, err)
+		}
 		apps[i] = pmix.App{
 			Argv: append([]string{command.Path}, command.Args...), Dir: command.Info[spawn.KeyDir], Ranks: command.Ranks,
-			Env: slices.Concat(command.Env, []string{spawn.EnvParent + "=" + r.Parent}), Info: pmixInfo(command.Info),
+			Env: slices.Concat(command.Env, []string{spawn.EnvParent + "=" + r.Parent}), Info: info,
 		}
 	}
 	if err := awaitCall(ctx, func() error { return c.call(func() error { return c.session.Spawn(apps) }) }); err != nil {
@@ -35,15 +40,18 @@ func (c *pmixClient) Spawn(ctx context.Context, r spawn.Request) (spawn.Children
 	return spawn.Unwatched{}, nil
 }
 
-func pmixInfo(info map[string]string) map[string]string {
-	info = maps.Clone(info)
-	delete(info, spawn.KeyDir) // These two have had their effect.
-	delete(info, spawn.KeyPath)
-	for ours, theirs := range pmixKeys {
-		if value, given := info[ours]; given {
-			info[theirs] = value
-			delete(info, ours)
+func pmixInfo(given map[string]string) (map[string]string, error) {
+	info := map[string]string{}
+	for key, value := range given {
+		key = cmp.Or(pmixKeys[key], key)
+		switch _, twice := info[key]; {
+		case len(key) > pmix.MaxKey:
+			return nil, fmt.Errorf("has a key of %d bytes in Info, and the limit under this launcher is %d", len(key), pmix.MaxKey)
+		case twice:
+			return nil, fmt.Errorf("has two keys in Info that both mean %q to this launcher; keep one", key)
+		case key != spawn.KeyDir && key != spawn.KeyPath: // These two have had their effect.
+			info[key] = value
 		}
 	}
-	return info
+	return info, nil
 }

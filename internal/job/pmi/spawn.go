@@ -19,8 +19,8 @@ import (
 const (
 	spawnStart = "mcmd=spawn\n"
 	spawnEnd   = "endcmd\n"
-	// maxBlock is more than a command of the greatest size takes, even if it is all escaped or all empty arguments.
-	maxBlock = 16 * spawn.MaxText
+	// maxRequest is more than the largest request takes, even if its text is all escaped or all empty arguments.
+	maxRequest = 16*spawn.MaxText + 1024*spawn.MaxCommands
 )
 
 // CmdSpawn is the command under which [Conn.ReadRequest] returns a spawn request, which has none of its own.
@@ -94,7 +94,7 @@ func (c *Conn) ReadRequest() (Line, spawn.Request, error) {
 		line, err := c.Read()
 		return line, r, err
 	}
-	for budget := maxBlock; ; {
+	for budget := maxRequest; ; {
 		block, err := c.readBlock(&budget)
 		if err != nil {
 			return nil, r, err
@@ -148,7 +148,7 @@ func (c *Conn) readLongLine(budget *int) (string, error) {
 	for {
 		piece, err := c.in.ReadSlice('\n')
 		if *budget -= len(piece); *budget < 0 {
-			return "", fmt.Errorf("%w: a spawn request longer than %d bytes", ErrMalformed, maxBlock)
+			return "", fmt.Errorf("%w: a spawn request longer than %d bytes", ErrMalformed, maxRequest)
 		}
 		if line = append(line, piece...); !errors.Is(err, bufio.ErrBufferFull) {
 			return string(line), err

@@ -3,13 +3,28 @@ package pmi
 import (
 	"bytes"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/spawn"
 )
+
+// A launcher ends the job for a request that it cannot read, so a longer one must be refused before it is sent.
+func TestALauncherCanReadTheMostCommandsThatAreAllowed(t *testing.T) {
+	commands := slices.Repeat([]spawn.Command{{Path: "/a", Ranks: 1}}, spawn.MaxCommands+1)
+	_, err := spawn.Check(commands)
+	require.ErrorIs(t, err, errs.ErrInvalid)
+
+	conn := NewConn(new(bytes.Buffer))
+	require.NoError(t, conn.WriteSpawn(spawn.Request{Commands: commands[1:], Parent: strings.Repeat("p", 512)}, true))
+	_, got, err := conn.ReadRequest()
+	require.NoError(t, err)
+	require.Len(t, got.Commands, spawn.MaxCommands)
+}
 
 // FuzzSpawnRequest sends the text as every part of a request, and then as if it were a whole one.
 func FuzzSpawnRequest(f *testing.F) {

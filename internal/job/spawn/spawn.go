@@ -17,7 +17,7 @@ import (
 	"github.com/weft-hpc/weft/internal/errs"
 )
 
-// Command is documented in package mpi.
+// Command is documented in package mpi, which declares the same fields and converts its own to this.
 type Command struct {
 	Path  string
 	Args  []string
@@ -41,8 +41,9 @@ const EnvParent = "_WEFT_PARENT"
 
 // These bound one request.
 const (
-	MaxRanks = 1 << 20
-	MaxText  = 1 << 20 // bytes in the paths, arguments, variables and info of all its commands
+	MaxCommands = 1 << 14
+	MaxRanks    = 1 << 20
+	MaxText     = 1 << 20 // bytes in the paths, arguments, variables and info of all its commands
 )
 
 // Request asks for one new world.
@@ -90,6 +91,9 @@ func (r Request) Size() (size int) {
 func Check(commands []Command) ([]Command, error) {
 	if len(commands) == 0 {
 		return nil, errs.Invalid("there is no command")
+	}
+	if len(commands) > MaxCommands {
+		return nil, errs.Invalid("there are %d commands and the limit is %d; one command can start many ranks", len(commands), MaxCommands)
 	}
 	commands = slices.Clone(commands)
 	ranks, text := 0, 0
@@ -146,7 +150,7 @@ func (c *Command) Words() []string {
 
 // Resolved returns the request with each program and directory as an absolute path, so that they
 // do not depend on where the launcher runs. It fails if one is missing, as many launchers would
-// end the job for that. The commands must come from [Check].
+// end the job for that, or if the paths put it over the limit. The commands must come from [Check].
 func (r Request) Resolved() (Request, error) {
 	r.Commands = slices.Clone(r.Commands)
 	for i := range r.Commands {
@@ -154,7 +158,8 @@ func (r Request) Resolved() (Request, error) {
 			return r, err
 		}
 	}
-	return r, nil
+	_, err := Check(r.Commands)
+	return r, err
 }
 
 func (c *Command) resolve() error {
