@@ -1,8 +1,6 @@
 package pml
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // onControl acts on a control packet, or drops the peer if it makes no sense.
 func (p *peer) onControl(packet []byte) {

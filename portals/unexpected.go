@@ -40,8 +40,7 @@ func (x *index) keyOf(m *message) key {
 }
 
 // unexpectedList is the messages that no receive has matched, which Portals calls the overflow list.
-// A search looks at each message at
-// most once per class, so its cost does not grow with the list.
+// A search looks at each message at most once per class, so its cost does not grow with the list.
 type unexpectedList struct {
 	arrivals list.List[message]
 	indexes  []index

@@ -30,7 +30,7 @@ func circulate(ctx context.Context, world *mpi.Comm, laps uint) (int, error) {
 	var in, out int
 	for range laps {
 		if rank == 0 {
-			// Rank 0 sends and receives in one call, because a lone rank is its own neighbour.
+			// Rank 0 sends and receives in one call, because a lone rank is its own neighbor.
 			out = in
 			if _, err := world.Sendrecv(ctx, mpi.Value(&out), right, 0, mpi.Value(&in), left, 0); err != nil {
 				return 0, err

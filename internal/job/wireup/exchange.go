@@ -2,6 +2,7 @@ package wireup
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strconv"
 
@@ -15,6 +16,9 @@ const besideShm = "shm+"
 // describe fills in this rank's info from its settings and the links that it has opened.
 func (o *opener) describe() {
 	o.info.credit, o.info.maxPending = settings.FormatSize(o.Settings.Credit), strconv.FormatInt(o.Settings.MaxPending, 10)
+	if o.Boot.Rank() == 0 {
+		o.info.jobID = rand.Text()
+	}
 	if o.local != nil {
 		o.info.transport, o.info.local = o.local.Name(), string(o.local.Address())
 	}
@@ -46,7 +50,7 @@ func (o *opener) compare() error {
 			return err
 		}
 		if rank == 0 {
-			o.jobID = theirs.nonce
+			o.jobID = theirs.jobID
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package wireup
 
 import (
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -18,7 +17,7 @@ type peerInfo struct {
 
 	transport, credit, maxPending string // all ranks must have these in common
 
-	nonce string // Rank 0's tells this job from all others.
+	jobID string // tells this job from all others. Only rank 0 has it.
 
 	namespace string // equal where shared memory and loopback can work
 	mailbox   string // where the rank learns whether its host has several namespaces
@@ -30,13 +29,13 @@ type peerInfo struct {
 }
 
 func newPeerInfo() peerInfo {
-	return peerInfo{version: pml.WireVersion, byteOrder: binary.NativeEndian.AppendUint16(nil, 'B'<<8|'L')[0], namespace: NamespaceID(), nonce: rand.Text()}
+	return peerInfo{version: pml.WireVersion, byteOrder: binary.NativeEndian.AppendUint16(nil, 'B'<<8|'L')[0], namespace: NamespaceID()}
 }
 
 func (p *peerInfo) fields() []*string {
 	return []*string{
 		&p.transport, &p.credit, &p.maxPending, &p.namespace, &p.mailbox, &p.local, &p.network, &p.reserved,
-		&p.candidateName, &p.candidate, &p.nonce,
+		&p.candidateName, &p.candidate, &p.jobID,
 	}
 }
 
