@@ -158,7 +158,7 @@ func (r *Round) askAt(rank int) {
 
 // announce makes the value the decision, and passes it on to all who wait but its source.
 func (r *Round) announce(source int) {
-	r.decided = true
+	r.decided, r.ChooseID = true, nil // A round that is kept to answer others must not keep what that refers to.
 	for rank := range r.owed.All {
 		if rank != source && !r.gone.Has(rank) {
 			r.Send(rank, Message{Decision, r.value})
