@@ -21,7 +21,7 @@ func (c *Comm) group() *coll.Group {
 	c.coll.once.Do(func() {
 		j := c.job
 		c.coll.group = coll.New(coll.Config{
-			WorldSize: j.rank.Boot().Size(), Host: j.rank.Host, Contexts: &j.contexts,
+			WorldSize: j.rank.Boot().Size(), Host: j.rank.Host,
 			Builtins: builtins, MaxAlloc: j.rank.Settings.MaxAlloc, Limits: coll.DefaultLimits(),
 		}, c.p)
 	})
@@ -42,7 +42,7 @@ func (c *Comm) derivedComm(g *coll.Group, err error) (*Comm, error) {
 // never meet those of any other. Give one to each library, and to each goroutine
 // that runs collectives. Dup is collective.
 //
-// A communicator is not freed: drop it. A job can make about 2^31 of them; past
+// A communicator is not freed: drop it. A job can make about 2^32 of them; past
 // that, Dup, [Comm.Split] and [Comm.SplitShared] give [ErrNoBuffer] on every rank.
 func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 	return c.derivedComm(coll.Dup(ctx, c.group()))

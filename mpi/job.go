@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync/atomic"
 
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/rank"
@@ -13,10 +12,9 @@ import (
 
 // Job is this rank's part in a job.
 type Job struct {
-	rank     rank.Rank
-	world    *Comm
-	parent   *Comm
-	contexts atomic.Uint32 // context ids that this rank has handed out
+	rank   rank.Rank
+	world  *Comm
+	parent *Comm
 }
 
 // Init joins the job that a launcher started this process in, and returns when

@@ -3,71 +3,11 @@ package coll
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
-	"fmt"
 	"slices"
 
-	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/sys/raw"
 )
-
-// Each world rank owns the context ids whose remainder, divided by the world's size,
-// is that rank. One member of the parent takes its next id and tells the others,
-// so communicators made at once from different parents need no agreement. The
-// members take turns, so that all their shares get used.
-
-// noContext stands for no id. It is the world's, so no derived communicator has it.
-const noContext = 0
-
-// nextIDOwner returns the rank whose turn it is to make an id.
-func (g *Group) nextIDOwner() int {
-	g.derived++
-	return g.derived % g.size
-}
-
-// takeID returns the next of this rank's ids, or noContext if it has none left.
-func (g *Group) takeID() uint32 {
-	if g.cfg.Joined != nil {
-		return g.cfg.Joined.take()
-	}
-	for {
-		made := g.cfg.Contexts.Load()
-		id := (uint64(made)+1)*uint64(max(g.cfg.WorldSize, subsetContext+1)) + uint64(g.comm.WorldRank(g.rank))
-		if id >= firstJoinedID {
-			return noContext
-		}
-		if g.cfg.Contexts.CompareAndSwap(made, made+1) {
-			return uint32(id)
-		}
-	}
-}
-
-// checkID gives the same result on every rank, so its error leaves the parent usable.
-func (g *Group) checkID(id uint32, owner int) error {
-	if id != noContext || !g.ok() {
-		return nil
-	}
-	return outOfIDs(owner)
-}
-
-func outOfIDs(owner int) error {
-	return fmt.Errorf("%w: rank %d has used its share of the job's 2^31 communicator ids; reuse communicators", errs.ErrNoBuffer, owner)
-}
-
-// newContext returns an id that no communicator of the job has had.
-func (g *Group) newContext() (uint32, error) {
-	if g.cfg.Joined != nil {
-		return g.newJoinedContext()
-	}
-	owner, message := g.nextIDOwner(), g.borrow(outer, 4)
-	if g.rank == owner {
-		binary.NativeEndian.PutUint32(message, g.takeID())
-	}
-	g.bcast(datatype.Slice(message), owner)
-	id := binary.NativeEndian.Uint32(message)
-	return id, g.checkID(id, owner)
-}
 
 // Dup returns a group of the same ranks with traffic of its own.
 func Dup(ctx context.Context, g *Group) (child *Group, err error) {
@@ -111,22 +51,18 @@ func SplitShared(ctx context.Context, g *Group) (child *Group, err error) {
 // nil for a negative color. The groups share an id, as they share no rank.
 func Split(ctx context.Context, g *Group, color, key int) (child *Group, err error) {
 	type choice struct{ color, key, id int64 }
-	err = g.run(ctx, split, func() error {
+	err = g.run(ctx, split, func() (err error) {
 		owner, all := g.nextIDOwner(), make([]choice, g.size)
 		all[g.rank] = choice{color: int64(color), key: int64(key)}
-		switch {
-		case g.cfg.Joined != nil:
-			id, err := g.newJoinedContext()
-			if err != nil {
-				return err
-			}
-			all[g.rank].id = int64(id)
-		case g.rank == owner:
-			all[g.rank].id = int64(g.takeID())
+		if g.rank == owner {
+			all[g.rank].id = int64(g.takeOwnID())
 		}
 		g.allgather(raw.Bytes(all), raw.Bytes(all[g.rank:g.rank+1]), blocks{each: raw.SizeOf[choice]()})
 		id := uint32(all[owner].id)
-		if err := g.checkID(id, owner); err != nil || !g.ok() || color < 0 {
+		if id == noContext && g.ok() {
+			id, err = g.agreeOnID()
+		}
+		if err != nil || !g.ok() || color < 0 {
 			return err
 		}
 		ranks := g.ranksWhere(func(rank int) bool { return all[rank].color == int64(color) })

@@ -7,15 +7,13 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/weft-hpc/weft/internal/coll"
-	"github.com/weft-hpc/weft/internal/job/local"
-	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/mpi"
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
@@ -145,39 +143,47 @@ func TestCommunicatorsThatAreDroppedLeaveNothingBehind(t *testing.T) {
 	})
 }
 
-func TestRunningOutOfIdsUsesEveryShareThenFailsOnEveryRank(t *testing.T) {
-	const size = 3
-	launcher := local.NewJob(size)
-	ids := make([][]uint32, size)
-	var running sync.WaitGroup
-	for id := range size {
-		running.Go(func() {
-			var r rank.Rank
-			ctx := t.Context()
-			err := r.Open(ctx, launcher.Option(id).Then(rank.WithSetting("TRANSPORT", "auto")), func(_ int, why error) error { return why })
-			if !assert.NoError(t, err) {
-				return
+func TestEveryIdIsUsedAndThenTheCallFailsOnEveryRank(t *testing.T) {
+	const size, half, top = 3, math.MaxInt32, math.MaxUint32
+	job{size: size, layout: oneHost, limits: tinyLimits}.run(t, func(ctx context.Context, m member) error {
+		g, ids := m.Group, []uint32(nil)
+		g.SkipIDs(half/size-3, half-3)
+		for range 9 { // a chain, each from the last
+			child, err := coll.Dup(ctx, g)
+			if err != nil {
+				return err
 			}
-			var made atomic.Uint32
-			made.Store(math.MaxInt32/size - 3)
-			g := coll.New(coll.Config{WorldSize: size, Host: oneHost.host, Contexts: &made, Limits: tinyLimits}, r.Engine.World())
-			for { // a chain, each from the last
-				child, err := coll.Dup(ctx, g)
-				if err != nil {
-					assert.ErrorIs(t, err, mpi.ErrNoBuffer)
-					break
-				}
-				g, ids[id] = child, append(ids[id], child.Comm().Context())
-			}
-			assert.NoError(t, second(coll.Dup(ctx, g)), "it is the turn of a rank that has one more")
-			assert.ErrorIs(t, second(coll.Split(ctx, g, 0, 0)), mpi.ErrNoBuffer)
-			assert.NoError(t, coll.Barrier(ctx, g))
-			assert.NoError(t, r.Engine.Close(ctx))
-		})
-	}
-	running.Wait()
-	const top = math.MaxInt32
-	for _, got := range ids {
-		assert.Equal(t, []uint32{top - 6, top - 5, top - 7, top - 3, top - 2, top - 4, top}, got)
-	}
+			g, ids = child, append(ids, child.Comm().Context())
+		}
+		assert.Equal(t, []uint32{half - 6, half - 5, half - 7, half - 3, half - 2, half - 4, half, top - 3, half - 1}, ids,
+			"the share of rank 2 ends before that of rank 0")
+		split, splitErr := coll.Split(ctx, g, 0, 0)
+		subset, subsetErr := coll.Subset(ctx, g, []int{2, 0, 1}, 0)
+		dup, dupErr := coll.Dup(ctx, g)
+		if err := errors.Join(splitErr, subsetErr, dupErr); err != nil {
+			return err
+		}
+		for i, child := range []*coll.Group{split, subset, dup} {
+			assert.EqualValues(t, top-2+i, child.Comm().Context())
+			assert.NoError(t, coll.Barrier(ctx, child))
+		}
+		assert.ErrorIs(t, second(coll.Dup(ctx, g)), mpi.ErrNoBuffer)
+		assert.ErrorIs(t, second(coll.Split(ctx, g, 0, 0)), mpi.ErrNoBuffer)
+		assert.ErrorIs(t, second(coll.Subset(ctx, g, []int{0, 1, 2}, 0)), mpi.ErrNoBuffer)
+		return coll.Barrier(ctx, g)
+	})
+}
+
+func TestShrinkDoesNotKeepItsParentsMemory(t *testing.T) {
+	job{size: 3, layout: oneHost, limits: tinyLimits}.run(t, func(ctx context.Context, m member) error {
+		parent, err := coll.Dup(ctx, m.Group)
+		if err != nil {
+			return err
+		}
+		held := weak.Make(parent)
+		child, err := coll.Shrink(ctx, parent)
+		runtime.GC()
+		assert.True(t, held.Value() == nil, "the parent has not been collected")
+		return errors.Join(err, coll.Barrier(ctx, child))
+	})
 }

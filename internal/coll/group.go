@@ -38,17 +38,15 @@ type Config struct {
 	WorldSize int
 	// Host returns a number that the world ranks of one host share.
 	Host func(rank int) int
-	// Contexts counts the context ids that this rank has made.
-	Contexts *atomic.Uint32
-	// Joined is nil unless the group comes from a joining of jobs, whose ids it then uses.
-	Joined *Joined
 	// Builtins are the operations that ranks can tell apart.
 	Builtins *Builtins
 	// MaxAlloc is the most bytes that one call may return in new slices.
 	MaxAlloc int64
 	Limits   Limits
 
-	areas *atomic.Int32 // counts the areas of shared memory that this rank holds.
+	areas  *atomic.Int32 // counts the areas of shared memory that this rank holds.
+	ids    *usedIDs
+	joined *Joined // It is nil unless the group is joined.
 }
 
 // Group runs the collectives of one communicator on one rank. A nil *Group
@@ -85,10 +83,10 @@ const (
 	oneCall = 4
 )
 
-// New returns the group of a communicator.
+// New returns the group of a communicator. Outside this package it is called once for a rank, with its world.
 func New(cfg Config, comm *pml.Comm) *Group {
 	if cfg.areas == nil {
-		cfg.areas = new(atomic.Int32)
+		cfg.areas, cfg.ids = new(atomic.Int32), new(usedIDs)
 	}
 	return &Group{
 		cfg: cfg, comm: comm, library: comm.Library(), rank: comm.Rank(), size: comm.Size(),

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/bits"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -95,7 +94,7 @@ func (j job) runRank(ctx context.Context, launch rank.Option, body func(context.
 		return err
 	}
 	world := coll.New(coll.Config{
-		WorldSize: j.size, Host: j.layout.host, Contexts: new(atomic.Uint32),
+		WorldSize: j.size, Host: j.layout.host,
 		Builtins: builtins, MaxAlloc: r.Settings.MaxAlloc, Limits: j.limits,
 	}, r.Engine.World())
 	switch err := body(ctx, member{world, r.Boot().Rank(), j.size, r.Engine}); {

@@ -13,7 +13,11 @@ func Shrink(ctx context.Context, g *Group) (*Group, error) {
 	if g == nil {
 		return nil, fmt.Errorf("Shrink: %w", errNilComm)
 	}
-	ranks, id, err := g.comm.Survivors(ctx, g.takeID)
+	chooseID := g.takeOwnID
+	if g.cfg.joined != nil {
+		chooseID = g.cfg.joined.take
+	}
+	ranks, id, err := g.comm.Survivors(ctx, chooseID)
 	if err == nil && id == noContext {
 		err = fmt.Errorf("%w: the first survivor has used its share of the communicator ids; reuse communicators", errs.ErrNoBuffer)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // subsetContext carries the messages of every [Subset], where no collective can take them.
-// [Group.takeID] gives only greater ids.
+// [Group.takeOwnID] gives only greater ids.
 const subsetContext = 1
 
 // subsetOffer is what the first member of a subset sends down a tree to the others.
@@ -80,8 +80,8 @@ func (g *Group) agreeOnSubset(ctx context.Context, members *pml.Comm, ranks []in
 		} else if err != nil {
 			return 0, err
 		}
-	} else if g.cfg.Joined == nil {
-		got.id = g.takeID()
+	} else {
+		got.id = g.takeOwnID()
 	}
 	for _, child := range slices.Backward(t.children) {
 		if err := unlessLost(members.Send(ctx, datatype.Value(&got), child.rank, tag, pml.Standard)); err != nil {
@@ -94,12 +94,48 @@ func (g *Group) agreeOnSubset(ctx context.Context, members *pml.Comm, ranks []in
 	case got != want:
 		return 0, errs.Invalid("rank %d and this rank disagree on the members; all must give the same ranks in the same order, "+
 			"and calls that are under way at once must differ in their tags", ranks[t.parent])
-	case g.cfg.Joined != nil:
-		return g.cfg.Joined.ids.agree(1, maximumOver(ctx, members, &t, tag))
 	case got.id == noContext:
-		return 0, outOfIDs(ranks[0])
+		return g.cfg.ids.agree(1, maximumOver(ctx, members, &t, tag))
 	}
 	return got.id, nil
+}
+
+// lossMark, plus the rank of a member that is lost, is greater than any value of an agreement on ids.
+const lossMark = 1 << 63
+
+// maximumOver combines values up a tree and sends the result down, by messages with one tag. The
+// news of a loss takes the place of a value, so that no member waits for one that has given up.
+func maximumOver(ctx context.Context, members *pml.Comm, t *tree, tag int) maximum {
+	return func(value uint64) (_ uint64, err error) {
+		receive := func(from int) {
+			var theirs uint64
+			if _, failed := members.Recv(ctx, datatype.Value(&theirs), from, tag); errors.Is(failed, errs.ErrPeerLost) {
+				theirs = lossMark + uint64(from)
+			} else {
+				err = cmp.Or(err, failed)
+			}
+			value = max(value, theirs)
+		}
+		send := func(to int) {
+			if err == nil {
+				err = unlessLost(members.Send(ctx, datatype.Value(&value), to, tag, pml.Standard))
+			}
+		}
+		for _, child := range t.children {
+			receive(child.rank)
+		}
+		if t.parent != nobody {
+			send(t.parent)
+			receive(t.parent)
+		}
+		for _, child := range t.children {
+			send(child.rank)
+		}
+		if err == nil && value >= lossMark {
+			err = awaitLoss(ctx, members, int(value-lossMark), tag)
+		}
+		return value, err
+	}
 }
 
 // unlessLost drops the error of a send to a lost member, whom those that wait for it will miss.

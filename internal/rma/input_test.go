@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -64,7 +63,7 @@ func (p *pair) join(t *testing.T, id int, o rank.Option) (err error) {
 	}
 	t.Cleanup(func() { assert.NoError(t, r.Engine.Shutdown()) })
 	group := coll.New(coll.Config{
-		WorldSize: 2, Host: r.Host, Contexts: new(atomic.Uint32), MaxAlloc: r.Settings.MaxAlloc, Limits: coll.DefaultLimits(),
+		WorldSize: 2, Host: r.Host, MaxAlloc: r.Settings.MaxAlloc, Limits: coll.DefaultLimits(),
 	}, r.Engine.World())
 	p.memory[id] = bytes.Repeat([]byte{guard}, 3*partSize)
 	p.windows[id], err = New(p.ctx, group, Request{

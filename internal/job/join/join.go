@@ -130,7 +130,7 @@ func (r *Rank) openLink(m *meeting, members *roster) (*mux.Link, *coll.Joined, e
 	if problem != nil {
 		problem = fmt.Errorf("rank %d of the two sides cannot open its link: %w", members.rank, problem)
 	}
-	ids, err := r.ids.Join(members.rank, members.Size(), func(mine uint64) (uint64, error) { return m.greatest(members.Size(), mine, problem) })
+	ids, err := m.side.ReserveIDs(members.rank, members.Size(), func(mine uint64) (uint64, error) { return m.greatest(members.Size(), mine, problem) })
 	return opened.Link, ids, err
 }
 

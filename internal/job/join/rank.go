@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/weft-hpc/weft/internal/coll"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/settings"
@@ -61,7 +60,6 @@ type Rank struct {
 	Config
 	self      identity
 	namespace [8]byte
-	ids       coll.JoinedIDs
 
 	mu      sync.Mutex
 	foreign map[int]identity // by the engine's number for each
