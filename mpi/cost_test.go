@@ -2,6 +2,7 @@ package mpi_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,11 +13,11 @@ import (
 
 // pair returns two ranks on shared memory, for one goroutine to drive. No cache line
 // changes core, so what these benchmarks time and profile is the layers alone.
-func pair(b *testing.B) (sender, receiver *mpi.Comm) {
+func pair(b *testing.B, opts ...mpi.Option) (sender, receiver *mpi.Comm) {
 	launcher, joined := local.NewJob(2), make(chan *mpi.Comm, 2)
 	for rank := range 2 {
 		go func() {
-			job, err := mpi.Init(b.Context(), mpi.Option(launcher.Option(rank)), mpi.WithTransport("shm"))
+			job, err := mpi.Init(b.Context(), slices.Concat(opts, []mpi.Option{mpi.Option(launcher.Option(rank)), mpi.WithTransport("shm")})...)
 			if err != nil {
 				panic(err)
 			}
@@ -38,9 +39,11 @@ func pair(b *testing.B) (sender, receiver *mpi.Comm) {
 	return sender, receiver
 }
 
-func BenchmarkSendThenRecv(b *testing.B) {
+func BenchmarkSendThenRecv(b *testing.B) { sendThenRecv(b) }
+
+func sendThenRecv(b *testing.B, opts ...mpi.Option) {
 	ctx, buf := context.Background(), mpi.Slice(make([]byte, 8))
-	sender, receiver := pair(b)
+	sender, receiver := pair(b, opts...)
 	for b.Loop() {
 		if err := sender.Send(ctx, buf, receiver.Rank(), 0); err != nil {
 			b.Fatal(err)
@@ -51,9 +54,11 @@ func BenchmarkSendThenRecv(b *testing.B) {
 	}
 }
 
-func BenchmarkWindowOf64(b *testing.B) {
+func BenchmarkWindowOf64(b *testing.B) { windowOf64(b) }
+
+func windowOf64(b *testing.B, opts ...mpi.Option) {
 	ctx, out, in := context.Background(), make([]byte, 8), make([]byte, 64*8)
-	sender, receiver := pair(b)
+	sender, receiver := pair(b, opts...)
 	var sends, receives [64]mpi.Request
 	for b.Loop() {
 		for i := range sends {
@@ -66,8 +71,10 @@ func BenchmarkWindowOf64(b *testing.B) {
 }
 
 // The ranks wait for each other here, so only the functions above pml's spin count.
-func BenchmarkAllreduceOfOne(b *testing.B) {
-	first, second := pair(b)
+func BenchmarkAllreduceOfOne(b *testing.B) { allreduceOfOne(b) }
+
+func allreduceOfOne(b *testing.B, opts ...mpi.Option) {
+	first, second := pair(b, opts...)
 	sum := func(c *mpi.Comm) (err error) {
 		dst, src := make([]float64, 1), []float64{1}
 		for i := 0; i < b.N && err == nil; i++ {
@@ -79,4 +86,12 @@ func BenchmarkAllreduceOfOne(b *testing.B) {
 	go func() { done <- sum(second) }()
 	require.NoError(b, sum(first))
 	require.NoError(b, <-done)
+}
+
+// What a profile adds is the difference from the benchmarks of the same names, which make 2 calls,
+// 130 calls, and one on each rank.
+func BenchmarkProfiled(b *testing.B) {
+	b.Run("SendThenRecv", func(b *testing.B) { sendThenRecv(b, mpi.WithSetting("WEFT_PROFILE", b.TempDir())) })
+	b.Run("WindowOf64", func(b *testing.B) { windowOf64(b, mpi.WithSetting("WEFT_PROFILE", b.TempDir())) })
+	b.Run("AllreduceOfOne", func(b *testing.B) { allreduceOfOne(b, mpi.WithSetting("WEFT_PROFILE", b.TempDir())) })
 }

@@ -59,21 +59,28 @@ func (p *Port) Close() error {
 // Each job closes by itself. After the other's [Job.Close], operations toward its ranks give
 // [ErrClosed]. If it dies or aborts they give [ErrPeerLost], and this job goes on.
 func (c *Comm) Accept(ctx context.Context, p *Port, root int) (*Comm, error) {
-	return c.grow("Accept", func(r *join.Rank) (*coll.Group, error) { return r.Accept(ctx, c.group(), p.core(), root) })
+	return c.grow(ctx, "Accept", func(ctx context.Context, r *join.Rank) (*coll.Group, error) {
+		return r.Accept(ctx, c.group(), p.core(), root)
+	})
 }
 
 // Connect waits for a [Comm.Accept] at the named port, and returns the same communicator as that
 // does, in which c's ranks come last. It is collective, and only root's name counts. A name that
 // is damaged gives [ErrInvalid], and one whose port is gone gives [ErrPeerLost].
 func (c *Comm) Connect(ctx context.Context, name string, root int) (*Comm, error) {
-	return c.grow("Connect", func(r *join.Rank) (*coll.Group, error) { return r.Connect(ctx, c.group(), name, root) })
+	return c.grow(ctx, "Connect", func(ctx context.Context, r *join.Rank) (*coll.Group, error) {
+		return r.Connect(ctx, c.group(), name, root)
+	})
 }
 
-func (c *Comm) grow(call string, meet func(*join.Rank) (*coll.Group, error)) (*Comm, error) {
+func (c *Comm) grow(ctx context.Context, call string, meet func(context.Context, *join.Rank) (*coll.Group, error)) (*Comm, error) {
 	if c.core() == nil {
 		return nil, fmt.Errorf("%s: %w", call, errs.Invalid("the communicator is nil"))
 	}
-	g, err := meet(c.job.rank.Joiner)
+	if c.p.MustRecord(ctx) {
+		defer c.p.Record(&ctx).Keep().End()
+	}
+	g, err := meet(ctx, c.job.rank.Joiner)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", call, err)
 	}

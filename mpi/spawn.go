@@ -36,7 +36,9 @@ func (c *Comm) Spawn(ctx context.Context, root int, cmds ...Command) (*Comm, err
 	for i, cmd := range cmds {
 		commands[i] = spawn.Command(cmd)
 	}
-	return c.grow("Spawn", func(r *join.Rank) (*coll.Group, error) { return r.Spawn(ctx, c.group(), root, commands) })
+	return c.grow(ctx, "Spawn", func(ctx context.Context, r *join.Rank) (*coll.Group, error) {
+		return r.Spawn(ctx, c.group(), root, commands)
+	})
 }
 
 // Parent returns the result of the [Comm.Spawn] that started this job, or nil if none did.

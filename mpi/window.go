@@ -39,6 +39,9 @@ func WindowOver[T any](ctx context.Context, c *Comm, s []T) (*Window[T], error) 
 }
 
 func newWindow[T any](ctx context.Context, c *Comm, r rma.Request) (*Window[T], error) {
+	if c.core().MustRecord(ctx) {
+		defer c.p.Record(&ctx).Keep().End()
+	}
 	r.Element, r.Refusal = reflect.TypeFor[T](), datatype.Of[T]().Err()
 	if c.core() != nil {
 		r.Host = c.group().Host

@@ -89,11 +89,17 @@ func (c *Comm) decide(ctx context.Context, ok bool, chooseID func() uint32) (agr
 	if c == nil || ctx == nil {
 		return agree.Value{}, c.refusal(ctx)
 	}
+	if c.MustRecord(ctx) {
+		defer c.Record(&ctx).End()
+	}
 	e := c.engine
 	e.driver.Enter()
 	defer e.driver.Leave()
 	if e.closing {
 		return agree.Value{}, errClosed
+	}
+	if e.observed() {
+		defer e.observe(ctx, "weft: wait for an agreement", UnknownPeer).End(UnknownPeer, 0)
 	}
 	b := c.cast(ok, chooseID) // Even if ctx has ended, the call counts, and the others get its vote.
 	err := e.awaitBallot(ctx, b, func() bool { return b.decision != nil && c.confirmLosses(b.decision.Lost) })

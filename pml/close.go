@@ -45,6 +45,13 @@ func (e *Engine) Close(ctx context.Context) error {
 	if !e.world.canStart(ctx) {
 		return e.world.refusal(ctx)
 	}
+	if e.profile != nil {
+		return e.recordClose(ctx)
+	}
+	return e.close(ctx)
+}
+
+func (e *Engine) close(ctx context.Context) error {
 	e.driver.Enter()
 	if e.awaitTasks(ctx); e.oneSided != nil && !e.closing {
 		e.oneSided.Quiesce(ctx, errClosed)
@@ -61,7 +68,7 @@ func (e *Engine) Close(ctx context.Context) error {
 		err = e.closeErrors()
 	}
 	e.driver.Leave()
-	return errors.Join(err, e.Shutdown())
+	return errors.Join(err, e.shutdown())
 }
 
 func (e *Engine) refuseOperations() {
@@ -76,12 +83,7 @@ func (e *Engine) closeHandshake(ctx context.Context) error {
 	for _, p := range e.peers.All() {
 		p.sendQueued()
 	}
-	// A peer that says it is closing has heard of this rank. So after the barrier
-	// every rank knows all that have sent to it.
-	if err := e.untilPeers(ctx, (*peer).isClosing); err != nil {
-		return err
-	}
-	if err := e.barrier(ctx); err != nil {
+	if err := e.awaitAllClosing(ctx); err != nil {
 		return err
 	}
 	// Every envelope then meets a receive or is swept, and so every send ends.
@@ -104,6 +106,18 @@ func (e *Engine) closeHandshake(ctx context.Context) error {
 		p.sendControl(control{kind: bye, size: p.sweptEager.count, offset: int64(p.sweptEager.firstTag)})
 	}
 	return e.untilPeers(ctx, func(p *peer) bool { return (p.saidBye || p.foreign()) && p.sawOurBye && !p.hasOutput() })
+}
+
+// awaitAllClosing returns when every rank is in Close. A peer that says it is closing has heard of
+// this rank. So after the barrier every rank knows all that have sent to it.
+func (e *Engine) awaitAllClosing(ctx context.Context) error {
+	if e.observed() {
+		defer e.observe(ctx, "weft: wait in Close", UnknownPeer).End(UnknownPeer, 0)
+	}
+	if err := e.untilPeers(ctx, (*peer).isClosing); err != nil {
+		return err
+	}
+	return e.barrier(ctx)
 }
 
 // barrier is a dissemination barrier of control packets, which work when sends no
@@ -207,6 +221,13 @@ func (p *peer) refuse(env matching.Envelope) {
 // Shutdown ends the engine at once, whatever other ranks are doing. Pending
 // operations fail. It may be called again.
 func (e *Engine) Shutdown() error {
+	e.profile.Finish(errNoClose)
+	return e.shutdown()
+}
+
+var errNoClose = errors.New("it left the job without Close")
+
+func (e *Engine) shutdown() error {
 	var err error
 	e.driver.Lock()
 	if !e.closed {

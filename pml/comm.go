@@ -1,6 +1,9 @@
 package pml
 
-import "github.com/weft-hpc/weft/internal/container/paged"
+import (
+	"github.com/weft-hpc/weft/internal/container/paged"
+	"github.com/weft-hpc/weft/internal/profile"
+)
 
 // These are documented in package mpi.
 const (
@@ -51,6 +54,7 @@ type Comm struct {
 	acknowledged int  // how many of them the program has acknowledged
 	hasWildcards bool // A receive from AnySource has been resolved since it got its table.
 	scope        scope
+	profile      *profile.Recorder // This is the engine's, but nil for the library.
 }
 
 func newComm(e *Engine, contextID uint32, g *group) *Comm {
@@ -58,6 +62,7 @@ func newComm(e *Engine, contextID uint32, g *group) *Comm {
 	library.library = library
 	c := *library
 	c.bits &^= libraryBit
+	c.profile = e.profile
 	return &c
 }
 

@@ -43,6 +43,9 @@ func (p *peer) dispatch(c *control, payload []byte) bool {
 	case abort:
 		p.onAbort(c)
 		return true
+	case askTime, tellTime:
+		p.onClockPacket(c)
+		return true
 	case cancel:
 		p.onCancel(c.send)
 		return true

@@ -22,6 +22,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job/hang"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/profile"
 	"github.com/weft-hpc/weft/internal/progress"
 	"github.com/weft-hpc/weft/mtl"
 )
@@ -43,6 +44,10 @@ type Config struct {
 	// Aborted, if it is not nil, is called on a goroutine of its own when the news of another
 	// rank's [Engine.Abort] has come.
 	Aborted func(rank, status int)
+	// Profile, if it is not nil, records the program's calls until the engine ends. It needs Host,
+	// which returns a number that the world ranks of one host share.
+	Profile *profile.Recorder
+	Host    func(rank int) int
 }
 
 // Engine is one rank's end of all its messages.
@@ -72,6 +77,10 @@ type Engine struct {
 	unreported unreportedErrors
 	sleepers   []*op // the probes of calls that sleep on a flag
 
+	profile     *profile.Recorder
+	taskWaiters map[uint32]*profile.Call // the recorded calls that wait for tasks, by context id
+	clock       clockState
+
 	waitPredictor waitPredictor
 	watch         lossWatch
 	oneSidedState
@@ -84,7 +93,7 @@ type Engine struct {
 
 // New starts an engine, which from now on owns the transport.
 func New(t matching.Transport, cfg Config) *Engine {
-	e := &Engine{cfg: cfg, transport: t}
+	e := &Engine{cfg: cfg, transport: t, profile: cfg.Profile}
 	if cfg.Settings.Trace {
 		e.transport = trace(t, cfg.Log)
 	}

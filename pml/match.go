@@ -94,6 +94,7 @@ func (o *op) receiveInSteps(env matching.Envelope, payload []byte) {
 		return
 	}
 	p.envelopesIn++
+	o.noteMoving(0)
 	o.status.Stored = min(o.status.Bytes, o.buf.Size())
 	if env.Kind == kindEager {
 		unpack(o.buf, 0, payload)

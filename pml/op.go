@@ -1,6 +1,8 @@
 package pml
 
 import (
+	"time"
+
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/container/list"
 	"github.com/weft-hpc/weft/internal/container/pool"
@@ -65,6 +67,7 @@ type op struct {
 	status      Status
 	nextSpare   *op
 	*extension
+	recorded recordedUse
 }
 
 // extension holds the fields of an op that a short message does not need, if it succeeds
@@ -85,8 +88,9 @@ type extension struct {
 	copied       []byte            // This is a claim's payload, or a buffered send's message.
 	exposed      bool              // The peer may read the buffer, with key.
 	key          mtl.Key
-	receiver     mtl.ID // This is the peer's operation that a stream goes to.
-	moved, total int    // These count the bytes of a message in several packets.
+	receiver     mtl.ID        // This is the peer's operation that a stream goes to.
+	moved, total int           // These count the bytes of a message in several packets.
+	movingSince  time.Duration // In a profile, this is when the peer was ready for a long message.
 }
 
 // extend gives o its extension, if it has none yet.

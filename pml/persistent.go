@@ -4,6 +4,7 @@ import (
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/profile"
 )
 
 // Persistent is the arguments of a send or receive that can be started again and again.
@@ -35,7 +36,10 @@ var (
 
 // Batch starts persistent operations, and keeps the engine's lock from one to the next.
 // The zero Batch is ready for use, and End must follow.
-type Batch struct{ entered *Engine }
+type Batch struct {
+	entered *Engine
+	call    *profile.Call
+}
 
 // enter takes the lock of p's engine, and reports false if p has none.
 func (b *Batch) enter(p *Persistent) bool {
@@ -45,6 +49,9 @@ func (b *Batch) enter(p *Persistent) bool {
 	if e := p.comm.engine; b.entered != e {
 		b.End()
 		b.entered = e
+		if p.comm.Profiled() {
+			b.call = p.comm.Record(nil)
+		}
 		e.driver.Enter()
 	}
 	return true
@@ -78,6 +85,9 @@ func (b *Batch) Start(p *Persistent) Request {
 		}
 		p.last, p.starting = o.request(), false
 	}
+	if b.call != nil {
+		p.noteStart(b.call)
+	}
 	return p.last
 }
 
@@ -86,5 +96,9 @@ func (b *Batch) End() {
 	if b.entered != nil {
 		b.entered.driver.Leave()
 		b.entered = nil
+	}
+	if b.call != nil {
+		b.call.End()
+		b.call = nil
 	}
 }

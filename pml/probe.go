@@ -7,6 +7,7 @@ import (
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/matching"
+	"github.com/weft-hpc/weft/internal/profile"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -14,6 +15,7 @@ import (
 type Message struct {
 	claim  Request
 	status Status
+	comm   *Comm
 }
 
 // Probe waits for a message and describes it.
@@ -48,6 +50,9 @@ func (c *Comm) blockingProbe(ctx context.Context, mode matching.Mode, r role, sr
 	if !c.canStart(ctx) {
 		return Message{status: noStatus}, c.refusal(ctx)
 	}
+	if c.MustRecord(ctx) {
+		defer c.Record(&ctx).End()
+	}
 	c.engine.driver.Enter()
 	defer c.engine.driver.Leave()
 	return c.probe(ctx, mode, r, src, tag)
@@ -58,11 +63,17 @@ func (c *Comm) iprobe(mode matching.Mode, r role, src, tag int) (Message, bool, 
 	if c == nil {
 		return Message{status: noStatus}, false, errNilComm
 	}
+	var call *profile.Call
+	if c.Profiled() {
+		call = c.Record(nil)
+		defer call.End()
+	}
 	c.engine.driver.Enter()
 	defer c.engine.driver.Leave()
 	c.engine.driver.PollOnce()
 	m, err := c.probe(context.Background(), mode, r, src, tag)
 	if errors.Is(err, errNothing) {
+		call.SetFruitless()
 		return m, false, c.lostSender(src)
 	}
 	return m, err == nil, err
@@ -75,7 +86,7 @@ func (c *Comm) probe(ctx context.Context, mode matching.Mode, r role, src, tag i
 		c.engine.withdrawAndAwait(o, err)
 	}
 	if r != probing && o.failure() == nil {
-		return Message{o.request(), o.status}, nil
+		return Message{o.request(), o.status, c}, nil
 	}
 	err := o.collect()
 	if err != nil && !errors.Is(err, errs.ErrNoBuffer) {
@@ -133,6 +144,9 @@ func (m Message) Recv(ctx context.Context, buf datatype.Buffer) (Status, error) 
 	if !e.world.canStart(ctx) {
 		return noStatus, e.world.refusal(ctx)
 	}
+	if m.comm.MustRecord(ctx) {
+		return m.recordRecv(ctx, buf)
+	}
 	e.driver.Enter()
 	return e.finishAndLeave(ctx, m.start(buf))
 }
@@ -145,8 +159,13 @@ func (m Message) Irecv(buf datatype.Buffer) Request {
 	e := m.claim.op.engine
 	e.driver.Enter()
 	defer e.driver.Leave()
-	o := m.start(buf)
-	return o.request()
+	if !m.comm.Profiled() {
+		return m.start(buf).request()
+	}
+	defer m.comm.Record(nil).End()
+	r := m.start(buf).request()
+	m.comm.noteRequest(r, incoming)
+	return r
 }
 
 // start turns the claim into a receive. After a bad buffer the claim still stands.

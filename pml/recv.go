@@ -13,6 +13,9 @@ func (c *Comm) Recv(ctx context.Context, buf datatype.Buffer, src, tag int) (Sta
 	if !c.canStart(ctx) {
 		return noStatus, c.refusal(ctx)
 	}
+	if c.MustRecord(ctx) {
+		return c.recordRecv(ctx, buf, src, tag)
+	}
 	c.engine.driver.Enter()
 	return c.recvAndLeave(ctx, buf, src, tag, tag)
 }
@@ -51,6 +54,9 @@ func (c *Comm) recvAndLeave(ctx context.Context, buf datatype.Buffer, src, tag, 
 func (c *Comm) Irecv(buf datatype.Buffer, src, tag int) Request {
 	if c == nil {
 		return Failed(errNilComm)
+	}
+	if c.Profiled() {
+		return recordStart(c.RecvInit(buf, src, tag))
 	}
 	c.engine.driver.Enter()
 	r := c.post(matching.Receive, receiving, buf, src, tag).request()

@@ -1,6 +1,8 @@
 package pml
 
 import (
+	"time"
+
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/sys/cpu"
 	"github.com/weft-hpc/weft/mtl"
@@ -77,6 +79,7 @@ func (p *peer) onAnswer(c *control) bool {
 	case refused:
 		p.endSend(o, neverReceived(o))
 	case finish:
+		o.noteMoving(time.Duration(c.offset))
 		if o.exposed {
 			p.sent[byRead].add(size)
 		} else if rendezvous {
@@ -88,6 +91,7 @@ func (p *peer) onAnswer(c *control) bool {
 			return false
 		}
 		p.revoke(o)
+		o.noteMoving(0)
 		p.sent[byStream].add(size)
 		o.state, o.receiver, o.total = streaming, c.recv, int(c.size)
 		p.streams.Push(&o.node, o)
@@ -148,7 +152,7 @@ func (e *Engine) onReadDone(id mtl.ID, err error) {
 }
 
 func (p *peer) endRead(o *op) {
-	p.sendControl(control{kind: finish, send: o.envelope.SendID})
+	p.sendControl(control{kind: finish, send: o.envelope.SendID, offset: o.timeMoving()})
 	o.endRecv()
 }
 

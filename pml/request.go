@@ -3,6 +3,7 @@ package pml
 import (
 	"context"
 
+	"github.com/weft-hpc/weft/internal/profile"
 	"github.com/weft-hpc/weft/internal/progress"
 )
 
@@ -52,11 +53,20 @@ func (r Request) Wait(ctx context.Context) (Status, error) {
 	e := r.op.engine
 	e.driver.Enter()
 	defer e.driver.Leave()
+	var call *profile.Call
+	if e.profile != nil {
+		if call = recordWait(&ctx, r); call != nil {
+			defer call.End()
+		}
+	}
 	e.driver.Flush()
 	if r.pending() {
 		if err := e.await(ctx, r.op); err != nil {
 			return noStatus, err
 		}
+	}
+	if call != nil {
+		noteCollected(call, r)
 	}
 	return r.collect()
 }
@@ -69,6 +79,12 @@ func (r Request) Test() (Status, bool, error) {
 	e := r.op.engine
 	e.driver.Enter()
 	defer e.driver.Leave()
+	var call *profile.Call
+	if e.profile != nil {
+		if call = recordWait(nil, r); call != nil {
+			defer call.End()
+		}
+	}
 	e.driver.Flush()
 	if r.pending() {
 		if r.op.state == delegated {
@@ -76,8 +92,12 @@ func (r Request) Test() (Status, bool, error) {
 		}
 		e.driver.PollOnce()
 		if r.pending() {
+			call.SetFruitless()
 			return noStatus, false, nil
 		}
+	}
+	if call != nil {
+		noteCollected(call, r)
 	}
 	status, err := r.collect()
 	return status, true, err

@@ -30,6 +30,9 @@ func (c *Comm) Send(ctx context.Context, buf datatype.Buffer, dst, tag int, mode
 	if !c.canStart(ctx) {
 		return c.refusal(ctx)
 	}
+	if c.MustRecord(ctx) {
+		return c.recordSend(ctx, buf, dst, tag, mode)
+	}
 	c.engine.driver.Enter()
 	if o := c.send(buf, dst, tag, mode, blocking); o != nil {
 		_, err := c.engine.finishAndLeave(ctx, o)
@@ -43,6 +46,9 @@ func (c *Comm) Send(ctx context.Context, buf datatype.Buffer, dst, tag int, mode
 func (c *Comm) Isend(buf datatype.Buffer, dst, tag int, mode SendMode) Request {
 	if c == nil {
 		return Failed(errNilComm)
+	}
+	if c.Profiled() {
+		return recordStart(c.SendInit(buf, dst, tag, mode))
 	}
 	c.engine.driver.Enter()
 	o := c.send(buf, dst, tag, mode, nonblocking)
@@ -144,6 +150,7 @@ func (p *peer) sendNextPacketOf(o *op) bool {
 		p.markOffered(o, env.Kind)
 	case size > p.maxPayload:
 		o.state, o.moved, o.total = fragmenting, p.maxPayload, size
+		o.noteMoving(0)
 	default:
 		p.endSend(o, nil)
 	}

@@ -14,6 +14,9 @@ func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag i
 	if !c.canStart(ctx) {
 		return noStatus, c.refusal(ctx)
 	}
+	if c.MustRecord(ctx) {
+		return c.recordSendrecv(ctx, out, dst, sendTag, in, src, recvTag)
+	}
 	e := c.engine
 	e.driver.Enter()
 	if _, err := c.resolve(incoming, in, src, recvTag); err != nil {
@@ -34,6 +37,9 @@ func (c *Comm) Sendrecv(ctx context.Context, out datatype.Buffer, dst, sendTag i
 
 // SendrecvReplace is Sendrecv from a copy of buf into buf.
 func (c *Comm) SendrecvReplace(ctx context.Context, buf datatype.Buffer, dst, sendTag, src, recvTag int) (Status, error) {
+	if c.MustRecord(ctx) {
+		return c.recordSendrecvReplace(ctx, buf, dst, sendTag, src, recvTag)
+	}
 	if c == nil || buf.Err() != nil || dst == ProcNull || src == ProcNull {
 		return c.Sendrecv(ctx, buf, dst, sendTag, buf, src, recvTag) // buf is used one way at most
 	}

@@ -101,6 +101,9 @@ func (t *Task) withdraw() {
 
 // awaitTask is [Engine.await] for a task. It sleeps without polling, which the task's goroutine does.
 func (e *Engine) awaitTask(ctx context.Context, o *op) error {
+	if e.observed() {
+		defer e.observeTask(ctx, o).end()
+	}
 	w := e.spareWaits.Get()
 	if w.taskEnded == nil {
 		w.taskEnded = make(chan struct{}, 1)

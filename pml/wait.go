@@ -46,7 +46,6 @@ func (e *Engine) withdrawAndAwait(o *op, why error) {
 }
 
 // await returns nil when o is complete, or else ctx's error. It releases the lock meanwhile.
-// A wait that ends while it still spins needs no [wait].
 func (e *Engine) await(ctx context.Context, o *op) error {
 	if e.hasAbandoned {
 		o.withdrawIfAbandoned()
@@ -61,6 +60,14 @@ func (e *Engine) await(ctx context.Context, o *op) error {
 		}
 		return nil
 	}
+	if e.observed() {
+		return e.awaitObserved(ctx, o)
+	}
+	return e.awaitPending(ctx, o)
+}
+
+// awaitPending is the part of [Engine.await] that waits. A wait that ends while it still spins needs no [wait].
+func (e *Engine) awaitPending(ctx context.Context, o *op) error {
 	before := o.completions
 	park := e.driver.Spin(ctx, &o.completions)
 	if o.completions != before {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/profile"
 )
 
 // engineOf returns the engine that the requests share, ignoring those that have none.
@@ -35,11 +36,20 @@ func WaitEach(ctx context.Context, reqs []Request, each func(int, Status)) error
 	}
 	e.driver.Enter()
 	defer e.driver.Leave()
+	var call *profile.Call
+	if e.profile != nil {
+		if call = recordWait(&ctx, reqs...); call != nil {
+			defer call.End()
+		}
+	}
 	e.driver.Flush()
 	for rest := skipComplete(reqs); len(rest) > 0; rest = skipComplete(rest[1:]) {
 		if err := e.await(ctx, rest[0].op); err != nil {
 			return err
 		}
+	}
+	if call != nil {
+		noteCollected(call, reqs...)
 	}
 	var failures []error
 	for i := 0; i < len(reqs); i++ {
@@ -92,10 +102,19 @@ func WaitAny(ctx context.Context, reqs []Request) (int, Status, error) {
 	}
 	e.driver.Enter()
 	defer e.driver.Leave()
+	var call *profile.Call
+	if e.profile != nil {
+		if call = recordWait(&ctx, reqs...); call != nil {
+			defer call.End()
+		}
+	}
 	e.driver.Flush()
 	for {
 		for i := range reqs {
 			if r := reqs[i]; r.live() && !r.pending() {
+				if call != nil {
+					noteCollected(call, r)
+				}
 				status, err := r.collect()
 				return i, status, err
 			}
@@ -110,7 +129,12 @@ func WaitAny(ctx context.Context, reqs []Request) (int, Status, error) {
 			e.spareWaits.Put(w)
 			return -1, noStatus, nil
 		}
-		if err := e.block(ctx, w, false); err != nil {
+		if e.observed() {
+			err = e.blockObserved(ctx, w, reqs)
+		} else {
+			err = e.block(ctx, w, false)
+		}
+		if err != nil {
 			return -1, noStatus, err
 		}
 	}

@@ -30,7 +30,7 @@ const (
 	fragment                         // send, offset, size: more of an eager message of that size
 	clearSend                        // send, recv, size: stream so many bytes
 	data                             // recv, offset: part of a stream
-	finish                           // send: received
+	finish                           // send, offset: received, by a read of so many nanoseconds if that was timed
 	cancel                           // send: withdraw it, if it is unmatched
 	withdrawn                        // send: it was
 	refused                          // send: the receiver closed without it
@@ -48,12 +48,14 @@ const (
 	departed                         // send, offset: the sender has left the collectives of that context, for the loss of that member
 	expel                            // the receiver has been declared lost
 	abort                            // offset, size: the rank that its launcher so numbers has ended the job with that status
+	askTime                          // offset: the sender's clock
+	tellTime                         // offset, size: that of the question, and the sender's clock
 )
 
 func (k controlKind) String() string {
 	names := [...]string{"hello", "credit", "fragment", "clear", "data", "finish", "cancel",
 		"withdrawn", "refused", "closing", "round", "bye", "bye-seen", "watch", "suspicion", "wake", "window",
-		"agreement", "revoked", "pass-on", "departed", "expel", "abort"}
+		"agreement", "revoked", "pass-on", "departed", "expel", "abort", "ask-time", "tell-time"}
 	if k-hello >= controlKind(len(names)) {
 		return fmt.Sprintf("kind %d", uint64(k))
 	}

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,6 +44,7 @@ const joinWarningTime = 30 * time.Second
 func runCommand() *cobra.Command {
 	o := launch.Options{JoinWarning: joinWarningTime}
 	var grace time.Duration
+	var profile string
 	var node rendezvous.NodeFlags
 	cmd := &cobra.Command{
 		Use:                   "run -n N [flags] PROGRAM [ARGS...]",
@@ -64,6 +67,13 @@ func runCommand() *cobra.Command {
 			} else if !o.KeepGoing {
 				o.Env = append(o.Env, settings.EnvKeepGoing+"=0")
 			}
+			if cmd.Flags().Changed("profile") {
+				entry, err := profileSetting(profile)
+				if err != nil {
+					return usageError(cmd, err)
+				}
+				o.Env = append(o.Env, entry)
+			}
 			if o.Rendezvous, err = nodeConfig(cmd, node, o); err != nil {
 				return usageError(cmd, err)
 			}
@@ -78,6 +88,7 @@ func runCommand() *cobra.Command {
 	flags.Var((*duration)(&o.Timeout), "timeout", "after this long, as 90 or 5m, print what each rank waits for and end the job")
 	flags.Var((*duration)(&grace), "grace", "how long ranks have between a signal that ends the job and SIGKILL (default 2s after a failure or timeout, and no limit after a signal to weft)")
 	flags.BoolVar(&o.KeepGoing, "keep-going", false, "let the other ranks go on when one dies (default $WEFT_KEEP_GOING)")
+	flags.StringVar(&profile, "profile", "", "each rank writes where its time went to the folder `DIR`, for weft report (default $WEFT_PROFILE)")
 	flags.BoolVar(&o.TagOutput, "tag-output", false, "start each line of output with its rank")
 	flags.StringVar(&node.Nodes, "nodes", "", "make this host one of `N`, each of which runs this command")
 	flags.StringVar(&node.NodeRank, "node-rank", "", "this host is number `I`, from 0 (default $JOB_COMPLETION_INDEX, or else the order of arrival)")
@@ -87,6 +98,22 @@ func runCommand() *cobra.Command {
 		setCompletions(cmd, flag)
 	}
 	return cmd
+}
+
+// profileSetting returns the entry of the ranks' environment for --profile. Its path is absolute, as
+// a rank may start in another directory.
+func profileSetting(value string) (string, error) {
+	if value = strings.TrimSpace(value); value == "" || strings.HasPrefix(value, "-") {
+		return "", fmt.Errorf("--profile needs the name of a folder, and has %q", value)
+	}
+	dir, err := settings.ParseFolder(value)
+	if dir != "" && err == nil {
+		value, err = filepath.Abs(dir)
+	}
+	if err != nil {
+		return "", fmt.Errorf("--profile: %w", err)
+	}
+	return settings.EnvProfile + "=" + value, nil
 }
 
 // nodeConfig returns nil for a job of one host. A node refuses bad settings before it joins,

@@ -21,6 +21,7 @@ func Gatherv[T any](ctx context.Context, g *Group, mine []T, root int) ([][]T, e
 		if err := checkRooted[T](g, root); err != nil {
 			return err
 		}
+		g.address(g.record, root, len(raw.Bytes(mine)))
 		var sizes []int
 		if g.rank == root {
 			sizes = make([]int, g.size)
@@ -44,6 +45,9 @@ func Allgatherv[T any](ctx context.Context, g *Group, mine []T) ([][]T, error) {
 		}
 		sizes := make([]int, g.size)
 		sizes[g.rank] = len(raw.Bytes(mine))
+		if g.record != nil {
+			g.record.Contribute(sizes[g.rank])
+		}
 		g.allgather(raw.Bytes(sizes), raw.Bytes(sizes[g.rank:g.rank+1]), blocks{each: raw.SizeOf[int]()})
 		if got.allocate(g, sizes) {
 			g.allgather(got.bytes, raw.Bytes(mine), got.blocks)
@@ -66,6 +70,7 @@ func Scatterv[T any](ctx context.Context, g *Group, parts [][]T, root int) ([]T,
 		} else if err := g.checkParts(len(parts)); err != nil {
 			return err
 		}
+		addressParts(g, parts)
 		size := make([]int, 1)
 		g.scatter(raw.Bytes(size), raw.Bytes(sizesOf(parts)), root)
 		if !got.allocate(g, size) {
@@ -103,6 +108,7 @@ func Alltoallv[T any](ctx context.Context, g *Group, parts [][]T) ([][]T, error)
 		if err := g.checkParts(len(parts)); err != nil {
 			return err
 		}
+		addressParts(g, parts)
 		sizes := sizesOf(parts)
 		g.alltoall(raw.Bytes(sizes), raw.Bytes(sizes))
 		if !got.allocate(g, sizes) {

@@ -47,6 +47,9 @@ func (g *Group) call(ctx context.Context, k kind, op operator, check func(*call)
 
 // execute takes the steps of a call, for its blocking and its nonblocking form alike.
 func (g *Group) execute(c *call, op operator) {
+	if g.record != nil {
+		g.describe(g.record, c)
+	}
 	if !g.neverShares && g.executeShared(c, op) {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/profile"
 	"github.com/weft-hpc/weft/pml"
 )
 
@@ -63,7 +64,8 @@ type Group struct {
 	// below. They share a word so that a call is counted and admitted in one step.
 	state    atomic.Uint64
 	queue    queue
-	blocking call // belongs to the blocking call.
+	blocking call          // belongs to the blocking call.
+	record   *profile.Call // is that call's, in a profile.
 
 	// These belong to the collective that is running.
 	place    *placement // found on first use, and shared with duplicates
@@ -121,6 +123,9 @@ func (g *Group) run(ctx context.Context, k kind, body func() error) error {
 func (g *Group) begin(ctx context.Context, k kind) error {
 	if g == nil {
 		return k.wrap(errNilComm)
+	}
+	if g.comm.MustRecord(ctx) {
+		return g.recordBegin(ctx, k)
 	}
 	state := g.state.Load()
 	number := int(state/oneCall) + 1
@@ -203,6 +208,10 @@ func (g *Group) count(bit uint64) (number int, before uint64) {
 func (g *Group) release() {
 	g.ctx = nil
 	g.blocking.forget()
+	if g.record != nil {
+		g.record.End()
+		g.record = nil
+	}
 	if g.state.Add(^uint64(busy-1))&queued != 0 {
 		g.resumeQueue()
 	}

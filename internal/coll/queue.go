@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/weft-hpc/weft/internal/container/list"
+	"github.com/weft-hpc/weft/internal/profile"
 	"github.com/weft-hpc/weft/pml"
 )
 
@@ -46,9 +47,18 @@ func (g *Group) start(k kind, op operator, check func(*call) error) pml.Request 
 	if g == nil {
 		return pml.Failed(k.wrap(errNilComm))
 	}
+	var record *profile.Call
+	if g.comm.Profiled() {
+		record = g.comm.Record(nil)
+		defer record.End()
+	}
 	q := g.newQueuedCall(k)
 	q.op = op
 	request, started := q.task.Start(g.library, q, k.wrap(check(&q.call)))
+	if record != nil && started {
+		g.describe(record, &q.call)
+		g.comm.NoteTask(request)
+	}
 	g.queue.mu.Lock()
 	if !started {
 		g.count(0)

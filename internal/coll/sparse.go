@@ -25,6 +25,7 @@ func AlltoallSparse[T any](ctx context.Context, g *Group, parts map[int][]T) (re
 				return err
 			}
 			if to != pml.ProcNull {
+				g.address(g.record, to, len(raw.Bytes(part)))
 				notices = append(notices, notice{int32(g.rank), int32(to), len(raw.Bytes(part))})
 			}
 		}

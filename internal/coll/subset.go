@@ -33,6 +33,9 @@ func Subset(ctx context.Context, g *Group, ranks []int, tag int) (*Group, error)
 	if err := g.checkSubset(ctx, ranks, tag); err != nil {
 		return nil, subset.wrap(err)
 	}
+	if g.comm.MustRecord(ctx) {
+		defer g.comm.Record(&ctx).End()
+	}
 	members := g.comm.Subset(subsetContext, ranks).Follow(g.comm)
 	id, err := g.agreeOnSubset(ctx, members.Library(), ranks, tag)
 	if err != nil {

@@ -3,7 +3,6 @@ package rma
 import (
 	"context"
 
-	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/coll/vec"
 )
 
@@ -70,10 +69,7 @@ func (w *Window) Accumulate(src []byte, n, rank, at int, op Atomic) error {
 	}
 	a := w.direct(rank, at, n)
 	if a == nil {
-		var err error
-		if a, err = w.start(accumulate, uint8(op), datatype.Slice(src), n, rank, at); a == nil {
-			return failed("Accumulate", err)
-		}
+		return failed("Accumulate", w.accessSlowly(accumulate, op, src, n, rank, at))
 	}
 	a.accumulate(w.holder, &w.kernels[op], at*w.width, src)
 	return nil
@@ -84,21 +80,21 @@ func (w *Window) FetchAndOp(ctx context.Context, value Word, rank, at int, op At
 	if !w.allows(op) {
 		return 0, failed("FetchAndOp", w.refuseAtomic(op))
 	}
-	old, err := w.fetch(ctx, rank, at, op, operands{value: value})
+	old, err := w.fetch(ctx, w.direct(rank, at, 1), rank, at, op, operands{value: value})
 	return old, failed("FetchAndOp", err)
 }
 
 // CompareAndSwap replaces an integer that has the expected value, and returns what it was.
 func (w *Window) CompareAndSwap(ctx context.Context, expected, value Word, rank, at int) (Word, error) {
-	old, err := w.fetch(ctx, rank, at, compareAndSwap, operands{value, expected})
+	old, err := w.fetch(ctx, w.direct(rank, at, 1), rank, at, compareAndSwap, operands{value, expected})
 	return old, failed("CompareAndSwap", err)
 }
 
-func (w *Window) fetch(ctx context.Context, rank, at int, op Atomic, in operands) (Word, error) {
+// fetch applies op in the area, which is nil if it has not been found without the lock.
+func (w *Window) fetch(ctx context.Context, a *area, rank, at int, op Atomic, in operands) (Word, error) {
 	if err := checkContext(ctx); err != nil {
 		return 0, err
 	}
-	a := w.direct(rank, at, 1)
 	if a == nil {
 		return w.fetchSlowly(ctx, rank, at, op, in)
 	}
@@ -119,13 +115,16 @@ func (w *Window) fetch(ctx context.Context, rank, at int, op Atomic, in operands
 }
 
 func (w *Window) fetchSlowly(ctx context.Context, rank, at int, op Atomic, in operands) (Word, error) {
+	if w.mustRecord(ctx) {
+		defer w.recordAccess(&ctx, rank, w.width).End()
+	}
 	t, err := w.enter(rank, at, 1)
 	if err != nil {
 		return 0, err
 	}
-	if t.part.ready.Load() != nil { // This is the first operation on a part that is reached directly.
+	if a := t.part.ready.Load(); a != nil {
 		w.driver.Leave()
-		return w.fetch(ctx, rank, at, op, in)
+		return w.fetch(ctx, a, rank, at, op, in)
 	}
 	defer w.driver.Leave()
 	if t.err != nil {

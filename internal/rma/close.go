@@ -17,6 +17,9 @@ import (
 // Close completes this rank's operations, releases its locks, waits until all ranks have done so,
 // and frees the window. After a failure it frees it too.
 func (w *Window) Close(ctx context.Context) error {
+	if w.mustRecord(ctx) {
+		defer w.comm.Record(&ctx).Keep().End()
+	}
 	switch {
 	case w == nil:
 		return failed("Close", errNilWindow)

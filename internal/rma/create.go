@@ -108,6 +108,9 @@ func (b *builder) build() error {
 		driver: comm.Port().Driver(), comm: comm, rank: comm.Rank(), parts: make([]part, comm.Size()),
 		width: int(b.Element.Size()), kernels: kernelsOf(b.Element), holder: newHolder(comm.Rank()),
 	}
+	if !comm.Profiled() {
+		b.w.quick = b.w.parts
+	}
 	b.w.group.Store(own)
 	for rank := range b.all {
 		b.w.parts[rank].length = b.all[rank].length

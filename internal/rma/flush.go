@@ -27,6 +27,9 @@ func (w *Window) Flush(ctx context.Context, rank int) error {
 }
 
 func (w *Window) flushSlowly(ctx context.Context, rank int) error {
+	if w.mustRecord(ctx) {
+		defer w.comm.Record(&ctx).End()
+	}
 	if rank == pml.ProcNull {
 		return w.checkOpen()
 	}
@@ -89,6 +92,9 @@ func (t *target) onReply(serial uint64, value Word) {
 func (w *Window) FlushAll(ctx context.Context) error { return failed("FlushAll", w.flushAll(ctx)) }
 
 func (w *Window) flushAll(ctx context.Context) error {
+	if w.mustRecord(ctx) {
+		defer w.comm.Record(&ctx).End()
+	}
 	if err := checkContext(ctx); err != nil {
 		return err
 	}
@@ -119,6 +125,9 @@ func (w *Window) flushRemote(ctx context.Context) (err error) {
 
 // Fence is FlushAll and then a barrier.
 func (w *Window) Fence(ctx context.Context) error {
+	if w.mustRecord(ctx) {
+		defer w.comm.Record(&ctx).End()
+	}
 	if w == nil {
 		return failed("Fence", errNilWindow)
 	}

@@ -44,6 +44,9 @@ func (w *Window) RUnlock(ctx context.Context, rank int) error {
 }
 
 func (w *Window) lock(ctx context.Context, rank int, m mode) error {
+	if w.mustRecord(ctx) {
+		defer w.comm.Record(&ctx).End()
+	}
 	if err := checkContext(ctx); err != nil {
 		return err
 	}
@@ -174,6 +177,9 @@ func (t *target) onLockAnswer(a answer, lostHolder int) bool {
 }
 
 func (w *Window) unlock(ctx context.Context, rank int, m mode) error {
+	if w.mustRecord(ctx) {
+		defer w.comm.Record(&ctx).End()
+	}
 	if ctx == nil {
 		return errNilContext
 	}

@@ -12,6 +12,9 @@ import (
 
 // PutNotify is [Window.Put], and then a notice for [Window.WaitNotify].
 func (w *Window) PutNotify(src []byte, n, rank, at int) error {
+	if w.profiled() {
+		defer w.recordAccess(nil, rank, len(src)).End()
+	}
 	a := w.direct(rank, at, n)
 	if a == nil {
 		var err error
@@ -74,6 +77,9 @@ func (w *Window) WaitNotify(ctx context.Context, from int) error {
 }
 
 func (w *Window) waitNotify(ctx context.Context, from int) error {
+	if w.mustRecord(ctx) {
+		defer w.comm.Record(&ctx).End()
+	}
 	if err := checkContext(ctx); err != nil {
 		return err
 	}

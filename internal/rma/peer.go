@@ -9,6 +9,7 @@ import (
 	"github.com/weft-hpc/weft/internal/container/list"
 	"github.com/weft-hpc/weft/internal/container/ring"
 	"github.com/weft-hpc/weft/internal/errs"
+	"github.com/weft-hpc/weft/internal/profile"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/pml"
 )
@@ -103,6 +104,9 @@ func (t *target) admit(ctx context.Context) error {
 
 func (t *target) awaitRoom(ctx context.Context) error {
 	p, timeout := t.peer, t.peer.service.port.PeerTimeout()
+	if call, ok := ctx.(*profile.Call); ok {
+		call.Keep()
+	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	w := t.newWaiter(limited, forRoom, &p.stalled)

@@ -13,10 +13,7 @@ import (
 func (w *Window) Put(src []byte, n, rank, at int) error {
 	a := w.direct(rank, at, n)
 	if a == nil {
-		var err error
-		if a, err = w.start(put, 0, datatype.Slice(src), n, rank, at); a == nil {
-			return failed("Put", err)
-		}
+		return failed("Put", w.accessSlowly(put, 0, src, n, rank, at))
 	}
 	move(a.data[at*w.width:][:len(src)], src)
 	return nil
@@ -26,10 +23,7 @@ func (w *Window) Put(src []byte, n, rank, at int) error {
 func (w *Window) Get(dst []byte, n, rank, at int) error {
 	a := w.direct(rank, at, n)
 	if a == nil {
-		var err error
-		if a, err = w.start(get, 0, datatype.Slice(dst), n, rank, at); a == nil {
-			return failed("Get", err)
-		}
+		return failed("Get", w.accessSlowly(get, 0, dst, n, rank, at))
 	}
 	move(dst, a.data[at*w.width:][:len(dst)])
 	return nil
@@ -53,6 +47,24 @@ func moveLong(dst, src []byte) {
 	default:
 		cpu.CopyShared(dst, src)
 	}
+}
+
+// accessSlowly is a put, get or accumulate that has not found its area without the lock.
+func (w *Window) accessSlowly(k kind, op Atomic, here []byte, n, rank, at int) error {
+	if w.profiled() {
+		defer w.recordAccess(nil, rank, len(here)).End()
+	}
+	a, err := w.start(k, uint8(op), datatype.Slice(here), n, rank, at)
+	switch {
+	case a == nil:
+	case k == put:
+		move(a.data[at*w.width:][:len(here)], here)
+	case k == get:
+		move(here, a.data[at*w.width:][:len(here)])
+	default:
+		a.accumulate(w.holder, &w.kernels[op], at*w.width, here)
+	}
+	return err
 }
 
 // start checks an operation on n elements, and starts it. If the part is reached directly, it

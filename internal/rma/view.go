@@ -25,6 +25,9 @@ func (w *Window) GetView(dst datatype.Buffer, rank int, l Layout) error {
 }
 
 func (w *Window) startView(k kind, here datatype.Buffer, rank int, l Layout) error {
+	if w.profiled() {
+		defer w.recordAccess(nil, rank, here.Size()).End()
+	}
 	if err := l.checkAgainst(here); err != nil {
 		return err
 	}

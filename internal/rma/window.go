@@ -23,7 +23,8 @@ type Window struct {
 	kernels   *kernels // There are none unless an element is a number.
 	holder    holder   // This stands for the rank in a mutex.
 	parts     []part
-	neighbors []int // These are the ranks whose parts this one reaches directly, and so the other way round.
+	quick     []part // This is parts, but empty in a profile, whose hooks are on the slow ways.
+	neighbors []int  // These are the ranks whose parts this one reaches directly, and so the other way round.
 
 	group  atomic.Pointer[coll.Group] // It runs the window's collectives, and is nil from the start of Close.
 	memory mtl.Memory                 // It is nil if the window has none of its own.
@@ -81,12 +82,12 @@ func (w *Window) Shared(rank int) ([]byte, bool) {
 
 func (w *Window) hasRank(rank int) bool { return w != nil && uint(rank) < uint(len(w.parts)) }
 
-// direct returns the area for an operation on n elements, if that needs no lock. Otherwise the caller uses enter.
+// direct returns the area for an operation on n elements, if that needs no lock and no record. Otherwise the caller uses enter.
 func (w *Window) direct(rank, at, n int) *area {
-	if !w.hasRank(rank) || !w.parts[rank].holds(at, n) {
+	if w == nil || uint(rank) >= uint(len(w.quick)) || !w.quick[rank].holds(at, n) {
 		return nil
 	}
-	return w.parts[rank].ready.Load()
+	return w.quick[rank].ready.Load()
 }
 
 // enter checks an operation on n elements, and returns its target with the driver's lock held.

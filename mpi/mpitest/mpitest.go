@@ -81,7 +81,7 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 	defer release()
 	launcher := local.NewJob(ranks)
 	j := &job{goroutines: launcher.Goroutines, body: body, ctx: ctx, release: release}
-	j.opts = append([]mpi.Option{mpi.WithTransport("auto")}, opts...)
+	j.opts = append([]mpi.Option{mpi.WithTransport("auto"), mpi.WithSetting("WEFT_PROFILE", "none")}, opts...)
 
 	_, members := j.addMembers(ranks)
 	for r, m := range members {

@@ -75,8 +75,8 @@ func (s stack) activity() Activity {
 	// The frames of the runtime and of package sync, at both ends, do not say whose goroutine it is.
 	own := slices.DeleteFunc(slices.Clone(s), func(f runtime.Frame) bool { return hasPrefix(f, "runtime.", "sync.", "internal/") })
 	switch {
-	case len(s) == 0 || s.calls("runtime/pprof.writeGoroutine", "os/signal.loop"):
-		return Blocked // It is the caller, or the one that only passes signals on.
+	case len(s) == 0 || s.calls("runtime/pprof.writeGoroutine", "os/signal.loop", "runtime/pprof.profileWriter"):
+		return Blocked // It is the caller, or only passes on signals or the samples of a CPU profile.
 	case len(own) == 0 || s[0].Function != "runtime.gopark" || s.calls("time.Sleep"):
 		return Active
 	case s.calls(module + "internal/job/join.(*meeting).lead"):

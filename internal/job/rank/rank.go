@@ -15,6 +15,7 @@ import (
 	"github.com/weft-hpc/weft/internal/job/launch"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/job/wireup"
+	"github.com/weft-hpc/weft/internal/profile"
 	"github.com/weft-hpc/weft/pml"
 )
 
@@ -31,8 +32,9 @@ type Rank struct {
 	Joiner    *join.Rank
 
 	launch      *Launch
-	children    *launch.Own   // is nil unless this process starts the ranks that it spawns.
-	opened      chan struct{} // This is closed once Engine is set.
+	profile     *profile.Recorder // is nil unless one is being taken.
+	children    *launch.Own       // is nil unless this process starts the ranks that it spawns.
+	opened      chan struct{}     // This is closed once Engine is set.
 	stopMonitor func()
 	leaving     sync.Once
 }
@@ -56,10 +58,12 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 	}
 	r.opened = make(chan struct{})
 	r.Transport, r.Host, r.Joiner = opened.Name, opened.Host, r.newJoiner(o, opened, log)
+	r.profile = r.newProfile(opened)
 	r.Engine = pml.New(opened.Transport, pml.Config{
 		Rank: l.Boot.Rank(), Size: l.Boot.Size(), Settings: r.Settings, Log: log,
 		Progress: l.progressConfig(opened.Waiting), PeerError: peerError,
 		Activity: l.Goroutines.Activity, Number: r.Joiner.Number, Aborted: r.followAbort,
+		Profile: r.profile, Host: r.Host,
 	})
 	if r.Device = opened.Device; o.into != nil {
 		*o.into = r
@@ -68,7 +72,7 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 	if l.Monitor != nil {
 		r.stopMonitor = l.Monitor(r.Engine)
 	}
-	return nil
+	return r.startProfile(ctx, o, log)
 }
 
 // join connects to the launcher before it loads the settings. A launcher takes a process
@@ -121,6 +125,7 @@ func (r *Rank) Abort(code int, why error) {
 }
 
 func (r *Rank) abortNow(code int, why error) {
+	r.profile.Finish(why)
 	if r.launch != nil && r.launch.Abort != nil {
 		r.launch.Abort(code, why)
 	}

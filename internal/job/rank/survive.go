@@ -17,6 +17,7 @@ func (r *Rank) keepsGoing() bool { return r.Engine != nil && r.Settings.KeepGoin
 
 // Crash ends this rank with an exit status, and the whole job unless that keeps going. It does not return.
 func (r *Rank) Crash(code int, why error) {
+	r.profile.Finish(why)
 	if r.keepsGoing() && r.launch.Abort == nil {
 		r.sayWhy(why)
 		os.Exit(boot.FailureStatus(code))
@@ -49,6 +50,7 @@ func (r *Rank) followAbort(rank, status int) {
 	<-r.opened
 	why := fmt.Errorf("rank %d aborted the job with status %d", rank, status)
 	r.spreadAbort(rank, status)
+	r.profile.Finish(why)
 	if monitor.Observed() {
 		r.Boot().Abort(status, why.Error())
 		return

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -134,3 +135,18 @@ func parseChoice(text string, choices []string) (string, error) {
 }
 
 func normalize(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+// ParseFolder reads the name of a folder that turns something on, or returns "" for a word that
+// turns it off. It expands a leading ~, which shells leave alone after "--flag=".
+func ParseFolder(value string) (string, error) {
+	switch on, err := parseSwitch(value); {
+	case normalize(value) == none || err == nil && !on:
+		return "", nil
+	case err == nil:
+		return "", fmt.Errorf("%q is a switch, and this takes a folder: write one such as prof, or ./%s", value, value)
+	case value == "~" || strings.HasPrefix(value, "~/"):
+		home, err := os.UserHomeDir()
+		return home + value[1:], err
+	}
+	return value, nil
+}

@@ -24,6 +24,9 @@ const (
 // EnvKeepGoing is the setting that "weft run --keep-going" gives to its ranks.
 const EnvKeepGoing = "WEFT_KEEP_GOING"
 
+// EnvProfile is the setting that "weft run --profile" gives to its ranks.
+const EnvProfile = "WEFT_PROFILE"
+
 // Settings holds one value for each entry of [All]. A number that is set to
 // "auto", and so left to the link, is -1.
 type Settings struct {
@@ -39,6 +42,7 @@ type Settings struct {
 	VerbsPKey, VerbsSL   int64
 	VerbsTrafficClass    int64
 	Trace, KeepGoing     bool
+	Profile              string // a folder, or empty
 
 	// These stay text until a rendezvous reads them, since under a launcher they do not count.
 	Rendezvous, Size, Rank, TokenFile string
@@ -98,6 +102,11 @@ var All = []Setting{
 	{"WEFT_TRACE", "0", "1 logs every packet through log/slog",
 		func(s *Settings, value string) (err error) {
 			s.Trace, err = parseSwitch(value)
+			return err
+		}},
+	{EnvProfile, none, "a folder to which each rank writes where its time went, for weft report",
+		func(s *Settings, value string) (err error) {
+			s.Profile, err = ParseFolder(value)
 			return err
 		}},
 	{EnvRendezvous, none, "with no launcher, join the job whose rank 0 listens at HOST:PORT; env takes torchrun's variables",

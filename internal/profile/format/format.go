@@ -65,10 +65,6 @@ type Rank struct {
 	// Sizes counts messages by their [SizeClass].
 	Sizes []int64 `json:"sizes,omitempty"`
 
-	// Waits has the same waiting as Peers, by intervals of the length Interval, in order of time.
-	Interval time.Duration `json:"interval"`
-	Waits    []Wait        `json:"waits,omitempty"`
-
 	// Events is how many calls the events file holds, at least. DroppedEvents counts the later ones.
 	Events        int   `json:"events"`
 	DroppedEvents int64 `json:"droppedEvents"`
@@ -110,13 +106,6 @@ type Peer struct {
 	Messages int64         `json:"messages"`
 	Bytes    int64         `json:"bytes"`
 	Waiting  time.Duration `json:"waiting"`
-}
-
-// Wait is the time spent waiting for a peer in the interval that begins at Start.
-type Wait struct {
-	Start time.Duration `json:"start"`
-	Peer  int           `json:"peer"`
-	Time  time.Duration `json:"time"`
 }
 
 // ClockSample says that at one instant a lower rank's clock was Offset ahead of this one's,

@@ -21,6 +21,9 @@ func ContextSwitches() int64 {
 
 var start = time.Now()
 
+// Epoch returns the time from which [Now] counts.
+func Epoch() time.Time { return start }
+
 // Now returns the time since the process started. It reads only the monotonic clock, and so
 // costs half as much as time.Now.
 func Now() time.Duration { return time.Since(start) }

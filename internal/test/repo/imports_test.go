@@ -19,13 +19,13 @@ internal/check: mpi internal/job/procs internal/job/rank internal/job/wireup
 mpi/object: mpi
 mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank internal/job/spawn
 mpi: datatype mtl pml internal/coll internal/job/hang internal/job/join internal/job/monitor internal/job/rank internal/job/spawn internal/rma
-internal/rma: datatype mtl pml internal/coll internal/job/hang internal/progress internal/typemap
-internal/coll: datatype mtl pml internal/coll/shared internal/coll/vec
+internal/rma: datatype mtl pml internal/coll internal/job/hang internal/profile internal/progress internal/typemap
+internal/coll: datatype mtl pml internal/profile internal/coll/shared internal/coll/vec
 internal/coll/shared: datatype mtl pml
 internal/coll/vec:
 
 internal/job/local: internal/job/hang internal/job/rank internal/link/mem
-internal/job/rank: mtl pml internal/job internal/link/mem internal/progress
+internal/job/rank: mtl pml internal/job internal/link/mem internal/profile internal/progress
 internal/job/join: datatype mtl pml internal/coll internal/job/hang internal/job/spawn internal/job/wireup internal/link
 internal/job/wireup: mtl pml portals shm tcp fabric verbs internal/job/boot internal/job/monitor internal/link internal/matching internal/progress
 internal/job/launch: internal/job/boot internal/job/hang internal/job/inherit internal/job/monitor internal/job/pmi internal/job/rendezvous internal/job/spawn
@@ -38,7 +38,7 @@ internal/job/pmi: internal/job/spawn
 internal/job/procs:
 internal/job/spawn:
 
-pml: datatype mtl internal/agree internal/job/hang internal/matching internal/progress
+pml: datatype mtl internal/agree internal/job/hang internal/matching internal/profile internal/progress
 internal/agree:
 internal/profile: internal/profile/format
 internal/profile/format:
