@@ -50,7 +50,7 @@ func TestABufferIsNotReadOnceItIsRevoked(t *testing.T) {
 		p := connectedPair(t, o)
 		src := make([]byte, 16<<20)
 		dst, key := p.startRead(src)
-		p.until(func() bool { return p.a.conn.port().answers.len() > 0 })
+		p.until(func() bool { return p.a.conn.port().answers.Len() > 0 })
 		p.a.conn.Revoke(key)
 		copy(src, bytes.Repeat([]byte{1}, len(src)))
 		p.awaitLoss()
@@ -177,7 +177,7 @@ func FuzzRecords(f *testing.F) {
 		require.Empty(t, p.b.packets)
 		if encrypt {
 			require.Empty(t, p.b.done)
-			require.Zero(t, p.b.conn.port().answers.len())
+			require.Zero(t, p.b.conn.port().answers.Len())
 			require.Equal(t, untouched[:10], memory[30:40])
 		}
 	})

@@ -1,13 +1,16 @@
 package tcp
 
-import "github.com/weft-hpc/weft/mtl"
+import (
+	"github.com/weft-hpc/weft/internal/container/ring"
+	"github.com/weft-hpc/weft/mtl"
+)
 
 // maxRequests is the most transfers that a peer is asked for at once. Later ones wait here.
 const maxRequests = 256
 
 // origin holds the transfers that this rank has started with one peer. They end in order.
 type origin struct {
-	transfers queue[transfer]
+	transfers ring.Queue[transfer]
 	requested int    // how many of those the peer has been told of
 	putting   []byte // what has yet to be added to the output, if the last of those is a put
 }
@@ -22,7 +25,7 @@ type transfer struct {
 }
 
 func (p *port) start(t transfer) {
-	p.transfers.push(t)
+	*p.transfers.Push() = t
 	p.addTransferRecords()
 	p.flush()
 }
@@ -33,17 +36,17 @@ func (p *port) sendingPut() bool {
 }
 
 func (p *port) mayRequest() bool {
-	return p.requested < min(p.transfers.len(), maxRequests) && !p.sendingPut()
+	return p.requested < min(p.transfers.Len(), maxRequests) && !p.sendingPut()
 }
 
 // awaits reports whether the peer's next answer is to a transfer of this kind.
 func (p *port) awaits(kind byte) bool {
-	return p.requested > 0 && p.transfers.first().kind == kind && (p.requested > 1 || !p.sendingPut())
+	return p.requested > 0 && p.transfers.At(0).kind == kind && (p.requested > 1 || !p.sendingPut())
 }
 
 func (p *port) addRequests() {
 	for ; p.mayRequest() && p.canAdd(requestSize); p.requested++ {
-		t, body := p.transfers.all()[p.requested], p.out.next(requestSize)
+		t, body := p.transfers.At(p.requested), p.out.next(requestSize)
 		request{t.key, uint64(t.offset), uint64(len(t.buf))}.put(body)
 		if p.out.add(t.kind, body); t.kind == putRecord {
 			p.putting = t.buf
@@ -59,14 +62,15 @@ func (p *port) addPutData() {
 
 // advanceGet notes that n more bytes of the oldest transfer are in place.
 func (p *port) advanceGet(n int) {
-	t := p.transfers.first()
+	t := p.transfers.At(0)
 	if t.buf = t.buf[n:]; len(t.buf) == 0 {
 		p.endTransfer(nil)
 	}
 }
 
 func (p *port) endTransfer(err error) {
-	id := p.transfers.pop().id
+	id := p.transfers.At(0).id
+	p.transfers.Pop()
 	p.requested--
 	p.flush() // Another transfer may be requested now.
 	p.link.sink.Done(id, err)

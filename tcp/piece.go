@@ -20,7 +20,7 @@ func (p *port) canAdd(length int) bool {
 // addTransferRecords adds requests, and one piece of data. This rank's puts and the peer's gets take turns.
 func (p *port) addTransferRecords() {
 	p.addRequests()
-	if len(p.putting) > 0 && (p.answers.len() == 0 || p.lastPiece != putDataRecord) {
+	if len(p.putting) > 0 && (p.answers.Len() == 0 || p.lastPiece != putDataRecord) {
 		p.addPutData()
 	} else {
 		p.addAnswers()
@@ -55,7 +55,7 @@ func (p *port) unfilled(kind byte) []byte {
 	case kind == putDataRecord:
 		return p.put
 	case kind == getDataRecord && p.awaits(getRecord):
-		return p.transfers.first().buf
+		return p.transfers.At(0).buf
 	}
 	return nil
 }

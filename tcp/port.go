@@ -70,10 +70,10 @@ func (p *port) Close() {
 }
 
 func (p *port) Sending() bool {
-	return p.writable() && (!p.out.empty() || p.mayRequest() || len(p.putting) > 0 || p.answers.len() > 0)
+	return p.writable() && (!p.out.empty() || p.mayRequest() || len(p.putting) > 0 || p.answers.Len() > 0)
 }
 
-func (p *port) Reads() (pending bool, ended uint32) { return p.transfers.len() > 0, p.progress }
+func (p *port) Reads() (pending bool, ended uint32) { return p.transfers.Len() > 0, p.progress }
 
 // streamEnded stops all writing, and leaves it to the mesh to find out why the socket failed.
 func (p *port) streamEnded(err error) {

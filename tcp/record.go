@@ -68,7 +68,7 @@ func (p *port) check(h header) error {
 	case frameRecord:
 		valid = h.length <= p.link.frameSize
 	case getRecord, putRecord:
-		valid = h.length == requestSize && p.answers.len() < maxRequests && len(p.put) == 0
+		valid = h.length == requestSize && p.answers.Len() < maxRequests && len(p.put) == 0
 	case getDataRecord, putDataRecord:
 		valid = h.length > 0 && h.length <= min(len(p.unfilled(h.kind)), p.pieceSize())
 	case refusalRecord:

@@ -2,8 +2,8 @@ package tcp
 
 import (
 	"errors"
-	"slices"
 
+	"github.com/weft-hpc/weft/internal/container/ring"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -16,7 +16,7 @@ var (
 // target holds the transfers that one peer has started with this rank.
 type target struct {
 	exposed  map[uint64][]byte
-	answers  queue[answer]
+	answers  ring.Queue[answer]
 	answered uint64 // the key of the last answer that added to the output
 
 	put    []byte // the published memory that the put under way has yet to fill
@@ -53,8 +53,11 @@ func (l *link) addKey(table *map[uint64][]byte, b []byte) mtl.Key {
 // revoke drops a peer that is still using a key, as its memory must not be touched again.
 func (p *port) revoke(key uint64) {
 	delete(p.exposed, key)
-	inOutput := len(p.out.direct) > 0 && p.out.directKind == getDataRecord && p.answered == key
-	if inOutput || len(p.put) > 0 && p.putKey == key || slices.ContainsFunc(p.answers.all(), func(a answer) bool { return a.key == key }) {
+	inUse := len(p.out.direct) > 0 && p.out.directKind == getDataRecord && p.answered == key || len(p.put) > 0 && p.putKey == key
+	for i := range p.answers.Len() {
+		inUse = inUse || p.answers.At(i).key == key
+	}
+	if inUse {
 		p.conn.Drop(errRevoked)
 	}
 }
@@ -68,7 +71,7 @@ func (p *port) onGet(r request) {
 	if src := r.partOf(memory); src != nil {
 		a = answer{getDataRecord, src, r.key}
 	}
-	p.answers.push(a)
+	*p.answers.Push() = a
 	p.flush()
 }
 
@@ -82,21 +85,21 @@ func (p *port) onPut(r request) {
 func (p *port) advancePut(n int) {
 	if p.put = p.put[n:]; len(p.put) == 0 {
 		p.put = nil
-		p.answers.push(answer{kind: ackRecord})
+		*p.answers.Push() = answer{kind: ackRecord}
 		p.flush()
 	}
 }
 
 // addAnswers adds the answers that have no data, up to the next piece of one that has.
 func (p *port) addAnswers() {
-	for p.answers.len() > 0 {
-		a := p.answers.first()
+	for p.answers.Len() > 0 {
+		a := p.answers.At(0)
 		hasData := len(a.src) > 0
 		if !p.addPiece(a.kind, &a.src) {
 			return
 		}
 		if p.answered = a.key; len(a.src) == 0 {
-			p.answers.pop()
+			p.answers.Pop()
 		}
 		if hasData {
 			return
