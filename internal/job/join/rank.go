@@ -53,6 +53,7 @@ type identity struct {
 	process
 	Family jobID
 	Number int64
+	Parent jobID // This is the job whose rank spawned it, or zero.
 }
 
 // Rank is one rank's means to join other jobs, and its directory of their ranks.
@@ -71,10 +72,12 @@ type Rank struct {
 func New(cfg Config) *Rank {
 	hash := sha256.Sum256([]byte(cfg.JobID))
 	job := jobID(hash[:])
-	r := &Rank{Config: cfg, self: identity{process{job, int32(cfg.Rank)}, job, int64(cfg.FirstNumber + cfg.Rank)}}
+	r := &Rank{Config: cfg, self: identity{process: process{job, int32(cfg.Rank)}, Family: job, Number: int64(cfg.FirstNumber + cfg.Rank)}}
 	copy(r.namespace[:], wireup.NamespaceID())
-	if parent, err := parseName(cfg.Parent); err == nil && cfg.FirstNumber > 0 {
-		r.self.Family = parent.Family
+	if parent, err := parseName(cfg.Parent); err == nil {
+		if r.self.Parent = parent.Job; cfg.FirstNumber > 0 {
+			r.self.Family = parent.Family
+		}
 	}
 	return r
 }
@@ -82,7 +85,7 @@ func New(cfg Config) *Rank {
 // identify returns who a world rank or a foreign peer is.
 func (r *Rank) identify(peer int) identity {
 	if peer < r.Size {
-		return identity{process{r.self.Job, int32(peer)}, r.self.Family, int64(r.FirstNumber + peer)}
+		return identity{process{r.self.Job, int32(peer)}, r.self.Family, int64(r.FirstNumber + peer), r.self.Parent}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -95,6 +98,12 @@ func (r *Rank) Number(peer int) int {
 		return int(who.Number)
 	}
 	return hang.Elsewhere
+}
+
+// IsParentOrChild reports whether a peer's job has spawned this rank's, or was spawned by it.
+func (r *Rank) IsParentOrChild(peer int) bool {
+	who := r.identify(peer)
+	return who.Job == r.self.Parent || who.Parent == r.self.Job
 }
 
 // RankInItsJob returns the rank that a foreign peer has in its own world.

@@ -61,7 +61,7 @@ func (r *Rank) Open(ctx context.Context, o Option, peerError func(rank int, why 
 	r.profile = r.newProfile(opened)
 	r.Engine = pml.New(opened.Transport, pml.Config{
 		Rank: l.Boot.Rank(), Size: l.Boot.Size(), Settings: r.Settings, Log: log,
-		Progress: l.progressConfig(opened.Waiting), PeerError: peerError,
+		Progress: l.progressConfig(opened.Waiting), PeerError: r.abortingOnSpawnLoss(peerError),
 		Activity: l.Goroutines.Activity, Number: r.Joiner.Number, Aborted: r.followAbort,
 		Profile: r.profile, Host: r.Host,
 	})

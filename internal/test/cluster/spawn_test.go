@@ -57,6 +57,14 @@ func TestAMissingProgramOrDirectoryEndsNoLaunchersJob(t *testing.T) {
 	})
 }
 
+func TestAnAbortEndsParentsAndChildren(t *testing.T) {
+	underEach(t, launchersThatSpawn(), func(t *testing.T, l launcher) {
+		for _, culprit := range []string{"child", "parent"} {
+			require.Contains(t, l.ranks(2).fails(t, append(scenario.Argv("spawn-other"), "abort", culprit)...), scenario.ErrPlanned.Error())
+		}
+	})
+}
+
 func TestALauncherThatRefusesToSpawnGivesAnError(t *testing.T) {
 	t.Parallel()
 	output := srunPMIx.ranks(2).succeeds(t, append(scenario.Argv("spawn-bad"), "good", "only")...)

@@ -203,7 +203,24 @@ func spawnOther(ctx context.Context, world *mpi.Comm) error {
 	if err != nil {
 		return err
 	}
-	return map[string]body{"hang-announced": announceAndHang, "checkpoint": checkpoint}[arguments()[0]](ctx, all)
+	return map[string]body{"hang-announced": announceAndHang, "checkpoint": checkpoint, "abort": abortOneSide}[arguments()[0]](ctx, all)
+}
+
+// abortOneSide has the spawned rank abort, or else the first parent if the last argument is "parent".
+// The others do nothing that its death would end.
+func abortOneSide(ctx context.Context, all *mpi.Comm) error {
+	if err := all.Barrier(ctx); err != nil {
+		return err
+	}
+	culprit := all.Size() - 1
+	if slices.Contains(arguments(), "parent") {
+		culprit = 0
+	}
+	if all.Rank() == culprit {
+		all.Job().Abort(7, ErrPlanned)
+	}
+	time.Sleep(time.Hour)
+	return nil
 }
 
 // spawnAndLose spawns a rank that exits with 3 while its root waits for it, and the others for the root.
