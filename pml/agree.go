@@ -196,7 +196,7 @@ func (s *series) start(b *ballot) {
 	s.round = agree.Start(agree.Config{
 		Rank: c.rank, Size: c.size, ChooseID: b.chooseID,
 		Barrier: c == e.world.library, // Ranks in Close take nobody's word for a loss, so they may differ on one for good.
-		Send:    func(to int, m agree.Message) { e.peer(c.worldRank(to)).sendNote(s.bits, number, m) },
+		Send:    func(to int, m agree.Message) { e.peer(c.worldRank(to)).sendAgreement(s.bits, number, m) },
 	}, b.vote, absent)
 	early := s.early
 	s.early = nil
@@ -216,7 +216,7 @@ func (s *series) receive(a arrival) {
 	case !s.willMiss(p.engine, a.number):
 		s.early = append(s.early, a)
 	case a.WantsAnswer():
-		p.sendNote(s.bits, a.number, agree.Message{Kind: agree.Absent})
+		p.sendAgreement(s.bits, a.number, agree.Message{Kind: agree.Absent})
 	}
 }
 

@@ -30,7 +30,7 @@ func (p *peer) dispatch(c *control, payload []byte) bool {
 	case oneSided:
 		return p.onOneSided(payload)
 	case agreement:
-		return p.onNotePiece(c, payload)
+		return p.onAgreementPiece(c, payload)
 	case revoked, passOn:
 		p.onRevocation(c)
 		return true

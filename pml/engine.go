@@ -149,6 +149,6 @@ func (u *upcalls) Review(now time.Time) (again bool) {
 	}
 	e.discardUnwanted()
 	again = e.oneSided != nil && e.oneSided.Review(now)
-	again = e.enforceVerdicts(now) || again
+	again = e.dropUnconfirmed(now) || again
 	return e.watchIfDue(now) || again
 }

@@ -77,7 +77,7 @@ func (p *peer) sendQueued() (packets int) {
 }
 
 func (p *peer) hasOutput() bool {
-	return p.lost == nil && (len(p.controls)+len(p.notes) > 0 || !p.sends.Empty() || !p.streams.Empty() || p.owesClosing())
+	return p.lost == nil && (len(p.controls)+len(p.agreeMessages) > 0 || !p.sends.Empty() || !p.streams.Empty() || p.owesClosing())
 }
 
 // sendNext sends one packet, and reports false if there is no room for it.
@@ -91,8 +91,8 @@ func (p *peer) sendNext() bool {
 			p.controls = nil // An empty slice would keep the array of a whole burst.
 		}
 		return true
-	case len(p.notes) > 0:
-		return p.sendNotePiece()
+	case len(p.agreeMessages) > 0:
+		return p.sendAgreementPiece()
 	case !p.sends.Empty():
 		return p.sendNextPacketOf(p.sends.First())
 	case !p.streams.Empty():

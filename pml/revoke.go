@@ -173,8 +173,8 @@ func (p *peer) onRevocation(c *control) {
 	}
 }
 
-// bypass sees that no revocation stops at a peer that is lost.
-func (e *Engine) bypass(p *peer) {
+// skipLostSuccessor sees that no revocation stops at a peer that is lost.
+func (e *Engine) skipLostSuccessor(p *peer) {
 	for _, r := range e.revocations {
 		if r.awaited == p {
 			e.tellSuccessor(r)

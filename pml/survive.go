@@ -11,7 +11,7 @@ import (
 // neither loses a rank nor revokes or agrees.
 type survivalState struct {
 	revokeState
-	verdictState
+	expelState
 	agreeState
 	abortState
 	departures  map[uint32]*departure // This rank's own, by context id.
@@ -19,11 +19,11 @@ type survivalState struct {
 }
 
 type peerSurvivalState struct {
-	notes        []note         // These wait for room in the link.
-	partialNote  []byte         // This is the start of one that comes in pieces.
-	departedFor  map[uint32]int // For each context whose collectives it has left, this is the member that it had lost.
-	acknowledged bool           // The program has dealt with its loss.
-	knowsAbort   bool
+	agreeMessages    []agreeMessage // These wait for room in the link.
+	partialAgreement []byte         // This is the start of one that comes in pieces.
+	departedFor      map[uint32]int // For each context whose collectives it has left, this is the member that it had lost.
+	acknowledged     bool           // The program has dealt with its loss.
+	knowsAbort       bool
 }
 
 // KeepsGoing reports whether the job is to outlive a lost rank.
@@ -89,8 +89,8 @@ func (p *peer) greet() {
 
 // goOnWithout does what the loss of a peer, or its orderly end, means for those who go on.
 func (e *Engine) goOnWithout(p *peer) {
-	p.notes, p.partialNote = nil, nil
-	e.bypass(p)
+	p.agreeMessages, p.partialAgreement = nil, nil
+	e.skipLostSuccessor(p)
 	e.agreeWithout(p)
 	if e.hasDeparted {
 		e.failStranded()

@@ -42,7 +42,7 @@ const (
 	suspicion                        // offset: a world rank that is said to be lost
 	wake                             // a flag in shared memory has been set
 	oneSided                         // the payload is for the layer that serves windows
-	agreement                        // send, recv, offset, size: a piece of a note; send has the communicator's bits, and recv the agreement's number
+	agreement                        // send, recv, offset, size: a piece of a message; send has the communicator's bits, and recv the agreement's number
 	revoked                          // send: a context id
 	passOn                           // send: that of a revocation which the sender cannot spread
 	departed                         // send, offset: the sender has left the collectives of that context, for the loss of that member

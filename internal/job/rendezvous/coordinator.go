@@ -107,7 +107,7 @@ func (c *coordinator) handle(p *peer, m message) error {
 	case p.hasLast: // The message has crossed ours.
 	case m.Kind == kindHello && p.Process == "" && m.Hello.Process != "":
 		p.hello = m.Hello
-		return c.apply(p)
+		return c.onHello(p)
 	case m.Kind == kindPong:
 		c.markAnswered(p)
 		c.review()

@@ -35,8 +35,8 @@ func newRoster() roster { return roster{named: map[int]*peer{}, came: map[int]bo
 
 func (r *roster) seated() int { return len(r.named) + len(r.unnamed) }
 
-// apply acts on a process's hello.
-func (c *coordinator) apply(p *peer) error {
+// onHello acts on a process's hello.
+func (c *coordinator) onHello(p *peer) error {
 	if c.roster.reached = true; p.Process == c.process {
 		p.sendLast(message{Kind: kindAdmit})
 	} else if c.outcome.ending() {
@@ -44,7 +44,7 @@ func (c *coordinator) apply(p *peer) error {
 	} else if fault := c.fault(p.hello); fault != "" {
 		c.refuse(p, fault)
 	} else {
-		c.challenge(p)
+		c.addApplicant(p)
 	}
 	return nil
 }
@@ -83,17 +83,17 @@ func (c *coordinator) refuse(p *peer, why string) {
 	p.sendLast(message{Kind: kindRefuse, Text: why})
 }
 
-// challenge makes a process an applicant, and pings those that stand in its way.
-func (c *coordinator) challenge(p *peer) {
-	if rivals, free := c.rivals(p); !free {
-		c.ping(rivals)
+// addApplicant makes a process an applicant, and pings those that stand in its way.
+func (c *coordinator) addApplicant(p *peer) {
+	if holders, free := c.holders(p); !free {
+		c.ping(holders)
 	}
 	c.roster.applicants = append(c.roster.applicants, p)
 	c.review()
 }
 
-// rivals reports whether there is a place for p, and if not, whose place it could take.
-func (c *coordinator) rivals(p *peer) (rivals []*peer, free bool) {
+// holders reports whether there is a place for p, and if not, whose place it could take.
+func (c *coordinator) holders(p *peer) (holders []*peer, free bool) {
 	if holder := c.roster.named[p.Index]; holder != nil {
 		return []*peer{holder}, false
 	}
@@ -118,31 +118,31 @@ func (c *coordinator) markAnswered(p *peer) {
 	}
 }
 
-// review settles what applications it can, and starts the job if all are there.
+// review answers what applications it can, and starts the job if all are there.
 func (c *coordinator) review() {
 	r := &c.roster
-	r.applicants = slices.DeleteFunc(r.applicants, c.settle)
+	r.applicants = slices.DeleteFunc(r.applicants, c.seatOrRefuse)
 	if c.members == nil && !c.closed && r.seated() == c.Members && r.unanswered == 0 && !time.Now().Before(r.notBefore) {
 		c.startJob()
 	}
 }
 
-// settle seats or refuses an applicant, or reports that it must wait for a rival's answer.
-func (c *coordinator) settle(p *peer) (settled bool) {
+// seatOrRefuse reports false if the applicant must wait for a holder's answer.
+func (c *coordinator) seatOrRefuse(p *peer) (answered bool) {
 	if p.hasLast {
 		return true
 	}
-	rivals, free := c.rivals(p)
-	yields := func(rival *peer) bool {
-		return rival.Leftover && !p.Leftover || !rival.pinged.IsZero() && time.Since(rival.pinged) >= answerTime
+	holders, free := c.holders(p)
+	yields := func(holder *peer) bool {
+		return holder.Leftover && !p.Leftover || !holder.pinged.IsZero() && time.Since(holder.pinged) >= answerTime
 	}
-	switch i := slices.IndexFunc(rivals, yields); {
+	switch i := slices.IndexFunc(holders, yields); {
 	case free:
 		c.seat(p)
 	case i >= 0:
-		c.refuse(rivals[i], "a newer process has taken this one's place, as it does when a job is started again")
+		c.refuse(holders[i], "a newer process has taken this one's place, as it does when a job is started again")
 		c.seat(p)
-	case slices.ContainsFunc(rivals, func(rival *peer) bool { return !rival.pinged.IsZero() }):
+	case slices.ContainsFunc(holders, func(holder *peer) bool { return !holder.pinged.IsZero() }):
 		return false
 	default:
 		c.refuse(p, c.noPlaceFor(p.hello))
@@ -159,7 +159,7 @@ func (c *coordinator) seat(p *peer) {
 	}
 	p.send(message{Kind: kindAdmit})
 	if r.seated() == c.Members {
-		c.callRoll()
+		c.pingAll()
 	}
 }
 
@@ -184,8 +184,8 @@ func (c *coordinator) seatedPeers() (seated []*peer) {
 	return seated
 }
 
-// callRoll pings all members, once every place is taken.
-func (c *coordinator) callRoll() {
+// pingAll pings all members, once every place is taken.
+func (c *coordinator) pingAll() {
 	all := c.seatedPeers()
 	c.ping(all)
 	if c.roster.notBefore = (time.Time{}); slices.ContainsFunc(all, func(p *peer) bool { return p.Leftover }) {

@@ -64,8 +64,8 @@ type Launcher interface {
 type Children interface {
 	// Watch returns why they cannot join, as soon as that is known, or nil once ctx ends.
 	Watch(ctx context.Context) error
-	// Settle is called once, after Watch. Children that have joined then share their parents'
-	// fate. The others are ended, and the result is their own failure if they had one.
+	// Settle is called once, after Watch. From then on, a failure of children that have joined is
+	// one of the job. The others are ended, and the result is their own failure if they had one.
 	Settle(joined bool) error
 }
 

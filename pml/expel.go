@@ -9,24 +9,24 @@ import (
 )
 
 // Ranks that go on after a loss must come to agree on it, or some would wait for a rank that the
-// others have given up. So one link's verdict is final for all. A rank that hears of it connects to
+// others have given up. So a loss that one link reports is final for all. A rank that hears of it connects to
 // the lost one. If that is dead, its own link says so at once, after the messages that had arrived.
 // If that lives, it is told, and cuts itself off. If neither happens soon, it is dropped.
 
-// verdictGrace is how long a link has to report a loss that another rank has seen.
-const verdictGrace = time.Second
+// confirmGrace is how long a link has to report a loss that another rank has seen.
+const confirmGrace = time.Second
 
 var (
 	errSaidLost = errors.New("another rank has lost it")
 	errExpelled = errors.New("the other ranks have declared this rank lost, and go on without it")
 )
 
-type verdictState struct {
+type expelState struct {
 	saidLost map[*peer]time.Time // This is when each was said to be lost.
 	expelled bool                // This rank is the one.
 }
 
-// confirmLoss takes the word that a peer is lost. It returns the error for that, or nil if the link has yet to report it.
+// confirmLoss accepts another rank's report that a peer is lost. It returns the error for that, or nil if the link has yet to report it.
 func (e *Engine) confirmLoss(rank int) error {
 	if e.closing && e.peers.Get(rank) == nil {
 		return nil
@@ -49,12 +49,12 @@ func (e *Engine) confirmLoss(rank int) error {
 
 func (p *peer) isSaidLost() bool { return !p.engine.saidLost[p].IsZero() }
 
-// enforceVerdicts reports whether any are left for later.
-func (e *Engine) enforceVerdicts(now time.Time) (later bool) {
+// dropUnconfirmed drops the peers that are said to be lost and have had their grace. It reports whether any are left for later.
+func (e *Engine) dropUnconfirmed(now time.Time) (later bool) {
 	for p, since := range e.saidLost {
 		if p.lost != nil {
 			delete(e.saidLost, p)
-		} else if now.Sub(since) >= verdictGrace {
+		} else if now.Sub(since) >= confirmGrace {
 			p.route.Drop(errSaidLost)
 		}
 	}
