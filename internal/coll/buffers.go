@@ -119,7 +119,7 @@ func (g *Group) allgatherw(c *call) {
 	}
 	b, total := c.dstOffsets.blocks(), c.dstOffsets[g.size]
 	if !g.relaysAllgather(b, total) {
-		g.copyBuffer(c.buffers[g.rank], c.buf)
+		CopyBuffer(c.buffers[g.rank], c.buf)
 		g.allgatherUnrelayed(parts{list: c.buffers}, total)
 		return
 	}

@@ -31,7 +31,7 @@ func (g *Group) gatherDirect(all parts, own datatype.Buffer, root int) {
 		g.step(root, own, nobody, datatype.Buffer{})
 		return
 	}
-	g.copyBuffer(all.of(root), own)
+	CopyBuffer(all.of(root), own)
 	for d := 1; d < g.size; d++ {
 		from := (root + d) % g.size
 		g.addRecv(from, all.of(from))
@@ -51,7 +51,7 @@ func (g *Group) scatterDirect(own datatype.Buffer, all parts, root int) {
 		g.transferIfFull()
 	}
 	g.transfer()
-	g.copyBuffer(own, all.of(root))
+	CopyBuffer(own, all.of(root))
 }
 
 // allgatherDirect sends this rank's part of all to every other.
@@ -67,7 +67,7 @@ func (g *Group) allgatherDirect(all parts) {
 
 func (g *Group) alltoallDirect(dst, src parts) {
 	t := &g.place.flat.leaders
-	g.copyBuffer(dst.of(g.rank), src.of(g.rank))
+	CopyBuffer(dst.of(g.rank), src.of(g.rank))
 	for d := 1; d < g.size; d++ {
 		to, from := t.around(d), t.around(-d)
 		g.addSend(to, src.of(to))
@@ -77,8 +77,8 @@ func (g *Group) alltoallDirect(dst, src parts) {
 	g.transfer()
 }
 
-// copyBuffer copies src to dst unless it is there already.
-func (g *Group) copyBuffer(dst, src datatype.Buffer) {
+// CopyBuffer copies src to dst, which has the same size, unless it is there already.
+func CopyBuffer(dst, src datatype.Buffer) {
 	out, srcContiguous := src.Bytes()
 	in, dstContiguous := dst.Bytes()
 	switch {
@@ -90,10 +90,16 @@ func (g *Group) copyBuffer(dst, src datatype.Buffer) {
 	case dstContiguous:
 		src.PackAt(in, 0)
 	default:
-		for p := g.pieces(src.Size(), cacheChunk); p.next(); {
-			packed := g.borrow(incoming, p.hi-p.lo)
-			src.PackAt(packed, p.lo)
-			dst.UnpackAt(packed, p.lo)
-		}
+		copyInPieces(dst, src)
+	}
+}
+
+// copyInPieces is apart from CopyBuffer so that only it needs a large stack frame.
+//
+//go:noinline
+func copyInPieces(dst, src datatype.Buffer) {
+	var piece [4096]byte
+	for at := 0; at < src.Size(); at += len(piece) {
+		dst.UnpackAt(piece[:src.PackAt(piece[:], at)], at)
 	}
 }

@@ -1,6 +1,10 @@
 package coll
 
-import "sort"
+import (
+	"sort"
+
+	"github.com/weft-hpc/weft/internal/coll/bracket"
+)
 
 // team is an ascending list of ranks. Launchers place ranks at even strides, and
 // such a list takes no memory.
@@ -63,14 +67,14 @@ type butterfly struct {
 }
 
 func newButterfly(t *team) butterfly {
-	shape := newBracket(t.size)
-	me := shape.leaf(t.me)
-	b := butterfly{paired: me < shape.pairs}
+	shape := bracket.New(t.size)
+	me := shape.Leaf(t.me)
+	b := butterfly{paired: me < shape.Pairs}
 	if b.paired {
 		b.other = t.rank(t.me ^ 1)
 	}
-	for bit := 1; bit < shape.leaves; bit *= 2 {
-		b.partners = append(b.partners, t.rank(shape.first(me^bit)))
+	for bit := 1; bit < shape.Leaves; bit *= 2 {
+		b.partners = append(b.partners, t.rank(shape.First(me^bit)))
 	}
 	return b
 }

@@ -1,6 +1,10 @@
 package coll
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/weft-hpc/weft/internal/coll/bracket"
+)
 
 // branch is a rank with the ranks lo to hi-1 of its subtree, itself among
 // them. The bounds have a meaning only in a binomial tree over ordered levels.
@@ -42,14 +46,14 @@ func (r rooted) holder(lo, hi int) int {
 // binomial extends t over a team. Instead of renumbering ranks from the root, it merges
 // the runs that a [bracket] does, so that any root gets its data in that order.
 func (t *tree) binomial(r rooted) {
-	b := newBracket(r.size)
-	leaf := b.leaf(r.me)
-	if leaf < b.pairs && !t.merge(r, 2*leaf, 2*leaf+1, 2*leaf+2) {
+	b := bracket.New(r.size)
+	leaf := b.Leaf(r.me)
+	if leaf < b.Pairs && !t.merge(r, 2*leaf, 2*leaf+1, 2*leaf+2) {
 		return
 	}
-	for width := 1; width < b.leaves; width *= 2 {
+	for width := 1; width < b.Leaves; width *= 2 {
 		base := leaf &^ (2*width - 1)
-		if !t.merge(r, b.first(base), b.first(base+width), b.first(base+2*width)) {
+		if !t.merge(r, b.First(base), b.First(base+width), b.First(base+2*width)) {
 			return
 		}
 	}

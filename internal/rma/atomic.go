@@ -17,9 +17,9 @@ const (
 // stripe fills a cache line.
 type stripe struct {
 	mutex
-	operand   Word   // A kernel's arguments escape, so one on the stack would be allocated.
-	fruitless uint64 // This counts the fetches that changed nothing.
-	_         [40]byte
+	operand     Word   // A kernel's arguments escape, so one on the stack would be allocated.
+	idleFetches uint64 // This counts the fetches that changed nothing.
+	_           [40]byte
 }
 
 func (a *area) stripe(offset int) *stripe { return &a.stripes[uint(offset)/blockSize%stripeCount] }
@@ -54,8 +54,8 @@ const fetchesPerPoll = 32
 func (w *Window) apply(s *stripe, element []byte, op Atomic, in operands) (old Word, poll bool) {
 	old = loadWord(element)
 	if op == Load || op == compareAndSwap && old != in.expected || op == Swap && old == in.value {
-		s.fruitless++
-		return old, s.fruitless%fetchesPerPoll == 0
+		s.idleFetches++
+		return old, s.idleFetches%fetchesPerPoll == 0
 	}
 	s.operand = in.value
 	w.kernels[op].combine(element, s.operand.bytes(len(element)))

@@ -166,24 +166,24 @@ func (w *Window) tellPeersClosed() {
 	}
 }
 
-// tellClosed tells a rank once that the window is closed here. Replies that would still read
-// the window's memory come to say so instead.
+// tellClosed tells a rank once that the window is closed here. Queued replies that would still
+// read the window's memory are changed to say so instead.
 func (w *Window) tellClosed(rank int) {
 	t := w.target(rank)
 	if t.toldClosed {
 		return
 	}
 	t.toldClosed = true
-	p, news := t.peer, w.record(closed)
+	p, closure := t.peer, w.record(closed)
 	for range p.replies.Len() {
 		o := *p.replies.At(0)
-		if p.replies.Pop(); o.kind == data && o.window == news.window {
-			p.queueReply(news)
+		if p.replies.Pop(); o.kind == data && o.window == closure.window {
+			p.queueReply(closure)
 			o = operation{record: w.record(done)}
 		}
 		*p.replies.Push() = o
 	}
-	p.reply(news)
+	p.reply(closure)
 }
 
 // refuse takes a request for a window that has been freed.

@@ -86,11 +86,14 @@ type builder struct {
 }
 
 // New makes a window on the ranks of a group, together with them. If it fails on one rank, for
-// its arguments or for want of memory, it fails on all.
+// its arguments or for lack of memory, it fails on all.
 func New(ctx context.Context, g *coll.Group, r Request) (*Window, error) {
 	b := builder{Request: r, ctx: ctx, group: g}
 	if err := b.build(); err != nil {
-		return nil, failed(map[bool]string{false: "NewWindow", true: "WindowOver"}[r.Lent], err)
+		if r.Lent {
+			return nil, failed("WindowOver", err)
+		}
+		return nil, failed("NewWindow", err)
 	}
 	return b.w, nil
 }
@@ -154,7 +157,7 @@ func (b *builder) agreeOnTerms() (err error) {
 	return nil
 }
 
-// open starts to serve the window, and returns when all ranks do. The refusal is this rank's want of memory.
+// open starts to serve the window, and returns when all ranks do. The refusal is this rank's lack of memory.
 func (b *builder) open(refusal error) error {
 	w, mine := b.w, outcome{failure: noMemory}
 	if refusal == nil {

@@ -54,7 +54,7 @@ func (t *target) flush(ctx context.Context) error {
 	return err
 }
 
-// askForReply sends the queued records, with a request that makes the target vouch for them all.
+// askForReply sends the queued records, with a request that makes the target confirm them all.
 func (t *target) askForReply() {
 	if t.err != nil || t.done == t.started {
 		return
@@ -65,7 +65,7 @@ func (t *target) askForReply() {
 	t.peer.send()
 }
 
-// awaitReply returns when the target has vouched for an operation, which is the last so far. If
+// awaitReply returns when the target has confirmed an operation, which is the last so far. If
 // that was a fetch, it returns the value.
 func (t *target) awaitReply(ctx context.Context, serial uint64, why reason) (Word, error) {
 	w := t.newWaiter(ctx, why, &t.flushers)
@@ -78,7 +78,7 @@ func (t *target) awaitReply(ctx context.Context, serial uint64, why reason) (Wor
 // onReply notes that all operations up to one are done, and gives a fetch its value.
 func (t *target) onReply(serial uint64, value Word) {
 	if t.err != nil {
-		return // The target has closed the window, and has only gone through the motions.
+		return // The target has closed the window, and has answered without applying the operation.
 	}
 	t.done = serial
 	for w := t.flushers.First(); w != nil && w.goal <= serial; w = t.flushers.First() {

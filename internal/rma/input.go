@@ -55,7 +55,7 @@ func (p *peer) take(r *record, payload []byte) error {
 	case p.replies.Len() >= maxReplies:
 		return errFlood
 	case !r.kind.isRequest():
-		return w.takeNews(origin, r)
+		return w.takeHintOrAnswer(origin, r)
 	case w.freed:
 		w.refuse(origin, r)
 		return nil
@@ -139,8 +139,8 @@ func (w *Window) serveLock(origin int, r *record) error {
 	return nil
 }
 
-// takeNews takes a hint, or the answer to a request for a lock.
-func (w *Window) takeNews(sender int, r *record) error {
+// takeHintOrAnswer takes a hint, or the answer to a request for a lock.
+func (w *Window) takeHintOrAnswer(sender int, r *record) error {
 	if !w.hasRank(r.offset) {
 		return errNoRank
 	}
@@ -151,11 +151,11 @@ func (w *Window) takeNews(sender int, r *record) error {
 		}
 	case r.kind == keyTaken || r.kind == keyReturned:
 		w.target(sender).onKeyUse(r.kind == keyTaken)
-	case w.freed && (r.kind == greet || r.kind == watch):
+	case w.freed && (r.kind == awaitNotices || r.kind == watch):
 		w.tellClosed(sender)
 	case w.freed && r.kind != closed:
 	case r.kind == lockHolder && t != nil:
-		t.holder = linkTo(r.offset)
+		t.holder = refTo(r.offset)
 	case r.kind == watch:
 		w.watchLock(sender)
 	case r.kind == relay:

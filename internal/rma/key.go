@@ -27,7 +27,7 @@ func (t *target) returnKeyIfDone() {
 	}
 }
 
-// onKeyUse takes the other's word that it has taken this rank's key, or returned it.
+// onKeyUse notes that the other has taken this rank's key, or returned it.
 func (t *target) onKeyUse(using bool) {
 	t.usingOurKey = using
 	if w := t.window; w.freed {

@@ -16,11 +16,11 @@ type lockUse struct {
 	leaving bool             // Close has asked for those to be released.
 
 	// These are for a part that is not reached directly.
-	requested mode   // This is that of the request that is under way.
-	answer    answer // It has come, and the first locker has yet to take it.
-	abandoned bool   // The goroutine that asked has given up.
-	holder    link   // This is the holder that the owner has last named.
-	usedLock  bool   // Records for the lock have been sent, and Close has yet to flush them.
+	requested mode    // This is that of the request that is under way.
+	answer    answer  // It has come, and the first locker has yet to take it.
+	abandoned bool    // The goroutine that asked has given up.
+	holder    rankRef // This is the holder that the owner has last named.
+	usedLock  bool    // Records for the lock have been sent, and Close has yet to flush them.
 }
 
 // Lock takes a rank's lock for writing.
@@ -163,7 +163,7 @@ func (t *target) onLockAnswer(a answer, lostHolder int) bool {
 		return false
 	}
 	if t.answer = a; a == broken {
-		t.holder = linkTo(lostHolder)
+		t.holder = refTo(lostHolder)
 	}
 	if t.abandoned {
 		if a == granted {

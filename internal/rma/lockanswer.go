@@ -24,7 +24,7 @@ func (w *Window) commitLock(q *lockEditor, owner int) {
 	}
 }
 
-func (w *Window) passOn(e *lockEntry, rank, owner int, lostHolder link) {
+func (w *Window) passOn(e *lockEntry, rank, owner int, lostHolder rankRef) {
 	switch {
 	case w.parts[rank].area.Load() != nil:
 		if e.sleeps.Load() != 0 {
@@ -80,8 +80,8 @@ func (w *Window) forgetLocker(lost int) {
 	w.commitLock(&q, w.rank)
 }
 
-// nameHolder tells the ranks that wait for this one's lock from afar who holds it, for their hang
-// reports. It sends only news, so that a job that hangs falls silent. It reports whether any waits.
+// nameHolder tells the ranks that wait for this one's lock by records who holds it, for their hang
+// reports. It sends only changes, so that no packets move in a job that hangs. It reports whether any waits.
 func (w *Window) nameHolder() (anyWaits bool) {
 	q := w.editLock(w.own())
 	var uninformed []int

@@ -21,31 +21,31 @@ const (
 	broken // A holder was lost.
 )
 
-// link is a rank plus one, so that zeroed memory has none.
-type link int32
+// rankRef is a rank plus one, so that zeroed memory refers to none.
+type rankRef int32
 
-func linkTo(rank int) link { return link(rank + 1) }
-func (l link) rank() int   { return int(l) - 1 }
+func refTo(rank int) rankRef { return rankRef(rank + 1) }
+func (r rankRef) rank() int  { return int(r) - 1 }
 
 // lockQueue is the reader-writer lock of a part. It is granted strictly in the order asked, so
 // nobody starves. Origins that reach the area directly work on it themselves, and the owner
 // does so for the others. A rank has at most one request in it.
 type lockQueue struct {
 	mutex
-	writer     link
+	writer     rankRef
 	readers    int32
-	head, tail link
-	lostHolder link // Once it is set, the lock is never granted again.
+	head, tail rankRef
+	lostHolder rankRef // Once it is set, the lock is never granted again.
 }
 
 // lockEntry is one rank's use of a [lockQueue].
 type lockEntry struct {
 	sleeps atomic.Uint32 // The rank wants a wake with its answer.
 	answer atomic.Uint64 // It is pending, or has yet to be taken.
-	next   link
-	reads  int32 // This counts the read locks that the rank holds.
-	told   link  // This is the holder that the owner has last named to the rank.
-	wants  mode  // It is noMode unless the rank is in the queue.
+	next   rankRef
+	reads  int32   // This counts the read locks that the rank holds.
+	told   rankRef // This is the holder that the owner has last named to the rank.
+	wants  mode    // It is noMode unless the rank is in the queue.
 }
 
 // lockEditor works on an area's lock, and holds its mutex meanwhile.
@@ -63,11 +63,11 @@ func (q *lockEditor) request(rank int, m mode) {
 		return
 	}
 	if q.tail == 0 {
-		q.head = linkTo(rank)
+		q.head = refTo(rank)
 	} else {
-		q.entries[q.tail.rank()].next = linkTo(rank)
+		q.entries[q.tail.rank()].next = refTo(rank)
 	}
-	q.tail = linkTo(rank)
+	q.tail = refTo(rank)
 	q.admit()
 }
 
@@ -97,8 +97,8 @@ func (q *lockEditor) answer(rank int, a answer) {
 }
 
 func (q *lockEditor) unlink(rank int) {
-	from, previous := &q.head, link(0)
-	for *from != linkTo(rank) {
+	from, previous := &q.head, rankRef(0)
+	for *from != refTo(rank) {
 		from, previous = &q.entries[from.rank()].next, *from
 	}
 	if *from = q.entries[rank].next; *from == 0 {
@@ -118,7 +118,7 @@ func (q *lockEditor) withdraw(rank int) {
 // release reports false if the rank does not hold the lock in that mode.
 func (q *lockEditor) release(rank int, m mode) bool {
 	switch e := &q.entries[rank]; {
-	case m == writing && q.writer == linkTo(rank):
+	case m == writing && q.writer == refTo(rank):
 		q.writer = 0
 	case m == reading && e.reads > 0:
 		e.reads--
@@ -131,21 +131,21 @@ func (q *lockEditor) release(rank int, m mode) bool {
 }
 
 func (q *lockEditor) holds(rank int) bool {
-	return q.writer == linkTo(rank) || q.entries[rank].reads > 0
+	return q.writer == refTo(rank) || q.entries[rank].reads > 0
 }
 
 // holder returns one of the ranks that hold the lock.
-func (q *lockEditor) holder() link {
+func (q *lockEditor) holder() rankRef {
 	for rank := 0; q.readers > 0 && rank < len(q.entries); rank++ {
 		if q.holds(rank) {
-			return linkTo(rank)
+			return refTo(rank)
 		}
 	}
 	return q.writer
 }
 
-// forget takes out a rank that is lost. A grant that it never took is no hold, as it cannot
-// have changed anything under that.
+// forget takes out a rank that is lost. A grant that it never took does not break the lock, as the
+// rank cannot have changed anything under it.
 func (q *lockEditor) forget(rank int) {
 	q.withdraw(rank)
 	if answer(q.entries[rank].answer.Swap(0)) == granted && !q.release(rank, writing) {
@@ -156,10 +156,10 @@ func (q *lockEditor) forget(rank int) {
 	}
 }
 
-// breakFor fails all requests, now and later. It follows no link, since the lost rank may have died among them.
+// breakFor fails all requests, now and later. It does not walk the queue, which the lost rank may have left half changed.
 func (q *lockEditor) breakFor(lost int) {
 	if q.lostHolder == 0 {
-		q.lostHolder = linkTo(lost)
+		q.lostHolder = refTo(lost)
 	}
 	q.head, q.tail = 0, 0
 	for rank := range q.entries {

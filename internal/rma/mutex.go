@@ -70,7 +70,7 @@ func (m *mutex) lock(self holder) (dead holder) {
 const (
 	mutexSpins  = 64                     // A waiter tries so many times before it yields its core.
 	mutexYields = 200                    // It yields so many times before it sleeps between tries.
-	mutexNap    = 200 * time.Microsecond // By then the holder is not running, and may be stopped or dead.
+	mutexSleep  = 200 * time.Microsecond // By then the holder is not running, and may be stopped or dead.
 )
 
 // wait is the rest of lock after a failed tryLock. It gives up if ctx ends.
@@ -91,7 +91,7 @@ func (m *mutex) wait(ctx context.Context, self holder) (dead holder, err error) 
 		case ctx.Err() != nil:
 			return 0, ctx.Err()
 		default:
-			time.Sleep(mutexNap)
+			time.Sleep(mutexSleep)
 		}
 	}
 }

@@ -104,9 +104,9 @@ func (w *Window) waitNotify(ctx context.Context, from int) error {
 func (w *Window) own() *area { return w.parts[w.rank].area.Load() }
 
 func (t *target) awaitNotice(ctx context.Context, e *entry) error {
-	if t.peer != nil && !t.greeted {
-		t.greeted = true
-		t.peer.post(t.window.record(greet))
+	if t.peer != nil && !t.toldAwaited {
+		t.toldAwaited = true
+		t.peer.post(t.window.record(awaitNotices))
 	}
 	w := t.newWaiter(ctx, forNotice, &t.others)
 	defer w.release()

@@ -92,7 +92,7 @@ func (p *peer) noteProgress() {
 }
 
 // admit returns nil when another operation may start. The program cannot know how fast its target
-// is, so at the limit this waits. It gives up if the target stands still, as a put has no context.
+// is, so at the limit this waits. It gives up if the target takes nothing, as a put has no context.
 func (t *target) admit(ctx context.Context) error {
 	for t.err == nil && t.peer.inFlight() >= maxInFlight {
 		if err := t.awaitRoom(ctx); err != nil {

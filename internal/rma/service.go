@@ -19,7 +19,7 @@ type service struct {
 
 	windows   map[uint32]*Window // by context id
 	recent    *Window            // This is the last one that a record named.
-	contended map[*Window]bool   // Ranks may be waiting from afar for their locks.
+	contended map[*Window]bool   // Ranks that send records may be waiting for their locks.
 
 	peers     paged.Table[peer] // by rank in the world
 	backlog   list.List[peer]   // These have records that wait to leave.

@@ -13,14 +13,14 @@ type target struct {
 	err    error // No operation can succeed any more.
 
 	// Operations that travel as records have serial numbers. These are that of the last one,
-	// that of the last which a reply will vouch for, and that of the last which one has.
+	// that of the last which a reply will confirm, and that of the last which one has.
 	started, asked, done uint64
 	flushers             list.List[waiter] // They wait for done to reach their goals, which rise along the list.
 	transfers            list.List[transfer]
 	others               list.List[waiter] // They wait for transfers or for notices.
 
 	noticesTaken uint64 // from that rank
-	greeted      bool   // That rank has been told that this one waits for its notices.
+	toldAwaited  bool   // That rank has been told that this one waits for its notices.
 	toldClosed   bool   // That rank has been told that this one has closed the window alone.
 	lockUse
 	keyUse

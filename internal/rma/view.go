@@ -2,6 +2,7 @@ package rma
 
 import (
 	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/coll"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/typemap"
 	"github.com/weft-hpc/weft/pml"
@@ -42,9 +43,9 @@ func (w *Window) startView(k kind, here datatype.Buffer, rank int, l Layout) err
 	case there.Err() != nil:
 		return w.outside(rank, l)
 	case k == put:
-		copyBuffer(there, here)
+		coll.CopyBuffer(there, here)
 	default:
-		copyBuffer(here, there)
+		coll.CopyBuffer(here, there)
 	}
 	return nil
 }
@@ -96,22 +97,4 @@ func (w *Window) startRuns(k kind, here datatype.Buffer, rank int, l Layout) (*a
 		}
 	}
 	return nil, nil
-}
-
-// copyBuffer copies between buffers of one size.
-func copyBuffer(dst, src datatype.Buffer) {
-	if b, contiguous := src.Bytes(); contiguous {
-		dst.UnpackAt(b, 0)
-	} else if b, contiguous := dst.Bytes(); contiguous {
-		src.PackAt(b, 0)
-	} else {
-		copyInPieces(dst, src)
-	}
-}
-
-func copyInPieces(dst, src datatype.Buffer) {
-	var piece [4096]byte
-	for at := 0; at < src.Size(); at += len(piece) {
-		dst.UnpackAt(piece[:src.PackAt(piece[:], at)], at)
-	}
 }

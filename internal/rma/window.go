@@ -32,7 +32,7 @@ type Window struct {
 	closed bool                       // Close has been called, on it or on the job.
 	freed  bool                       // Close has ended.
 
-	revoked error // Its communicator is.
+	revoked error // It is nil unless the communicator is revoked.
 }
 
 // part is what every rank knows of another's share of the window.

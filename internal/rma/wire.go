@@ -36,14 +36,14 @@ const (
 	lockAnswer // detail: an answer; offset: the lost holder, if it is broken
 
 	// These are hints, which may come after their window has been closed.
-	lockHolder  // offset: a rank that holds the lock that the receiver waits for
-	watch       // the sender sleeps in the queue of the receiver's lock
-	relay       // offset: a rank that the receiver is to give its answer
-	wake        // offset: a rank for which the receiver may have to wait no longer
-	greet       // the sender waits for notices, and must be told if the window is closed
-	keyTaken    // the sender starts transfers by RDMA
-	keyReturned // those have ended, and it will start no more
-	closed      // the sender has closed the window without the others
+	lockHolder   // offset: a rank that holds the lock that the receiver waits for
+	watch        // the sender sleeps in the queue of the receiver's lock
+	relay        // offset: a rank that the receiver is to give its answer
+	wake         // offset: a rank for which the receiver may have to wait no longer
+	awaitNotices // the sender waits for notices, and must be told if the window is closed
+	keyTaken     // the sender starts transfers by RDMA
+	keyReturned  // those have ended, and it will start no more
+	closed       // the sender has closed the window without the others
 	kindsEnd
 )
 

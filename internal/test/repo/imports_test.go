@@ -20,8 +20,9 @@ mpi/object: mpi
 mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank internal/job/spawn
 mpi: datatype mtl pml internal/coll internal/job/hang internal/job/join internal/job/monitor internal/job/rank internal/job/spawn internal/rma
 internal/rma: datatype mtl pml internal/coll internal/job/hang internal/profile internal/progress internal/typemap
-internal/coll: datatype mtl pml internal/profile internal/coll/shared internal/coll/vec
-internal/coll/shared: datatype mtl pml
+internal/coll: datatype mtl pml internal/profile internal/coll/bracket internal/coll/shared internal/coll/vec
+internal/coll/shared: datatype mtl pml internal/coll/bracket
+internal/coll/bracket:
 internal/coll/vec:
 
 internal/job/local: internal/job/hang internal/job/rank internal/link/mem

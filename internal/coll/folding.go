@@ -1,37 +1,9 @@
 package coll
 
-import "math/bits"
+import "github.com/weft-hpc/weft/internal/coll/bracket"
 
-// bracket is the one way in which Reduce, Allreduce and ReduceScatter combine operands that
-// are in rank order. With p the largest power of two that is not above their number n, the
-// first 2(n-p) are combined in adjacent pairs. That leaves p, which are the leaves of a
-// perfect binary tree. Lower ranks are always on the left.
-//
-// It is applied to the ranks of each local team of [placement.ordered], and then to the
-// results of those teams. So the bits of a result depend on the ranks and their hosts, and
-// never on the length or the algorithm.
-type bracket struct{ leaves, pairs int }
-
-func newBracket(operands int) bracket {
-	leaves := 1 << (bits.Len(uint(operands)) - 1)
-	return bracket{leaves, operands - leaves}
-}
-
-// leaf returns the leaf that an operand is part of.
-func (b bracket) leaf(operand int) int { return max(operand/2, operand-b.pairs) }
-
-// first returns the first operand of a leaf.
-func (b bracket) first(leaf int) int { return leaf + min(leaf, b.pairs) }
-
-// middle returns where the right half begins of the subtree that has the operands lo to hi-1.
-func (b bracket) middle(lo, hi int) int {
-	if hi-lo == 2 {
-		return lo + 1
-	}
-	return b.first((b.leaf(lo) + b.leaf(hi)) / 2)
-}
-
-// folding reduces one operand of each rank, all of which are in this rank's memory.
+// folding reduces one operand of each rank, all of which are in this rank's memory. It brackets
+// the ranks of each local team of [placement.ordered], and then the results of those teams.
 type folding struct {
 	g         *Group
 	acc, mine []byte // Mine is only read, unless it is acc.
@@ -65,25 +37,25 @@ func (f *folding) room(rank int) []byte {
 // reduce leaves the result in acc.
 func (f *folding) reduce(op operator) {
 	hosts := f.g.place.ordered.leaders.size
-	copyIfDistinct(f.acc, f.hosts(op, newBracket(hosts), 0, hosts))
+	copyIfDistinct(f.acc, f.hosts(op, bracket.New(hosts), 0, hosts))
 }
 
 // hosts returns the result of the local teams lo to hi-1.
-func (f *folding) hosts(op operator, b bracket, lo, hi int) []byte {
+func (f *folding) hosts(op operator, b bracket.Bracket, lo, hi int) []byte {
 	if hi-lo == 1 {
 		leaders := &f.g.place.ordered.leaders
 		first, size := leaders.start(lo), leaders.start(hi)-leaders.start(lo)
-		return f.ranks(op, newBracket(size), first, 0, size)
+		return f.ranks(op, bracket.New(size), first, 0, size)
 	}
-	mid := b.middle(lo, hi)
+	mid := b.Middle(lo, hi)
 	return f.merge(op, f.hosts(op, b, lo, mid), f.hosts(op, b, mid, hi))
 }
 
 // ranks returns the result of the members lo to hi-1 of the local team that begins with first.
-func (f *folding) ranks(op operator, b bracket, first, lo, hi int) []byte {
+func (f *folding) ranks(op operator, b bracket.Bracket, first, lo, hi int) []byte {
 	switch {
 	case hi-lo > 1:
-		mid := b.middle(lo, hi)
+		mid := b.Middle(lo, hi)
 		return f.merge(op, f.ranks(op, b, first, lo, mid), f.ranks(op, b, first, mid, hi))
 	case first+lo == f.g.rank:
 		return f.mine
