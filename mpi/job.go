@@ -63,9 +63,9 @@ func (j *Job) Transport() string {
 	return j.rank.Transport
 }
 
-// Dump writes the rank's pending sends and receives, and the messages that no
-// receive has matched. It may be called from any goroutine while others wait. The
-// text is for people, and may change.
+// Dump writes the calls that the rank is in, its pending sends and receives, and the
+// messages that no receive has matched. It may be called from any goroutine while
+// others wait. The text is for people, and may change.
 func (j *Job) Dump(w io.Writer) error {
 	switch {
 	case !j.joined():
@@ -73,7 +73,7 @@ func (j *Job) Dump(w io.Writer) error {
 	case w == nil:
 		return errs.Invalid("the writer is nil")
 	}
-	return j.rank.Engine.Report().Write(w)
+	return j.rank.Report().Write(w)
 }
 
 // Close ends this rank's part, and returns when every rank has called it. It

@@ -276,8 +276,8 @@ func (e *Engine) wakeAgreeing() {
 func (e *Engine) agreementWaits(yield func(hang.Entry) bool) {
 	for _, b := range e.agreeing {
 		if s := b.series; s.round != nil && s.comm != e.world.library {
-			entry := entryOf(s.comm.worldRank(s.round.Awaited()), s.bits|libraryBit, 0)
-			if entry.Blocked, entry.Deadline = true, b.hasDeadline; !yield(entry) {
+			entry := s.comm.library.WaitEntry(s.round.Awaited())
+			if entry.Deadline = b.hasDeadline; !yield(entry) {
 				return
 			}
 		}

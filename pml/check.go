@@ -47,7 +47,7 @@ func (c *Comm) resolve(d direction, buf datatype.Buffer, rank, tag int) (*peer, 
 	case c.engine.closing:
 		return nil, errClosed
 	case c.peers == &noPeers && c.use() != nil:
-		return nil, errRevoked
+		return nil, c.revokedError()
 	case uint(rank) >= uint(c.size) && rank != ProcNull && (d == outgoing || rank != AnySource):
 		return nil, badRank(d, rank, c.size)
 	case !d.accepts(tag):

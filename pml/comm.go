@@ -58,7 +58,7 @@ type Comm struct {
 }
 
 func newComm(e *Engine, contextID uint32, g *group) *Comm {
-	library := &Comm{group: g, peers: &noPeers, scope: scope{contextID, g, new(commName)}, engine: e, bits: uint64(contextID)<<32 | libraryBit}
+	library := &Comm{group: g, peers: &noPeers, scope: scope{contextID, g, &commName{ofWorld: contextID == 0}}, engine: e, bits: uint64(contextID)<<32 | libraryBit}
 	library.library = library
 	c := *library
 	c.bits &^= libraryBit

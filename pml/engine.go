@@ -88,16 +88,18 @@ type Engine struct {
 	survivalState
 	closeState
 	counters
-	names nameTable
+	contexts contextTable
 }
 
 // New starts an engine, which from now on owns the transport.
 func New(t matching.Transport, cfg Config) *Engine {
 	e := &Engine{cfg: cfg, transport: t, profile: cfg.Profile}
 	if cfg.Settings.Trace {
-		e.transport = trace(t, cfg.Log)
+		e.transport = tracedTransport{t, tracer{cfg.Log, &e.contexts}}
 	}
 	e.world = newComm(e, 0, &group{size: cfg.Size, rank: cfg.Rank})
+	e.contexts.labels = map[uint32]*contextLabel{}
+	e.contexts.enter(e.world)
 	e.driver.Init(e.transport, (*upcalls)(e), cfg.Progress)
 	e.transport.Start((*upcalls)(e))
 	if cfg.Settings.KeepGoing {

@@ -28,11 +28,15 @@ func describeTag(bits uint64) string {
 	return fmt.Sprint("with tag ", tagOf(bits))
 }
 
+// describeTag also names the communicator, to which the ranks and tags in an error belong.
 func (o *op) describeTag() string {
-	if o.status.Tag == AnyTag && o.comm.bits&libraryBit == 0 {
-		return "with any tag"
+	switch {
+	case o.comm.bits&libraryBit != 0: // The collective's own error names it.
+		return describeTag(libraryBit)
+	case o.status.Tag == AnyTag:
+		return "with any tag" + o.comm.OnNamed()
 	}
-	return describeTag(o.comm.bits | uint64(o.status.Tag&MaxTag))
+	return describeTag(uint64(o.status.Tag)) + o.comm.OnNamed()
 }
 
 func truncated(o *op) error {

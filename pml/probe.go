@@ -180,7 +180,7 @@ func (m Message) start(buf datatype.Buffer) *op {
 	case !m.claim.live():
 		return e.notStarted(errNoMessage)
 	case o.peer != nil && o.comm.revocation() != nil:
-		return e.notStarted(errRevoked)
+		return e.notStarted(o.comm.revokedError())
 	}
 	o.gen++
 	if o.peer == nil {

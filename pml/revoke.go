@@ -38,10 +38,11 @@ type revokeState struct {
 	revocations map[uint32]*revocation // by context id
 }
 
-var (
-	errRevoked = fmt.Errorf("%w: a rank has called Revoke; Shrink gives one that works", errs.ErrRevoked)
-	noPeers    paged.Table[peer]
-)
+var noPeers paged.Table[peer]
+
+func (c *Comm) revokedError() error {
+	return fmt.Errorf("%w: a rank has called Revoke%s; Shrink gives one that works", errs.ErrRevoked, c.OnNamed())
+}
 
 // Follow makes c, which has not been used, count as revoked whenever parent is.
 func (c *Comm) Follow(parent *Comm) *Comm {
@@ -68,7 +69,7 @@ func (c *Comm) Revocation() error {
 
 func (c *Comm) revocation() error {
 	if r := c.engine.revocations; r != nil && r[c.scope.id] != nil {
-		return errRevoked
+		return c.revokedError()
 	}
 	return nil
 }
@@ -78,7 +79,7 @@ func (c *Comm) use() error {
 	e := c.engine
 	if r := e.revocations[c.scope.id]; r != nil {
 		e.spread(r, c.scope)
-		return errRevoked
+		return c.revokedError()
 	}
 	if len(e.inUse) == cap(e.inUse) {
 		e.inUse = slices.DeleteFunc(e.inUse, func(w weak.Pointer[Comm]) bool { return w.Value() == nil })
@@ -115,7 +116,7 @@ func (e *Engine) revoke(id uint32) *revocation {
 	}
 	for o := range e.slots.pending {
 		if o.role != sweeping && o.role != discarding && o.comm.scope.id == id {
-			o.withdraw(errRevoked)
+			o.withdraw(o.comm.revokedError())
 		}
 	}
 	for o := range e.claims.All {

@@ -110,7 +110,7 @@ func (c *Comm) enqueue(p *peer, buf datatype.Buffer, tag int, mode SendMode, sty
 	case p.parting():
 		return e.notStarted(errParted)
 	case c.peers == &noPeers: // The news has come since the arguments were resolved.
-		return e.notStarted(errRevoked)
+		return e.notStarted(c.revokedError())
 	case int64(p.pendingSends) >= e.cfg.Settings.MaxPending:
 		return e.notStarted(tooManyPending(p))
 	}

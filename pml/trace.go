@@ -1,7 +1,10 @@
 package pml
 
 import (
+	"cmp"
 	"log/slog"
+	"strconv"
+	"time"
 
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/mtl"
@@ -11,10 +14,8 @@ import (
 
 type tracedTransport struct {
 	matching.Transport
-	log *slog.Logger
+	trace tracer
 }
-
-func trace(t matching.Transport, log *slog.Logger) matching.Transport { return tracedTransport{t, log} }
 
 // untraced returns the transport itself, which may have optional interfaces.
 func untraced(t matching.Transport) matching.Transport {
@@ -24,15 +25,22 @@ func untraced(t matching.Transport) matching.Transport {
 	return t
 }
 
-func (t tracedTransport) Start(h matching.Handler) { t.Transport.Start(tracedHandler{h, t.log}) }
+func (t tracedTransport) Start(h matching.Handler) { t.Transport.Start(tracedHandler{h, t.trace}) }
 
 func (t tracedTransport) Connect(to mtl.Peer) matching.Route {
-	return &tracedRoute{Route: t.Transport.Connect(to), log: t.log, peer: to}
+	return &tracedRoute{Route: t.Transport.Connect(to), trace: t.trace, peer: to}
+}
+
+func (t tracedTransport) Post(m matching.Match, mode matching.Mode, id mtl.ID) matching.Ticket {
+	if mode&matching.WaitForMatch != 0 { // A loop around Iprobe would fill the log.
+		t.trace.post(m, mode, id)
+	}
+	return t.Transport.Post(m, mode, id)
 }
 
 type tracedRoute struct {
 	matching.Route
-	log     *slog.Logger
+	trace   tracer
 	peer    mtl.Peer
 	control []byte // reserved, and readable once it is committed
 }
@@ -40,7 +48,7 @@ type tracedRoute struct {
 func (r *tracedRoute) ReserveEnvelope(env matching.Envelope, n int) ([]byte, bool) {
 	room, ok := r.Route.ReserveEnvelope(env, n)
 	if ok {
-		logEnvelope(r.log, "weft send", r.peer, env, n)
+		r.trace.envelope("weft send", r.peer, env, n)
 	}
 	return room, ok
 }
@@ -59,7 +67,7 @@ func (r *tracedRoute) ReserveControl(n int) []byte {
 
 func (r *tracedRoute) Commit(more bool) {
 	if r.control != nil {
-		logControl(r.log, "weft send", r.peer, r.control)
+		r.trace.control("weft send", r.peer, r.control)
 		r.control = nil
 	}
 	r.Route.Commit(more)
@@ -67,36 +75,86 @@ func (r *tracedRoute) Commit(more bool) {
 
 type tracedHandler struct {
 	matching.Handler
-	log *slog.Logger
+	trace tracer
 }
 
 func (h tracedHandler) Packet(from mtl.Peer, p []byte) {
-	logControl(h.log, "weft receive", from, p)
+	h.trace.control("weft receive", from, p)
 	h.Handler.Packet(from, p)
 }
 
 func (h tracedHandler) Matched(id mtl.ID, from mtl.Peer, env matching.Envelope, p []byte) {
-	logEnvelope(h.log, "weft match", from, env, len(p))
+	h.trace.envelope("weft match", from, env, len(p))
 	h.Handler.Matched(id, from, env, p)
 }
 
 func (h tracedHandler) Done(id mtl.ID, err error) {
-	h.log.Info("weft read", "recv", id, "error", err)
+	h.trace.event("weft read", "recv", id, "error", err)
 	h.Handler.Done(id, err)
 }
 
 func (h tracedHandler) Lost(peer mtl.Peer, why error) {
-	h.log.Info("weft lost", "peer", peer, "why", why)
+	h.trace.event("weft lost", "peer", peer, "why", why)
 	h.Handler.Lost(peer, why)
 }
 
-func logEnvelope(log *slog.Logger, event string, peer mtl.Peer, env matching.Envelope, payload int) {
-	log.Info(event, "peer", peer, "kind", envelopeKinds[env.Kind], "context", env.Bits>>32, "tag", int32(env.Bits),
+// Traced reports whether the rank logs its packets.
+func (c *Comm) Traced() bool { return c.engine.cfg.Settings.Trace }
+
+// TraceCollective names the collective that begins on c, which the tags of its messages do not tell.
+func (c *Comm) TraceCollective(name string) {
+	c.engine.driver.Lock()
+	defer c.engine.driver.Unlock()
+	c.engine.contexts.enter(c).collective = name
+}
+
+// tracer writes the lines of a trace. It is called under the engine's lock.
+type tracer struct {
+	log      *slog.Logger
+	contexts *contextTable
+}
+
+// event gives the time itself, since slog's handlers show only seconds or milliseconds.
+func (t tracer) event(name string, attributes ...any) {
+	t.log.Info(name, append([]any{"at", time.Now().Format("15:04:05.000000")}, attributes...)...)
+}
+
+func (t tracer) post(m matching.Match, mode matching.Mode, id mtl.ID) {
+	peer, kind := strconv.Itoa(int(m.Peer)), "probe"
+	if m.Peer == matching.AnyPeer {
+		peer = "AnySource"
+	}
+	if mode&matching.Consume != 0 {
+		kind = "receive"
+	}
+	comm, tag := t.describe(m.Bits, m.Ignore)
+	t.event("weft post", "peer", peer, "kind", kind, "comm", comm, "tag", tag, "recv", id)
+}
+
+func (t tracer) envelope(event string, peer mtl.Peer, env matching.Envelope, payload int) {
+	comm, tag := t.describe(env.Bits, 0)
+	t.event(event, "peer", peer, "kind", envelopeKinds[env.Kind], "comm", comm, "tag", tag,
 		"length", env.Len, "send", env.SendID, "payload", payload)
 }
 
-func logControl(log *slog.Logger, event string, peer mtl.Peer, packet []byte) {
+func (t tracer) control(event string, peer mtl.Peer, packet []byte) {
 	c, payload, _ := decodeControl(packet)
-	log.Info(event, "peer", peer, "kind", c.kind.String(), "send", c.send, "recv", c.recv,
+	t.event(event, "peer", peer, "kind", c.kind.String(), "send", c.send, "recv", c.recv,
 		"offset", c.offset, "size", c.size, "payload", len(payload))
+}
+
+// describe puts match bits in the program's words. A communicator with no name goes by its context id.
+func (t tracer) describe(bits, ignore uint64) (comm, tag string) {
+	if ignore>>32 != 0 { // Close takes what is left on all of them.
+		return "any", "AnyTag"
+	}
+	name, collective := t.contexts.lookup(bits)
+	comm = cmp.Or(name.shown(), "#"+strconv.FormatUint(bits>>32, 10))
+	switch {
+	case bits&libraryBit != 0:
+		return comm, cmp.Or(collective, "collective")
+	case ignore != 0:
+		return comm, "AnyTag"
+	}
+	return comm, strconv.Itoa(tagOf(bits))
 }

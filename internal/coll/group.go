@@ -57,6 +57,7 @@ type Group struct {
 	comm       *pml.Comm
 	library    *pml.Comm // comm, with tags that the program cannot match
 	rank, size int
+	traced     bool
 
 	pattern *Pattern // of a neighborhood
 
@@ -91,7 +92,7 @@ func New(cfg Config, comm *pml.Comm) *Group {
 		cfg.areas, cfg.ids = new(atomic.Int32), new(usedIDs)
 	}
 	return &Group{
-		cfg: cfg, comm: comm, library: comm.Library(), rank: comm.Rank(), size: comm.Size(),
+		cfg: cfg, comm: comm, library: comm.Library(), rank: comm.Rank(), size: comm.Size(), traced: comm.Traced(),
 		sharing: sharing{neverShares: cfg.Limits.Sharing.After == 0},
 	}
 }
@@ -104,9 +105,15 @@ func (g *Group) host(rank int) int { return g.cfg.Host(g.comm.WorldRank(rank)) }
 var (
 	errNilComm    = errs.Invalid("the communicator is nil")
 	errNilContext = errs.Invalid("ctx is nil")
-	errInProgress = errs.Invalid("another blocking collective is in progress on this communicator; use the nonblocking forms, or give each goroutine its own Dup")
 	errAbandoned  = errors.New("its operation panicked or ended its goroutine")
 )
+
+// onThis places an error on the group's communicator.
+func (g *Group) onThis() string { return cmp.Or(g.comm.OnNamed(), " on this communicator") }
+
+func (g *Group) inProgressError() error {
+	return errs.Invalid("another blocking collective is in progress%s; use the nonblocking forms, or give each goroutine its own Dup", g.onThis())
+}
 
 // run makes body the group's one collective in progress. Body returns an error only to
 // refuse the call, with no message left over, and the group then stays usable. A step
@@ -154,7 +161,7 @@ func (g *Group) prepare(ctx context.Context, k kind) error {
 	case g.unusable && g.comm.Revocation() != nil:
 		return k.wrap(g.comm.Revocation())
 	case g.unusable:
-		return k.wrap(fmt.Errorf("an earlier collective on this communicator failed: %w", cmp.Or(g.broken, errAbandoned)))
+		return k.wrap(fmt.Errorf("an earlier collective%s failed: %w", g.onThis(), cmp.Or(g.broken, errAbandoned)))
 	case g.place == nil:
 		g.place = newPlacement(g.rank, g.size, g.host)
 	}
@@ -175,6 +182,9 @@ func (g *Group) checkOpen(ctx context.Context) error {
 func (g *Group) open(ctx context.Context, k kind, number int) {
 	g.ctx, g.unusable, g.terms = ctx, true, terms{} // It stays unusable if end is never reached.
 	g.agreeOn(number*len(kindNames) + int(k))
+	if g.traced {
+		g.library.TraceCollective(kindNames[k])
+	}
 }
 
 func (g *Group) end(k kind, refusal error) error {
@@ -186,12 +196,12 @@ func (g *Group) end(k kind, refusal error) error {
 
 func (g *Group) failure(k kind, refusal error) error {
 	if g.ok() {
-		return k.wrap(refusal)
+		return k.wrapOn(g.comm, refusal)
 	}
 	if errors.Is(g.err, errs.ErrPeerLost) || errors.Is(g.err, errs.ErrRevoked) {
 		g.library.Depart()
 	}
-	g.broken = k.wrap(g.err)
+	g.broken = k.wrapOn(g.comm, g.err)
 	return g.broken
 }
 

@@ -1,6 +1,10 @@
 package coll
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/weft-hpc/weft/pml"
+)
 
 // kind tells one collective from another.
 type kind uint8
@@ -59,4 +63,9 @@ func (k kind) wrap(err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", kindNames[k], err)
+}
+
+// wrapOn is wrap for an error that is not nil, and also names the communicator if the program has.
+func (k kind) wrapOn(c *pml.Comm, err error) error {
+	return fmt.Errorf("%s%s: %w", kindNames[k], c.OnNamed(), err)
 }

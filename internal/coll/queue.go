@@ -126,7 +126,7 @@ func (g *Group) admitBehindQueue(ctx context.Context, k kind) (number int, err e
 		if g.count(0); ctx == nil {
 			return 0, k.wrap(errNilContext)
 		}
-		return 0, k.wrap(errInProgress)
+		return 0, k.wrap(g.inProgressError())
 	}
 	q := g.newQueuedCall(k)
 	q.isTurn = true
@@ -151,7 +151,7 @@ func (g *Group) admitBehindQueue(ctx context.Context, k kind) (number int, err e
 		}
 	}
 	if before&busy != 0 {
-		return 0, k.wrap(errInProgress)
+		return 0, k.wrap(g.inProgressError())
 	}
 	return number, nil
 }

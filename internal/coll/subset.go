@@ -37,6 +37,9 @@ func Subset(ctx context.Context, g *Group, ranks []int, tag int) (*Group, error)
 		defer g.comm.Record(&ctx).End()
 	}
 	members := g.comm.Subset(subsetContext, ranks).Follow(g.comm)
+	if g.traced {
+		members.TraceCollective(kindNames[subset])
+	}
 	id, err := g.agreeOnSubset(ctx, members.Library(), ranks, tag)
 	if err != nil {
 		return nil, subset.wrap(err)

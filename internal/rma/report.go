@@ -25,8 +25,8 @@ var awaited = [...]string{
 
 func (w *waiter) entry() hang.Entry {
 	t, comm := w.target, w.target.window.comm
-	owner := comm.WorldRank(t.rank)
-	e := hang.Entry{Peer: owner, Comm: comm.Context(), Blocked: true}
+	e := comm.WaitEntry(t.rank)
+	owner := e.Peer
 	_, e.Deadline = w.ctx.Deadline()
 	if w.why != forLock {
 		e.Window = awaited[w.why]

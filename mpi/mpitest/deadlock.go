@@ -49,11 +49,15 @@ func (d *deadlockDetector) check() error {
 	if slices.ContainsFunc(reports, func(r hang.Report) bool { return r.Closing }) {
 		limit += d.limits.closing
 	}
-	if d.still++; slices.ContainsFunc(reports, hasDeadline) {
+	if d.still++; slices.ContainsFunc(reports, mayEndUnseen) {
 		d.still = 0
 	}
 	if d.still < limit {
 		return nil
+	}
+	profile := hang.TakeProfile()
+	for i, r := range reports {
+		reports[i].Calls = profile.Calls(d.job.goroutinesOf(r.Rank))
 	}
 	var text strings.Builder
 	if err := hang.Explain(&text, reports); err != nil {
@@ -86,7 +90,7 @@ func (d *deadlockDetector) reports() []hang.Report {
 	return reports
 }
 
-// hasDeadline also counts a wait for a connected job, whose goroutines are out of sight.
-func hasDeadline(r hang.Report) bool {
-	return slices.ContainsFunc(slices.Concat(r.Sends, r.Receives), func(e hang.Entry) bool { return e.Blocked && (e.Deadline || e.Peer == hang.Elsewhere) })
+// mayEndUnseen reports whether a rank waits with a deadline, or for a connected job, whose goroutines are out of sight.
+func mayEndUnseen(r hang.Report) bool {
+	return slices.ContainsFunc(slices.Concat(r.Sends, r.Receives), func(e hang.Entry) bool { return e.Blocked && (e.Deadline || e.AwaitsOtherJob()) })
 }

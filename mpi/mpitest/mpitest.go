@@ -102,9 +102,12 @@ func run(ranks int, body func(context.Context, *mpi.Comm) error, opts []mpi.Opti
 	return errors.Join(j.failures...)
 }
 
-// start runs a rank in a scope of its own within the job's.
+// goroutinesOf returns a rank's scope, which lies within the job's.
+func (j *job) goroutinesOf(id int) hang.Scope { return j.goroutines + hang.Scope(fmt.Sprint(id, "/")) }
+
+// start runs a rank in a scope of its own.
 func (j *job) start(m *member, launch rank.Launch) {
-	launch.Goroutines, launch.Spawner = j.goroutines+hang.Scope(fmt.Sprint(m.id, "/")), (*spawner)(j)
+	launch.Goroutines, launch.Spawner = j.goroutinesOf(m.id), (*spawner)(j)
 	j.running.Go(func() { launch.Goroutines.Run(j.ctx, func(ctx context.Context) { j.runRank(ctx, m, launch) }) })
 }
 

@@ -207,10 +207,12 @@ func (r Report) whyBlocking() string {
 		return r.Absent
 	case r.Closing:
 		return "is already in Close"
-	case len(r.waits()) == 0:
-		return "is busy or blocked outside weft"
+	case len(r.waits()) > 0:
+		return ""
+	case len(r.Calls) > 0:
+		return "is in " + r.Calls[0].String()
 	}
-	return ""
+	return "is busy or blocked outside weft"
 }
 
 // jobWideCauses explains a job in which no wait points at a particular rank.
@@ -224,7 +226,7 @@ func jobWideCauses(reports []Report) []string {
 		case r.Absent == InInit:
 		case r.Absent != "":
 			causes = append(causes, fmt.Sprintf("rank %d %s", r.Rank, r.Absent))
-		case len(waits) > 0 && !slices.ContainsFunc(waits, func(w wait) bool { return w.Matched || w.Peer == Elsewhere }):
+		case len(waits) > 0 && !slices.ContainsFunc(waits, func(w wait) bool { return w.Matched || w.AwaitsOtherJob() }):
 			waiting = append(waiting, r.Rank)
 		case !r.Closing:
 			active = true

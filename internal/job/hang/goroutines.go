@@ -3,6 +3,7 @@ package hang
 import (
 	"context"
 	"fmt"
+	"iter"
 	"reflect"
 	"runtime"
 	"runtime/pprof"
@@ -39,15 +40,37 @@ func (s Scope) Run(ctx context.Context, f func(context.Context)) {
 // Activity returns that of the most active goroutine in the scope, but for the caller's own.
 // It stops the world for a moment.
 func (s Scope) Activity() Activity {
-	var profile strings.Builder
-	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // A Builder takes everything.
-	most, label := Blocked, strings.TrimSuffix(fmt.Sprintf("%q:%q", scopeLabel, s), `"`)
-	for record := range strings.SplitSeq(profile.String(), "\n\n") {
-		if s == "" || strings.Contains(record, label) {
-			most = max(most, stackOf(record).activity())
-		}
+	most := Blocked
+	for stack := range TakeProfile().stacks(s) {
+		most = max(most, stack.activity())
 	}
 	return most
+}
+
+// Profile is the goroutines of this process at one instant. It has a record for each stack and
+// set of labels, which begins "COUNT @ ADDRESSES".
+type Profile []string
+
+// TakeProfile stops the world for a moment.
+func TakeProfile() Profile {
+	var text strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&text, 1) // A Builder takes everything.
+	_, records, _ := strings.Cut(text.String(), "\n")
+	return strings.Split(records, "\n\n")
+}
+
+// stacks yields each stack in the scope, and how many goroutines have it.
+func (p Profile) stacks(s Scope) iter.Seq2[stack, int] {
+	label := strings.TrimSuffix(fmt.Sprintf("%q:%q", scopeLabel, s), `"`)
+	return func(yield func(stack, int) bool) {
+		for _, record := range p {
+			count, _, _ := strings.Cut(record, " ")
+			goroutines, _ := strconv.Atoi(count)
+			if (s == "" || strings.Contains(record, label)) && !yield(stackOf(record), goroutines) {
+				return
+			}
+		}
+	}
 }
 
 // stack is a goroutine's frames, innermost first.
@@ -75,7 +98,7 @@ func (s stack) activity() Activity {
 	// The frames of the runtime and of package sync, at both ends, do not say whose goroutine it is.
 	own := slices.DeleteFunc(slices.Clone(s), func(f runtime.Frame) bool { return hasPrefix(f, "runtime.", "sync.", "internal/") })
 	switch {
-	case len(s) == 0 || s.calls("runtime/pprof.writeGoroutine", "os/signal.loop", "runtime/pprof.profileWriter"):
+	case len(s) == 0 || s.takesProfile() || s.calls("os/signal.loop", "runtime/pprof.profileWriter"):
 		return Blocked // It is the caller, or only passes on signals or the samples of a CPU profile.
 	case len(own) == 0 || s[0].Function != "runtime.gopark" || s.calls("time.Sleep"):
 		return Active
@@ -92,6 +115,8 @@ func (s stack) activity() Activity {
 	}
 	return Active
 }
+
+func (s stack) takesProfile() bool { return s.calls("runtime/pprof.writeGoroutine") }
 
 func (s stack) calls(prefixes ...string) bool {
 	return slices.ContainsFunc(s, func(f runtime.Frame) bool { return hasPrefix(f, prefixes...) })

@@ -23,6 +23,8 @@ type Report struct {
 	Closing bool // the rank is in Close
 	// Absent, if set, says why the rank gave no report, as in "does not answer".
 	Absent string
+	// Calls are those that the rank's goroutines are in. See [Profile.Calls].
+	Calls []Call `json:",omitempty"`
 	// Each list holds its oldest entries.
 	Sends, Receives, Unexpected []Entry
 	Omitted                     int // entries beyond MaxEntries
@@ -50,4 +52,11 @@ type Entry struct {
 	// Window, if set, says that this is a wait in a window, and what Peer is to do, as in
 	// "to call PutNotify". Comm then names the window.
 	Window string
+	// CommName is what this rank's program calls Comm, if anything. Other ranks may differ.
+	CommName string `json:",omitempty"`
+	// AnyElsewhere says that Peer is [Any], and that one of the ranks which it covers is [Elsewhere].
+	AnyElsewhere bool `json:",omitempty"`
 }
+
+// AwaitsOtherJob reports whether a rank of which there is no report could complete the operation.
+func (e Entry) AwaitsOtherJob() bool { return e.Peer == Elsewhere || e.AnyElsewhere }

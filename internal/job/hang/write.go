@@ -1,6 +1,7 @@
 package hang
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -16,13 +17,20 @@ const (
 	unexpected
 )
 
-// Write prints the report for a person: a line for the rank, and one for each entry.
+// Write prints the report for a person: a line for the rank, and one for each call and entry.
 func (r Report) Write(w io.Writer) error { return numberComms([]Report{r})[0].write(w) }
 
 // write prints a report that has been through [numberComms].
 func (r Report) write(w io.Writer) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "rank %d %s\n", r.Rank, r.state())
+	for _, call := range r.Calls {
+		fmt.Fprintf(&b, "  in %s", call)
+		if call.Goroutines > 1 {
+			fmt.Fprintf(&b, " (%d goroutines)", call.Goroutines)
+		}
+		b.WriteByte('\n')
+	}
 	writeEntries(&b, send, r.Sends)
 	writeEntries(&b, receive, r.Receives)
 	writeEntries(&b, unexpected, r.Unexpected)
@@ -117,9 +125,11 @@ func (e Entry) tag() string {
 	return "tag " + strconv.Itoa(e.Tag)
 }
 
+// comm keeps the letters beside a name, since only they mean the same on every rank.
 func (e Entry) comm() string {
-	if e.Comm == 0 {
-		return "communicator world"
+	label := cmp.Or(letters(e.Comm), "world")
+	if e.CommName == "" {
+		return "communicator " + label
 	}
-	return "communicator " + letters(e.Comm)
+	return fmt.Sprintf(`communicator "%s" (%s)`, e.CommName, label)
 }

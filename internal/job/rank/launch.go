@@ -73,7 +73,7 @@ func launchOfProcess(ctx context.Context, o Option) (*Launch, error) {
 		}
 		return launchByRendezvous(ctx, s)
 	}
-	l := &Launch{Monitor: func(e *pml.Engine) func() { return monitor.Serve(e.Report) }}
+	l := &Launch{Monitor: func(e *pml.Engine) func() { return monitor.Serve(reporter(e, wholeProcess)) }}
 	if !boot.Offered() {
 		l.SharedProcess, l.AutoLink = true, mem.NewNetwork().Open
 	}
@@ -89,8 +89,23 @@ func launchByRendezvous(ctx context.Context, s settings.Settings) (*Launch, erro
 	if err != nil {
 		return nil, err
 	}
-	return &Launch{Boot: c, Monitor: func(e *pml.Engine) func() { return c.Serve(e.Report) }}, nil
+	return &Launch{Boot: c, Monitor: func(e *pml.Engine) func() { return c.Serve(reporter(e, wholeProcess)) }}, nil
 }
+
+// wholeProcess is the scope of a rank that has its process to itself.
+const wholeProcess hang.Scope = ""
+
+// reporter returns what makes a rank's hang report, with the calls that its goroutines are in.
+func reporter(e *pml.Engine, goroutines hang.Scope) func() hang.Report {
+	return func() hang.Report {
+		report := e.Report()
+		report.Calls = hang.TakeProfile().Calls(goroutines)
+		return report
+	}
+}
+
+// Report returns the rank's hang report.
+func (r *Rank) Report() hang.Report { return reporter(r.Engine, r.launch.Goroutines)() }
 
 // abortProcess says why, asks the launcher to end the job, and ends this process. The
 // launch is nil if the process has not joined a launcher.

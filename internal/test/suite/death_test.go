@@ -76,6 +76,9 @@ func (f *killer) WithAttrs([]slog.Attr) slog.Handler       { return f }
 
 func (f *killer) Handle(_ context.Context, r slog.Record) error {
 	event := r.Message
+	if event == "weft post" { // That is no step of a protocol.
+		return nil
+	}
 	for attr := range r.Attrs {
 		if attr.Key == "kind" {
 			event += " " + attr.Value.String()
