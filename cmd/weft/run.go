@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -35,6 +36,7 @@ With --keep-going the job outlives a rank that dies, and its status is the survi
 const runExamples = `  weft run -n 4 ./solver input.dat
   weft run -n 4 ./examples/heat
   weft run -n 8 --timeout 30s --tag-output main.go
+  weft run -n 4 --debug 2 dlv exec ./solver -- input.dat
   weft run -n 2 --transport fabric:tcp weft bench latency
   weft run --nodes 2 --node-rank 0 --rendezvous node0:7400 -n 4 ./solver`
 
@@ -89,12 +91,20 @@ func runCommand() *cobra.Command {
 	flags.Var((*duration)(&grace), "grace", "how long ranks have between a signal that ends the job and SIGKILL (default 2s after a failure or timeout, and no limit after a signal to weft)")
 	flags.BoolVar(&o.KeepGoing, "keep-going", false, "let the other ranks go on when one dies (default $WEFT_KEEP_GOING)")
 	flags.StringVar(&profile, "profile", "", "each rank writes where its time went to the folder `DIR`, for weft report (default $WEFT_PROFILE)")
+	flags.Func("debug", "give this `RANK` the terminal, and do not time out on it; if PROGRAM starts with dlv or gdb, only that rank runs the debugger", func(text string) error {
+		rank, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil {
+			return errors.New("want the number of a rank, as in --debug 0")
+		}
+		o.Debug = &rank
+		return nil
+	})
 	flags.BoolVar(&o.TagOutput, "tag-output", false, "start each line of output with its rank")
 	flags.StringVar(&node.Nodes, "nodes", "", "make this host one of `N`, each of which runs this command")
 	flags.StringVar(&node.NodeRank, "node-rank", "", "this host is number `I`, from 0 (default $JOB_COMPLETION_INDEX, or else the order of arrival)")
 	flags.StringVar(&node.Rendezvous, "rendezvous", "", "the nodes meet at `HOST:PORT`, where node 0 listens (default $WEFT_RENDEZVOUS)")
 	setCompletions(cmd, "bind", "auto", "core", "none")
-	for _, flag := range []string{"np", "timeout", "grace", "nodes", "node-rank", "rendezvous"} {
+	for _, flag := range []string{"np", "timeout", "grace", "debug", "nodes", "node-rank", "rendezvous"} {
 		setCompletions(cmd, flag)
 	}
 	return cmd
@@ -126,7 +136,7 @@ func nodeConfig(cmd *cobra.Command, flags rendezvous.NodeFlags, o launch.Options
 		warnOfOtherHosts(cmd)
 		return nil, nil
 	}
-	s, err := settings.Load([]settings.Override{{Name: "WEFT_TRANSPORT", Value: o.Transport}})
+	s, err := settings.Load([]settings.Override{{Name: settings.EnvTransport, Value: o.Transport}})
 	if err == nil {
 		err = wireup.CheckSettings(s)
 	}

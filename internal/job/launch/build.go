@@ -54,7 +54,11 @@ func build(ctx context.Context, o *Options, sources []string, c *cleaner) (strin
 
 	// Given a directory, go names the program and refuses a package that is not main.
 	bin := filepath.Join(dir, "bin")
-	cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", "-o", bin + "/", "--"}, sources)...)
+	args := []string{"build", "-o", bin + "/"}
+	if o.Debug != nil {
+		args = append(args, debugBuildFlags...)
+	}
+	cmd := exec.CommandContext(ctx, "go", slices.Concat(args, []string{"--"}, sources)...)
 	cmd.Env = slices.Concat(os.Environ(), o.Env, []string{"GOTMPDIR=" + dir})
 	if o.Stderr != nil {
 		// Hiding the file makes us copy the text. The build is in the background, where

@@ -30,10 +30,12 @@ func (j *job) exitFailure(r *rank) *failure {
 		return failed(r, r.status, "was killed by %s", signalName(r.signal))
 	case r.status != 0:
 		return failed(r, r.status, "exited with status %d", r.status)
-	case r.phase != beforeInit && r.phase != afterClose:
-		return failed(r, StatusFailure, "exited without calling Close")
+	case r.phase == beforeInit || r.phase == afterClose:
+		return nil
+	case j.underDebugger(r):
+		return failed(r, StatusFailure, "had not called Close when its debugger quit")
 	}
-	return nil
+	return failed(r, StatusFailure, "exited without calling Close")
 }
 
 // record notes a failure, unless there has been one.

@@ -22,7 +22,7 @@ func (j *job) finish(ctx context.Context) {
 	j.cleaner.clean()
 	j.output.stopReading()
 	j.releaseRanks()
-	if j.failure != nil {
+	if j.failure != nil || j.debugged != nil {
 		j.terminal.restoreModes()
 	}
 	j.awaitOutput(ctx, drained, warning)

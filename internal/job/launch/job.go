@@ -46,6 +46,10 @@ type job struct {
 	output    *output
 	exits     *exitWatcher
 
+	debugger *debugger // is nil unless Argv began with one.
+	debugged *rank     // is nil unless this host has started the rank of [Options.Debug].
+	spared   *rank     // is that rank, while the job ends around it.
+
 	requests    chan request
 	calls       chan func()
 	hangReports chan []byte
@@ -133,6 +137,7 @@ func (j *job) supervise(ctx context.Context) {
 		case text := <-j.hangReports:
 			j.printHangReport(text)
 		case <-j.term:
+			j.spareDebugged()
 			j.terminate()
 		case <-j.kill:
 			j.killAll()
@@ -158,6 +163,9 @@ func (j *job) exited(r *rank) {
 	r.readStatus()
 	if t := j.terminal; t != nil && t.owner == r {
 		j.takeForeground() // This comes first, in case Ctrl-C was what ended the rank.
+		if r.debugged {
+			t.restoreModes()
+		}
 		j.giveForeground()
 	}
 	j.running--
@@ -177,6 +185,7 @@ func (j *job) exited(r *rank) {
 // stop ends the job now, for a reason that is no rank's.
 func (j *job) stop(status int, err error) {
 	j.record(status, err)
+	j.stopSparing()
 	j.terminate()
 }
 
@@ -185,10 +194,10 @@ func (j *job) terminate() {
 	if j.kill == nil {
 		j.kill = time.After(*cmp.Or(j.Grace, new(defaultGrace)))
 		for _, r := range j.ranks {
-			r.terminated = !r.exited && !readProcessState(r.pid).dying
+			r.terminated = r.terminated || r != j.spared && !r.exited && !readProcessState(r.pid).dying
 		}
-		j.signalAll(unix.SIGTERM)
-		j.signalAll(unix.SIGCONT)
+		j.signalAllBut(j.spared, unix.SIGTERM)
+		j.signalAllBut(j.spared, unix.SIGCONT)
 	}
 }
 

@@ -62,7 +62,7 @@ type Options struct {
 	// Bind is "auto" (the default), "core" or "none".
 	Bind string
 
-	// Stdin goes to rank 0. The other ranks read nothing.
+	// Stdin goes to rank 0, or else to a debugged rank. The other ranks read nothing.
 	Stdin io.Reader
 	// Stdout and Stderr take whole lines, one Write at a time even if they are
 	// the same writer. Nil discards.
@@ -85,6 +85,9 @@ type Options struct {
 	Signals <-chan os.Signal
 	// KeepGoing lets the job outlive its ranks, and gives them WEFT_KEEP_GOING: see keepgoing.go.
 	KeepGoing bool
+	// Debug, if set, is the rank of the whole job that a person debugs: see debug.go. Argv may then
+	// begin with dlv or gdb, which the other ranks do without. Timeout and JoinWarning are ignored.
+	Debug *int
 	// LeaveRunning leaves the other ranks alone after a failure or an abort, which is still the job's result.
 	LeaveRunning bool
 
@@ -118,6 +121,15 @@ func run(ctx context.Context, o Options) *failure {
 	if err != nil {
 		return &failure{status: StatusUsage, err: err}
 	}
+	d, err := o.prepareDebug()
+	if err != nil {
+		return &failure{status: StatusUsage, err: err}
+	}
+	if d != nil && o.Rendezvous == nil { // Of several nodes, only one needs the debugger.
+		if _, f := lookUpProgram(d.before[0]); f != nil {
+			return f
+		}
+	}
 	c := new(cleaner)
 	defer c.clean()
 	program, f := findProgram(ctx, &o, c)
@@ -140,6 +152,7 @@ func run(ctx context.Context, o Options) *failure {
 	if err != nil {
 		return &failure{status: StatusFailure, err: err}
 	}
+	j.debugger = d
 	j.start(program, binding)
 	j.supervise(ctx)
 	j.finish(ctx)

@@ -52,10 +52,10 @@ func sameDestination(a, b io.Writer) bool {
 // them. If both have one destination they are one stream, which keeps their order.
 func (o *output) connect(r *rank, files *rankFiles) (streams []*stream) {
 	open := func(k *sink) (child *os.File, err error) {
-		if o.isDirect(k) && r.world == nil {
+		if o.isDirect(k) && r.world == nil || r.debugged && k.terminal != nil {
 			return duplicate(k.terminal)
 		}
-		s := &stream{sink: k, unbuffered: o.oneRank && r.world == nil}
+		s := &stream{sink: k, unbuffered: o.oneRank && r.world == nil || r.debugged}
 		if o.tagged {
 			s.tag = fmt.Sprintf("[%d] ", r.id)
 		}

@@ -98,6 +98,10 @@ func (j *job) serve(req request) {
 	}
 	switch cmd := req.line["cmd"]; cmd {
 	case "init":
+		if r.phase != beforeInit && j.underDebugger(r) && j.size > 1 {
+			r.reply("response_to_init", "rc=-1", "msg=a rank cannot be run again by itself; quit the debugger and start the job again")
+			return
+		}
 		r.phase = inInit
 		r.reply("response_to_init", "rc=0", "pmi_version=1", "pmi_subversion=1")
 	case "get_maxes":
@@ -131,9 +135,8 @@ func (j *job) serve(req request) {
 	}
 }
 
-// failAndDisconnect records a rank's failure and closes its PMI socket.
-// One that aborted waits for that, so
-// its abort is on record before its exit.
+// failAndDisconnect records a rank's failure and closes its PMI socket. One that aborted
+// waits for that, so its abort is on record before its exit.
 func (j *job) failAndDisconnect(r *rank, status int, format string, args ...any) {
 	r.disconnected = true
 	j.rankFailed(failed(r, status, format, args...))
@@ -150,11 +153,18 @@ func (j *job) checkBarrier(s *pmiServer) {
 	case len(s.waiting) == s.size:
 		s.endBarrier()
 	case len(s.waiting) > 0 && s.firstExited != nil:
-		j.rankFailed(failed(s.firstExited, StatusFailure, "exited without calling Init, and the other ranks wait for it there; if it did call Init, a wrapper has dropped its PMI_FD"))
+		j.rankFailed(j.missedInit(s.firstExited))
 		if j.LeaveRunning {
 			s.release("rc=-1", fmt.Sprintf("msg=rank %d has exited", s.firstExited.id))
 		}
 	}
+}
+
+func (j *job) missedInit(r *rank) *failure {
+	if j.underDebugger(r) {
+		return failed(r, StatusFailure, "had not called Init when its debugger quit")
+	}
+	return failed(r, StatusFailure, "exited without calling Init, and the other ranks wait for it there; if it did call Init, a wrapper has dropped its PMI_FD")
 }
 
 func (s *pmiServer) endBarrier() {

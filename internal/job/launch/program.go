@@ -22,7 +22,11 @@ func findProgram(ctx context.Context, o *Options, c *cleaner) (string, *failure)
 		o.Argv = slices.Concat([]string{program}, o.Argv[n:])
 		return program, f
 	}
-	name := o.Argv[0]
+	return lookUpProgram(o.Argv[0])
+}
+
+// lookUpProgram finds an executable as a shell does.
+func lookUpProgram(name string) (string, *failure) {
 	program, err := exec.LookPath(name)
 	if err == nil {
 		return program, nil

@@ -26,6 +26,7 @@ type rank struct {
 	reports chan hang.Report // from the goroutine that reads monitor
 	lost    int              // the first peer that it lost, or monitor.NoRank; only that goroutine may use it until it ends
 
+	debugged   bool
 	stopSignal unix.Signal // SIGTTIN or SIGTTOU, while it waits for the terminal
 
 	disconnected bool // It has aborted, or broken the rules of PMI.

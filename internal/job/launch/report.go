@@ -108,6 +108,9 @@ func (j *job) listenToMonitor(r *rank) {
 
 func (r *rank) awaitReport(ctx context.Context) hang.Report {
 	report := hang.Report{Absent: "does not answer"}
+	if r.debugged {
+		report.Absent += ": it is being debugged"
+	}
 	select {
 	case report = <-r.reports:
 	case <-ctx.Done():

@@ -79,14 +79,11 @@ func (j *job) interrupt(sig unix.Signal, except *rank) {
 		return
 	}
 	j.interrupted = sig
+	j.stopSparing()
 	if j.Grace != nil && j.kill == nil {
 		j.kill = time.After(*j.Grace)
 	}
-	for _, r := range j.ranks {
-		if r != except {
-			r.signalGroup(sig)
-		}
-	}
+	j.signalAllBut(except, sig)
 	j.signalAll(unix.SIGCONT) // A stopped rank would never see the signal.
 }
 
@@ -95,7 +92,7 @@ func (j *job) killAll() {
 		j.record(signalStatus(j.interrupted), interruption(j.interrupted))
 	}
 	j.killed = true
-	j.signalAll(unix.SIGKILL)
+	j.signalAllBut(j.spared, unix.SIGKILL)
 }
 
 // suspend stops the ranks and then this process, and returns when it is continued.
@@ -108,6 +105,7 @@ func (j *job) suspend(sig unix.Signal, to scope) {
 		return
 	}
 	raise(sig, to)
+	j.lendToDebugged()
 	j.signalAll(unix.SIGCONT) // If the kernel did not stop us, no SIGCONT will come.
 }
 
@@ -127,8 +125,12 @@ func (j *job) resize() {
 	}
 }
 
-func (j *job) signalAll(sig unix.Signal) {
+func (j *job) signalAll(sig unix.Signal) { j.signalAllBut(nil, sig) }
+
+func (j *job) signalAllBut(except *rank, sig unix.Signal) {
 	for _, r := range j.ranks {
-		r.signalGroup(sig)
+		if r != except {
+			r.signalGroup(sig)
+		}
 	}
 }

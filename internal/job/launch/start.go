@@ -45,8 +45,12 @@ func (j *job) start(program string, b binding) {
 	env := j.environment()
 	for index := range j.Ranks {
 		id, err := j.firstRank+index, b.apply(index)
+		start := j.startRank
+		if j.Debug != nil && *j.Debug == id {
+			start = j.startDebugged
+		}
 		if err == nil {
-			err = j.startRank(j.newRank(id, &j.server), process{program: program, argv: j.Argv, env: rankEnvironment(env, id)})
+			err = start(j.newRank(id, &j.server), process{program: program, argv: j.Argv, env: rankEnvironment(env, id)})
 		}
 		if err != nil {
 			j.stop(StatusCannotRun, fmt.Errorf("cannot start rank %d: %w", id, err))
@@ -75,6 +79,7 @@ func (j *job) listenTo(r *rank) {
 type process struct {
 	program, dir string
 	argv, env    []string
+	foreground   bool // It starts in the terminal's foreground.
 }
 
 // newRank returns the next rank to start.
@@ -91,7 +96,7 @@ func (j *job) startRank(r *rank, what process) error {
 	streams := j.output.connect(r, &p)
 	pmiFD, monitorFD := j.socketFDs()
 	r.pmi, r.monitor = p.socket(pmiFD), p.socket(monitorFD)
-	p.give(0, func() (*os.File, error) { return j.input(r.id) })
+	p.give(0, func() (*os.File, error) { return j.input(r) })
 	if p.err == nil {
 		p.err = j.fork(r, what, p.table(j.Inherited))
 	}
@@ -113,12 +118,11 @@ func (j *job) startRank(r *rank, what process) error {
 }
 
 func (j *job) fork(r *rank, p process, files []uintptr) (err error) {
-	r.pid, err = syscall.ForkExec(p.program, p.argv, &syscall.ProcAttr{
-		Dir:   p.dir,
-		Env:   p.env,
-		Files: files,
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL, PidFD: &r.pidfd},
-	})
+	sys := &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL, PidFD: &r.pidfd}
+	if p.foreground {
+		sys.Foreground, sys.Ctty = true, j.terminal.fd
+	}
+	r.pid, err = syscall.ForkExec(p.program, p.argv, &syscall.ProcAttr{Dir: p.dir, Env: p.env, Files: files, Sys: sys})
 	if err != nil {
 		return execError(p.program, err)
 	}
@@ -201,7 +205,7 @@ func (j *job) environment(more ...string) map[string]string {
 		env[settings.EnvKeepGoing] = "1"
 	}
 	if j.Transport != "" {
-		env["WEFT_TRANSPORT"] = j.Transport
+		env[settings.EnvTransport] = j.Transport
 	}
 	return env
 }

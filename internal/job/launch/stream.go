@@ -28,7 +28,7 @@ type stream struct {
 	source     *os.File
 	sink       *sink
 	tag        string
-	unbuffered bool // No other rank writes, so no line needs to be held.
+	unbuffered bool // No line is held, as no other rank writes, or this one is a debugger with a prompt.
 
 	pending []byte    // the start of a line
 	since   time.Time // when the first byte of pending was read

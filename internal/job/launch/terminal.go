@@ -18,9 +18,10 @@ import (
 // We take the foreground back as soon as the terminal has its usual modes. The kernel
 // checks the foreground only when a read starts, so a read that waits for a line goes
 // on. A rank that has changed the modes, as for a password, stays in the foreground
-// until it restores them.
+// until it restores them. A debugged rank keeps it throughout.
 
 const (
+	terminalPath = "/dev/tty"
 	// foregroundInterval is how often we look whether a rank still needs the foreground.
 	foregroundInterval = 10 * time.Millisecond
 	// wrapperInterval is how often we look for ranks that need a stop probe.
@@ -36,7 +37,7 @@ type terminal struct {
 	modes *unix.Termios // as they were before any rank had the foreground
 
 	owner   *rank   // the rank that has the foreground, or nil
-	keys    *probe  // a member of the owner's group
+	keys    *probe  // a member of the owner's group, unless that is being debugged
 	waiting []*rank // stopped until they can have the foreground
 
 	stops map[*rank]*probe // a member of the group of rank 0, and of each rank that the terminal cannot stop
@@ -49,7 +50,7 @@ type terminal struct {
 
 // openTerminal returns nil if this process has no controlling terminal.
 func openTerminal() *terminal {
-	fd, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	fd, err := unix.Open(terminalPath, unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}
@@ -99,6 +100,34 @@ func (t *terminal) modesChanged() bool {
 	return err == nil && t.modes != nil && *modes != *t.modes
 }
 
+func (t *terminal) saveModes() {
+	if t.modes == nil {
+		t.modes, _ = unix.IoctlGetTermios(t.fd, unix.TCGETS)
+	}
+}
+
+// readyToLend reports whether we have the foreground to give to a debugged rank. If so, it turns
+// off "stty tostop", since we go on writing the other ranks' output from the background.
+func (t *terminal) readyToLend() bool {
+	if t == nil || !t.inForeground(unix.Getpgrp()) {
+		return false
+	}
+	t.saveModes()
+	if modes, err := unix.IoctlGetTermios(t.fd, unix.TCGETS); err == nil {
+		modes.Lflag &^= unix.TOSTOP
+		_ = unix.IoctlSetTermios(t.fd, unix.TCSETS, modes)
+	}
+	return true
+}
+
+// lendToDebugged gives the foreground back to the debugged rank, if we have both.
+func (j *job) lendToDebugged() {
+	if r, t := j.debugged, j.terminal; r != nil && !r.exited && t.readyToLend() {
+		t.owner = r
+		t.setForeground(r.pid)
+	}
+}
+
 // restoreModes undoes what a rank did to the terminal, such as turning off its echo.
 func (t *terminal) restoreModes() {
 	if t != nil && t.modesChanged() && t.inForeground(unix.Getpgrp()) {
@@ -140,7 +169,7 @@ func (t *terminal) watchStops(r *rank) error {
 
 // childChanged acts on each child that has stopped, and on a key probe that has ended.
 func (j *job) childChanged() {
-	t := j.terminal
+	t, ctrlZ := j.terminal, false
 	for pid, sig := nextStoppedChild(); pid != 0; pid, sig = nextStoppedChild() {
 		group, _ := unix.Getpgid(pid)
 		if r := j.rankByPid[group]; r != nil && isTerminalStop(sig) && !slices.Contains(t.waiting, r) {
@@ -150,6 +179,10 @@ func (j *job) childChanged() {
 		if t.keys != nil && t.keys.pid() == pid {
 			t.keys.stopSignal = sig
 		}
+		ctrlZ = ctrlZ || sig == unix.SIGTSTP && t.owner != nil && t.owner.debugged && t.owner.pid == pid
+	}
+	if ctrlZ {
+		j.suspend(unix.SIGTSTP, wholeGroup)
 	}
 	if t.keys != nil && t.keys.signaled() {
 		j.takeForeground()
@@ -178,17 +211,26 @@ func (j *job) giveForeground() {
 		}
 		return
 	}
-	keys, err := startKeyProbe(r)
-	if err != nil {
+	if r.debugged {
+		j.lendToDebugged()
+	} else if err := t.lendBriefly(r); err != nil {
 		j.stop(StatusFailure, err)
 		return
 	}
-	if t.modes == nil {
-		t.modes, _ = unix.IoctlGetTermios(t.fd, unix.TCGETS)
-	}
-	t.owner, t.keys, t.waiting, t.check = r, keys, t.waiting[1:], time.After(foregroundInterval)
-	t.setForeground(r.pid)
+	t.waiting = t.waiting[1:]
 	r.signalGroup(unix.SIGCONT)
+}
+
+// lendBriefly gives a rank the foreground until [job.checkForeground] finds that it needs it no more.
+func (t *terminal) lendBriefly(r *rank) error {
+	keys, err := startKeyProbe(r)
+	if err != nil {
+		return err
+	}
+	t.saveModes()
+	t.owner, t.keys, t.check = r, keys, time.After(foregroundInterval)
+	t.setForeground(r.pid)
+	return nil
 }
 
 // checkForeground takes the foreground from a rank that no longer needs it. A rank that
@@ -214,6 +256,11 @@ func (j *job) takeForeground() {
 		return
 	}
 	r := t.owner
+	if r.debugged { // The foreground may be with the debugger's child, and the keys were not meant for us.
+		t.owner = nil
+		t.setForeground(unix.Getpgrp())
+		return
+	}
 	if t.inForeground(r.pid) {
 		t.setForeground(unix.Getpgrp())
 	}

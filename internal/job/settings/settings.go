@@ -21,8 +21,13 @@ const (
 	Read   = "read"
 )
 
-// EnvKeepGoing is the setting that "weft run --keep-going" gives to its ranks.
-const EnvKeepGoing = "WEFT_KEEP_GOING"
+// These are the settings that flags of "weft run" give to its ranks.
+const (
+	EnvTransport   = "WEFT_TRANSPORT"
+	EnvPeerTimeout = "WEFT_PEER_TIMEOUT"
+	EnvInitTimeout = "WEFT_INIT_TIMEOUT"
+	EnvKeepGoing   = "WEFT_KEEP_GOING"
+)
 
 // EnvProfile is the setting that "weft run --profile" gives to its ranks.
 const EnvProfile = "WEFT_PROFILE"
@@ -57,15 +62,15 @@ type Setting struct {
 
 // All lists the settings.
 var All = []Setting{
-	{"WEFT_TRANSPORT", Auto, "auto, shm, tcp, tls, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE]",
+	{EnvTransport, Auto, "auto, shm, tcp, tls, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE]",
 		text(func(s *Settings) *string { return &s.Transport })},
 	{"WEFT_NETWORK", Auto, "what the transport auto uses between hosts: tcp, tls, fabric[:PROVIDER] or verbs[:DEVICE]",
 		text(func(s *Settings) *string { return &s.Network })},
 	{"WEFT_INTERFACE", Auto, "network interfaces to use between hosts: names or CIDRs, with commas",
 		text(func(s *Settings) *string { return &s.Interface })},
-	{"WEFT_PEER_TIMEOUT", "30s", "how long a peer's host may be unreachable before the peer is lost",
+	{EnvPeerTimeout, "30s", "how long a peer's host may be unreachable before the peer is lost",
 		duration(func(s *Settings) *time.Duration { return &s.PeerTimeout })},
-	{"WEFT_INIT_TIMEOUT", "5m", "how long Init waits for the other ranks",
+	{EnvInitTimeout, "5m", "how long Init waits for the other ranks",
 		duration(func(s *Settings) *time.Duration { return &s.InitTimeout })},
 	{EnvKeepGoing, "0", "1 lets the job go on when a rank dies, if its launcher leaves the others running",
 		func(s *Settings, value string) (err error) {
