@@ -182,6 +182,7 @@ func startMerged(t *testing.T, name string, ranks int) (*process, *bufio.Scanner
 func TestCtrlBackslashExplainsAHang(t *testing.T) {
 	p, lines, _ := startMerged(t, "hang-tag", 2)
 	askUntil(t, p, lines, "rank 1 expects tag 5 from rank 0, but rank 0 sent tag 6")
+	askUntil(t, p, lines, "  in Sendrecv at scenario/failing.go:")
 	p.signal(t, unix.SIGTERM)
 	p.requireExit(t, 143)
 

@@ -56,7 +56,7 @@ func build(ctx context.Context, o *Options, sources []string, c *cleaner) (strin
 	bin := filepath.Join(dir, "bin")
 	args := []string{"build", "-o", bin + "/"}
 	if o.Debug != nil {
-		args = append(args, debugBuildFlags...)
+		args = append(args, debugBuildFlag)
 	}
 	cmd := exec.CommandContext(ctx, "go", slices.Concat(args, []string{"--"}, sources)...)
 	cmd.Env = slices.Concat(os.Environ(), o.Env, []string{"GOTMPDIR=" + dir})
@@ -88,7 +88,7 @@ func runGroup(cmd *exec.Cmd, signals <-chan os.Signal, c *cleaner) (unix.Signal,
 		return 0, err
 	}
 	c.addGroup(cmd.Process.Pid)
-	defer c.forgetGroups()
+	defer c.removeGroup(cmd.Process.Pid)
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	var interrupted unix.Signal

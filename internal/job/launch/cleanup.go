@@ -68,12 +68,6 @@ func (c *cleaner) removeGroup(group int) {
 	c.tell(string(line))
 }
 
-// forgetGroups drops all groups, whose ids may now be reused.
-func (c *cleaner) forgetGroups() {
-	c.groups = nil
-	c.tell("reset")
-}
-
 func (c *cleaner) tell(line string) {
 	if c.shell != nil {
 		fmt.Fprintln(c.shellInput, line)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/weft-hpc/weft/internal/job/settings"
 )
 
@@ -11,8 +13,8 @@ import (
 // as long as it lives, so the keys that send signals are its own. Nothing times out on it, and
 // the failure of another rank does not end it, since that is what the person may want to study.
 
-// debugBuildFlags turn off optimization and inlining, as dlv does when it builds a program.
-var debugBuildFlags = []string{"-gcflags=all=-N -l"}
+// debugBuildFlag turns off optimization and inlining, as dlv does when it builds a program.
+const debugBuildFlag = "-gcflags=all=-N -l"
 
 // debugTimeout stands for no limit, which the settings cannot say.
 const debugTimeout = "8760h"
@@ -63,6 +65,28 @@ func (j *job) startDebugged(r *rank, p process) error {
 		j.output.print(fmt.Appendf(nil, "weft: %s is process %d, and the job does not time out on it\n", r.name(), r.pid))
 	}
 	return nil
+}
+
+// readyToLend reports whether we have the foreground to give to a debugged rank. If so, it turns
+// off "stty tostop", since we go on writing the other ranks' output from the background.
+func (t *terminal) readyToLend() bool {
+	if t == nil || !t.inForeground(unix.Getpgrp()) {
+		return false
+	}
+	t.saveModes()
+	if modes, err := unix.IoctlGetTermios(t.fd, unix.TCGETS); err == nil {
+		modes.Lflag &^= unix.TOSTOP
+		_ = unix.IoctlSetTermios(t.fd, unix.TCSETS, modes)
+	}
+	return true
+}
+
+// lendToDebugged gives the foreground back to the debugged rank, if we have both.
+func (j *job) lendToDebugged() {
+	if r, t := j.debugged, j.terminal; r != nil && !r.exited && t.readyToLend() {
+		t.owner = r
+		t.setForeground(r.pid)
+	}
 }
 
 // spareDebugged keeps the debugged rank out of the job's end after a failure.

@@ -33,7 +33,7 @@ func splitDebugger(argv []string) (d *debugger, program []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, err := os.Stat(program[0]); err == nil && !strings.Contains(program[0], "/") && !strings.HasSuffix(program[0], ".go") {
+	if _, err := os.Stat(program[0]); err == nil && !strings.Contains(program[0], "/") && countSources(program) == 0 {
 		program[0] = "./" + program[0] // Both debuggers look in this directory, as a shell would not.
 	}
 	return d, program, nil

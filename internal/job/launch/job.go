@@ -152,7 +152,7 @@ func (j *job) supervise(ctx context.Context) {
 		case all := <-fences:
 			j.endFence(all)
 		case request := <-surveys:
-			request <- j.requestReportsOf(j.ranks[:min(j.Ranks, len(j.ranks))])
+			request <- requestReports(j.firstRanks())
 		case <-stopping:
 			j.otherNodeFailed()
 		}

@@ -21,18 +21,19 @@ func (j *job) startHangReport() {
 	j.reporting = true
 	var gather func() []hang.Report
 	if j.node != nil {
-		spawned := j.requestReportsOf(j.ranks[min(j.Ranks, len(j.ranks)):]) // A survey has only the first ranks.
+		spawned := requestReports(j.ranks[len(j.firstRanks()):]) // A survey has only the first ranks.
 		gather = func() []hang.Report { return append(j.node.Survey(), spawned()...) }
 	} else {
-		gather = j.requestReports()
+		gather = requestReports(j.ranks)
 	}
 	j.goroutines.Go(func() { j.hangReports <- hang.Text(gather()) })
 }
 
-// requestReports asks our ranks what they wait for, and returns a function that waits for their answers.
-func (j *job) requestReports() (await func() []hang.Report) { return j.requestReportsOf(j.ranks) }
+// firstRanks returns those of our ranks that were not spawned. They come first.
+func (j *job) firstRanks() []*rank { return j.ranks[:min(j.Ranks, len(j.ranks))] }
 
-func (j *job) requestReportsOf(ranks []*rank) (await func() []hang.Report) {
+// requestReports asks ranks what they wait for, and returns a function that waits for their answers.
+func requestReports(ranks []*rank) (await func() []hang.Report) {
 	reports := make([]hang.Report, len(ranks))
 	for i, r := range ranks {
 		if reports[i] = (hang.Report{Rank: r.id, Absent: r.whyNoReport()}); reports[i].Absent == "" {
@@ -55,7 +56,7 @@ func (j *job) printHangReport(text []byte) {
 	j.reporting = false
 	if j.timedOut {
 		j.terminate()
-	} else if j.running > 0 {
+	} else if j.running > 0 && j.debugged == nil { // Ctrl-C would be the debugger's.
 		text = append(text, hang.StillRunning...)
 	}
 	j.output.print(text)

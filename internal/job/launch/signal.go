@@ -74,6 +74,7 @@ func (j *job) signaled(sig unix.Signal) {
 // over a checkpoint.
 func (j *job) interrupt(sig unix.Signal, except *rank) {
 	j.takeForeground()
+	j.lendToDebugged() // A debugger uses the terminal as it quits.
 	if sig == unix.SIGINT && j.interrupted == sig {
 		j.killAll()
 		return

@@ -106,28 +106,6 @@ func (t *terminal) saveModes() {
 	}
 }
 
-// readyToLend reports whether we have the foreground to give to a debugged rank. If so, it turns
-// off "stty tostop", since we go on writing the other ranks' output from the background.
-func (t *terminal) readyToLend() bool {
-	if t == nil || !t.inForeground(unix.Getpgrp()) {
-		return false
-	}
-	t.saveModes()
-	if modes, err := unix.IoctlGetTermios(t.fd, unix.TCGETS); err == nil {
-		modes.Lflag &^= unix.TOSTOP
-		_ = unix.IoctlSetTermios(t.fd, unix.TCSETS, modes)
-	}
-	return true
-}
-
-// lendToDebugged gives the foreground back to the debugged rank, if we have both.
-func (j *job) lendToDebugged() {
-	if r, t := j.debugged, j.terminal; r != nil && !r.exited && t.readyToLend() {
-		t.owner = r
-		t.setForeground(r.pid)
-	}
-}
-
 // restoreModes undoes what a rank did to the terminal, such as turning off its echo.
 func (t *terminal) restoreModes() {
 	if t != nil && t.modesChanged() && t.inForeground(unix.Getpgrp()) {
