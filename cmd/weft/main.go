@@ -74,6 +74,7 @@ func rootCommand() *cobra.Command {
 		Use:   "weft",
 		Short: "MPI's messaging for Go programs, with no MPI installed",
 		Example: `  weft run -n 4 ./examples/ring   build a package and run it on 4 ranks
+  weft report prof                say where a profiled job's time went
   weft bench latency              measure two ranks on this host
   srun weft check                 test the hosts and links of a cluster
   weft info                       list transports, devices and settings`,
@@ -81,6 +82,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(runCommand())
+	root.AddCommand(reportCommand())
 	root.AddCommand(benchCommand())
 	root.AddCommand(checkCommand())
 	root.AddCommand(infoCommand())

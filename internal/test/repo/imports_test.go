@@ -16,6 +16,7 @@ const layers = `
 examples: mpi datatype
 bench: mpi datatype
 internal/check: mpi internal/job/procs internal/job/rank internal/job/wireup
+internal/report: internal/profile/format
 mpi/object: mpi
 mpi/mpitest: mpi pml internal/job/hang internal/job/local internal/job/rank internal/job/spawn
 mpi: datatype mtl pml internal/coll internal/job/hang internal/job/join internal/job/monitor internal/job/rank internal/job/spawn internal/rma

@@ -26,6 +26,7 @@ var scenarios = map[string]func(){
 	"traffic":     inMain(traffic),
 	"checkpoint":  inMain(checkpoint),
 	"children":    children,
+	"straggle":    inMain(straggle),
 
 	"spawn":          inMain(spawnAndCompute),
 	"spawn-often":    inMain(spawnOften),
