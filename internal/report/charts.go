@@ -71,7 +71,7 @@ func (r *Report) timeChart() timeChart {
 	chart := timeChart{grouping: g, Axes: axes{"Rank", "Time", g.ticks(), timeTicks(r.longest)}}
 	shown := make([]*rank, g.Side) // A mean would hide a straggler.
 	for _, one := range r.ranks {
-		if s := &shown[one.number/g.Group]; *s == nil || one.waiting < (*s).waiting {
+		if s := &shown[one.number/g.Group]; *s == nil || one.busy() > (*s).busy() {
 			*s = one
 		}
 	}
@@ -157,6 +157,8 @@ func (r *Report) matrix() *matrix {
 	if len(m.Cells) == 0 {
 		return nil
 	}
+	lightest := slices.MinFunc(m.Cells, func(a, b cell) int { return a.Level - b.Level }).Level
+	m.Legend = slices.DeleteFunc(m.Legend, func(c cell) bool { return c.Level < lightest })
 	return m
 }
 

@@ -79,11 +79,8 @@ func (r *Report) findLate() []*lateness {
 func (r *Report) findWaiters() []*lateness {
 	late := map[int]*lateness{}
 	for _, one := range r.ranks {
-		l := &lateness{rank: one.number, known: one.elapsed >= r.longest/2, waiting: one.waiting, unnamed: 1}
-		if l.known && one.State != format.Closed { // It must not seem late just because its tables are older.
-			l.waiting = fraction(one.waiting, one.elapsed) * r.longest
-		}
-		late[one.number] = l
+		waiting, known := r.comparableWaiting(one)
+		late[one.number] = &lateness{rank: one.number, known: known, waiting: waiting, unnamed: 1}
 	}
 	for _, one := range r.ranks {
 		waiter := late[one.number]
@@ -102,6 +99,18 @@ func (r *Report) findWaiters() []*lateness {
 		}
 	}
 	return slices.SortedFunc(maps.Values(late), func(a, b *lateness) int { return a.rank - b.rank })
+}
+
+// comparableWaiting returns how long a rank would have waited had it run as long as the longest.
+// Otherwise it would seem late for having left Close sooner, or for having older tables.
+func (r *Report) comparableWaiting(one *rank) (seconds float64, known bool) {
+	switch {
+	case one.State == format.Closed:
+		return r.longest - one.busy(), true
+	case one.elapsed >= r.longest/2:
+		return fraction(one.waiting, one.elapsed) * r.longest, true
+	}
+	return one.waiting, false
 }
 
 // addUnnamedWaits takes a wait that names no peer to be for all other ranks alike.

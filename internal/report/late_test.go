@@ -102,6 +102,12 @@ func TestRankIsNotLateForHavingOlderTables(t *testing.T) {
 	}
 }
 
+func TestRankIsNotLateForEndingSooner(t *testing.T) {
+	j := newJob(2).wait(0, 1, 5).wait(1, 0, 2)
+	j.ranks[1].Elapsed = 7 * time.Second
+	assert.Empty(t, accused(j.report(t)))
+}
+
 func TestRankWithNoTablesIsNamedWithDoubt(t *testing.T) {
 	files := pipeline().files(t)
 	delete(files, format.TablesFile(0))

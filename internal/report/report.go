@@ -32,6 +32,7 @@ type times struct{ elapsed, inCalls, waiting float64 }
 
 func (t times) outside() float64 { return t.elapsed - t.inCalls }
 func (t times) moving() float64  { return t.inCalls - t.waiting }
+func (t times) busy() float64    { return t.elapsed - t.waiting }
 
 // A rank is one rank's files.
 type rank struct {

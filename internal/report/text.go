@@ -60,13 +60,13 @@ func (r *Report) writeStragglers(table io.Writer) {
 	writeLines(table, more)
 }
 
-// writeRanks writes all ranks of a small job, and otherwise those that waited least and most.
+// writeRanks writes all ranks of a small job, and otherwise the busiest and the least busy.
 func (r *Report) writeRanks(table io.Writer) {
 	ranks, more := r.ranks, ""
 	if len(ranks) > textRanks {
-		ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b *rank) int { return cmp.Compare(a.waiting, b.waiting) })
+		ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b *rank) int { return cmp.Compare(b.busy(), a.busy()) })
 		ranks = slices.Delete(ranks, textRanks/2, len(ranks)-textRanks/2)
-		more = fmt.Sprintf("These are the %d ranks that waited least, and the %[1]d that waited most.", textRanks/2)
+		more = fmt.Sprintf("These are the %d busiest ranks, and the %[1]d least busy.", textRanks/2)
 	}
 	fmt.Fprint(table, "\nRANK\tHOST\tTIME\tOUTSIDE WEFT\tMOVING DATA\tWAITING\n")
 	for _, one := range ranks {

@@ -64,10 +64,13 @@ func fraction(part, whole float64) float64 {
 
 func formatShare(part, whole float64) string {
 	percent := 100 * fraction(part, whole)
-	if percent > 0 && percent < 9.95 {
-		return fmt.Sprintf("%.1f%%", percent)
+	switch {
+	case percent == 0 || percent >= 9.95:
+		return fmt.Sprintf("%.0f%%", percent)
+	case percent < 0.1:
+		return "<0.1%"
 	}
-	return fmt.Sprintf("%.0f%%", percent)
+	return fmt.Sprintf("%.1f%%", percent)
 }
 
 // counted writes "1 rank" or "2 ranks".
