@@ -10,7 +10,7 @@ import (
 
 // Neighborhood is a fixed pattern of messages, such as the halo of a grid. Its exchanges are
 // collectives with an order of their own, as if on a duplicate of the communicator, in which a
-// rank waits only for its neighbors. It is not freed: drop it.
+// rank waits only for its neighbors. It is revoked with its communicator. It is not freed: drop it.
 type Neighborhood struct{ group *coll.Group }
 
 // Neighborhood returns the pattern in which this rank receives from the ranks in from, and sends

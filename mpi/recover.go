@@ -31,7 +31,7 @@ func (c *Comm) Acknowledge() []int {
 // those that wait for it, before it turns to recovery. It is not collective, and never waits.
 //
 // A transfer that has matched runs to its end, and messages that have not are dropped.
-// Windows that were made on c are revoked too, but other communicators are not.
+// Windows and neighborhoods that were made on c are revoked too, but other communicators are not.
 func (c *Comm) Revoke() {
 	if c.core() != nil {
 		c.p.Revoke()

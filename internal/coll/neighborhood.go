@@ -37,6 +37,7 @@ func Neighborhood(ctx context.Context, g *Group, p Pattern) (child *Group, err e
 			return err
 		}
 		if child, err = g.duplicate(); child != nil {
+			child.comm.Follow(g.comm)
 			child.pattern = &Pattern{slices.Clone(p.From), slices.Clone(p.To), p.Opposite}
 		}
 		return err

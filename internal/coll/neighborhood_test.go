@@ -212,3 +212,23 @@ func TestBadListsAreNamedAndStartNothing(t *testing.T) {
 }
 
 func found(_ int, member bool) bool { return member }
+
+func TestRevokeCoversTheNeighborhoodsOfACommunicator(t *testing.T) {
+	mpitest.Run(t, 3, func(ctx context.Context, world *mpi.Comm) error {
+		below, above := (world.Rank()+2)%3, (world.Rank()+1)%3
+		ring, err := world.Neighborhood(ctx, []int{below, above}, []int{above, below})
+		if err != nil {
+			return err
+		}
+		if _, err := world.Agree(ctx, true); err != nil { // All have the ring.
+			return err
+		}
+		if world.Rank() == 0 {
+			world.Revoke()
+		} else {
+			assert.ErrorIs(t, ring.Exchange(ctx, make([]mpi.Buffer, 2), make([]mpi.Buffer, 2)), mpi.ErrRevoked)
+		}
+		_, err = world.Agree(ctx, true)
+		return err
+	})
+}
