@@ -16,14 +16,19 @@ import (
 // WEFT_MAX_ALLOC limits each. Every call makes one communicator, by [mpi.Comm.Dup], and
 // ends as [Bcast] does.
 func Allreduce[T any](ctx context.Context, c *mpi.Comm, v T, op func(a, b T) T) (T, error) {
-	tree, err := c.Dup(ctx) // keeps these messages apart from the program's
-	if err != nil {
-		return *new(T), err
-	}
-	part, own := reduceSubtree(ctx, tree, v, op)
-	if rank := c.Rank(); rank > 0 {
-		parent := rank & (rank - 1)
-		own, part = errors.Join(own, tree.Send(ctx, mpi.Slice(part), parent, 0)), nil
+	var part []byte
+	began := false
+	own := overTree(ctx, c, func(tree *mpi.Comm) (err error) {
+		began = true
+		part, err = reduceSubtree(ctx, tree, v, op)
+		if rank := c.Rank(); rank > 0 {
+			parent := rank & (rank - 1)
+			err, part = errors.Join(err, tree.Send(ctx, mpi.Slice(part), parent, 0)), nil
+		}
+		return err
+	})
+	if !began {
+		return *new(T), own
 	}
 	return broadcast[T](ctx, c, part, own, 0)
 }

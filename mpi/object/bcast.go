@@ -44,7 +44,10 @@ func broadcast[T any](ctx context.Context, c *mpi.Comm, part []byte, own error, 
 	}
 	parts, err := mpi.Allgatherv(ctx, c, gathered)
 	if sender := slices.IndexFunc(parts, isPlaceholder); sender >= 0 { // All ranks find the same one, whichever root they gave.
-		parts[sender], err = passDown(ctx, c, part, sender)
+		err = overTree(ctx, c, func(tree *mpi.Comm) (err error) {
+			parts[sender], err = passDown(ctx, tree, part, sender)
+			return err
+		})
 	}
 	if err := errors.Join(own, err); err != nil {
 		return *new(T), err
@@ -59,13 +62,9 @@ func broadcast[T any](ctx context.Context, c *mpi.Comm, part []byte, own error, 
 
 // passDown returns root's part, which goes down a binomial tree. A rank that cannot take it
 // passes on a report. The root is its own parent, so the same limit holds for it.
-func passDown(ctx context.Context, c *mpi.Comm, part []byte, root int) ([]byte, error) {
-	tree, err := c.Dup(ctx) // keeps these messages apart from the program's
-	if err != nil {
-		return nil, err
-	}
-	size := c.Size()
-	place := (c.Rank() - root + size) % size
+func passDown(ctx context.Context, tree *mpi.Comm, part []byte, root int) ([]byte, error) {
+	size := tree.Size()
+	place := (tree.Rank() - root + size) % size
 	if place == 0 {
 		toSelf := tree.Isend(mpi.Slice(part), root, 0)
 		defer func() {
@@ -73,9 +72,9 @@ func passDown(ctx context.Context, c *mpi.Comm, part []byte, root int) ([]byte, 
 			_, _ = toSelf.Wait(context.WithoutCancel(ctx))
 		}()
 	}
-	part, err = receive(ctx, tree, (place&(place-1)+root)%size)
+	part, err := receive(ctx, tree, (place&(place-1)+root)%size)
 	if err != nil {
-		part = report(c, err)
+		part = report(tree, err)
 	}
 	for level := min(bits.TrailingZeros(uint(place)), bits.Len(uint(size))) - 1; level >= 0; level-- {
 		if child := place + 1<<level; child < size {

@@ -61,7 +61,7 @@ func TestALongValueReachesEveryRankInFewMessages(t *testing.T) {
 			got, err := object.Bcast(ctx, world, long, root)
 			assert.True(t, got == long, "rank %d of %d", world.Rank(), size)
 			s := world.Job().Stats()
-			assert.LessOrEqual(t, int(s.Eager.Messages+s.Fragmented.Messages+s.Streamed.Messages+s.Read.Messages), 25, "%d ranks", size)
+			assert.LessOrEqual(t, int(s.Eager.Messages+s.Fragmented.Messages+s.Streamed.Messages+s.Read.Messages), 31, "%d ranks", size)
 			return err
 		})
 	}

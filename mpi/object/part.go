@@ -1,7 +1,6 @@
 package object
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -63,15 +62,6 @@ func encodeParts[T any](c *mpi.Comm, values []T) (parts [][]byte, first error) {
 		}
 	}
 	return parts, first
-}
-
-// receive returns the next part from a rank, on a communicator that carries nothing else.
-func receive(ctx context.Context, tree *mpi.Comm, src int) ([]byte, error) {
-	part, _, err := mpi.RecvSlice[byte](ctx, tree, src, 0)
-	if errors.Is(err, mpi.ErrNoBuffer) {
-		_, _ = tree.Recv(ctx, mpi.Buffer{}, src, 0) // truncates the message, which releases the sender
-	}
-	return part, err
 }
 
 func decodePart[T any](part []byte, src int) (T, error) {
