@@ -71,7 +71,7 @@ func (r *Report) timeChart() timeChart {
 	chart := timeChart{grouping: g, Axes: axes{"Rank", "Time", g.ticks(), timeTicks(r.longest)}}
 	shown := make([]*rank, g.Side) // A mean would hide a straggler.
 	for _, one := range r.ranks {
-		if s := &shown[one.number/g.Group]; *s == nil || one.busy() > (*s).busy() {
+		if s := &shown[one.number/g.Group]; *s == nil || one.busy > (*s).busy {
 			*s = one
 		}
 	}

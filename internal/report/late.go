@@ -17,7 +17,7 @@ import (
 const (
 	minDelay          = 0.010
 	minShareOfTime    = 0.05
-	minShareOfWaiting = 1.0 / 3
+	minShareOfWaiting = 0.25
 )
 
 // lateness is what the others lost through one rank. All times are in seconds.
@@ -102,11 +102,11 @@ func (r *Report) findWaiters() []*lateness {
 }
 
 // comparableWaiting returns how long a rank would have waited had it run as long as the longest.
-// Otherwise it would seem late for having left Close sooner, or for having older tables.
+// Otherwise it would seem late for the time at which it left Close, or for having older tables.
 func (r *Report) comparableWaiting(one *rank) (seconds float64, known bool) {
 	switch {
 	case one.State == format.Closed:
-		return r.longest - one.busy(), true
+		return r.longest - one.busy, true
 	case one.elapsed >= r.longest/2:
 		return fraction(one.waiting, one.elapsed) * r.longest, true
 	}

@@ -108,6 +108,15 @@ func TestRankIsNotLateForEndingSooner(t *testing.T) {
 	assert.Empty(t, accused(j.report(t)))
 }
 
+func TestCloseIsNamedOnlyIfNoOtherCallWaited(t *testing.T) {
+	j := newJob(4)
+	for _, rank := range []int{0, 1} {
+		j.ranks[rank].Calls[0] = format.Call{Name: "Close", File: "main.go", Line: 5, Time: 6 * time.Second, Waiting: 6 * time.Second}
+	}
+	assert.Contains(t, j.report(t).summary()[2], "They waited in Close at main.go:5.")
+	assert.Equal(t, "The others waited for rank 2, which was late by 6.00 s. They waited in Recv at heat/main.go:20.", j.wait(3, 2, 6).report(t).summary()[2])
+}
+
 func TestRankWithNoTablesIsNamedWithDoubt(t *testing.T) {
 	files := pipeline().files(t)
 	delete(files, format.TablesFile(0))

@@ -32,13 +32,13 @@ type times struct{ elapsed, inCalls, waiting float64 }
 
 func (t times) outside() float64 { return t.elapsed - t.inCalls }
 func (t times) moving() float64  { return t.inCalls - t.waiting }
-func (t times) busy() float64    { return t.elapsed - t.waiting }
 
 // A rank is one rank's files.
 type rank struct {
 	format.Rank
 	times
 	number int
+	busy   float64 // the seconds before Close in which it did not wait
 	events []format.Event
 }
 
@@ -49,8 +49,12 @@ func newRank(tables format.Rank) *rank {
 		c.Waiting = min(c.Waiting, c.Time)
 		r.inCalls += c.Time.Seconds()
 		r.waiting += c.Waiting.Seconds()
+		if !keyOf(c).isClose() {
+			r.busy += (c.Time - c.Waiting).Seconds()
+		}
 	}
 	r.elapsed = max(r.Elapsed.Seconds(), r.inCalls)
+	r.busy += r.outside()
 	return r
 }
 
@@ -62,6 +66,9 @@ type siteKey struct {
 }
 
 func keyOf(c *format.Call) siteKey { return siteKey{c.Name, c.File, c.Line, c.Comm} }
+
+// isClose reports whether this is the job's Close, in which all ranks wait for the last.
+func (k siteKey) isClose() bool { return k.call == "Close" && k.comm == "" }
 
 // path returns "file:line", or nothing for the row that sums what did not fit a rank's table.
 func (k siteKey) path() string {

@@ -95,7 +95,7 @@ func pipeline() *job { return newJob(3).send(0, 1, 3000).wait(1, 0, 6).send(1, 2
 func TestTextSaysWhereTheTimeWent(t *testing.T) {
 	require.Equal(t, `3 ranks ran for 10.0 s, and 50% of that was communication: 43% waiting for a peer and 6.7% moving data.
 Recv at heat/main.go:20 took 43% of the job's time.
-The others waited for rank 0, which was late by 6.00 s. They waited longest in Recv at heat/main.go:20.
+The others waited for rank 0, which was late by 6.00 s. They waited in Recv at heat/main.go:20.
 
 CALL  SITE             COMM   SHARE  TIME    WAITING  CALLS  BYTES
 Recv  heat/main.go:20  world  43%    13.0 s  13.0 s   2      0 B

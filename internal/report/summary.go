@@ -51,8 +51,19 @@ func (r *Report) aboutStragglers() string {
 	if len(stragglers) > 1 {
 		howLate = "which were late by up to "
 	}
-	where := slices.MaxFunc(r.sites, func(a, b *site) int { return cmp.Compare(a.waiting, b.waiting) })
-	return fmt.Sprintf("The others waited for %s, %s%s. They waited longest in %s.", who, howLate, formatSeconds(delay), where)
+	return fmt.Sprintf("The others waited for %s, %s%s. They waited in %s.", who, howLate, formatSeconds(delay), r.siteWaitingOut(delay))
+}
+
+// siteWaitingOut returns the site with the most waiting. Close tells little, so it comes after
+// any other that waited for half of the delay.
+func (r *Report) siteWaitingOut(delay float64) *site {
+	weight := func(s *site) float64 {
+		if s.isClose() {
+			return min(s.waiting, delay/2)
+		}
+		return s.waiting
+	}
+	return slices.MaxFunc(r.sites, func(a, b *site) int { return cmp.Compare(weight(a), weight(b)) })
 }
 
 // Notes returns sentences that say what the report lacks, and why. They are safe to print.

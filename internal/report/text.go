@@ -64,7 +64,7 @@ func (r *Report) writeStragglers(table io.Writer) {
 func (r *Report) writeRanks(table io.Writer) {
 	ranks, more := r.ranks, ""
 	if len(ranks) > textRanks {
-		ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b *rank) int { return cmp.Compare(b.busy(), a.busy()) })
+		ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b *rank) int { return cmp.Compare(b.busy, a.busy) })
 		ranks = slices.Delete(ranks, textRanks/2, len(ranks)-textRanks/2)
 		more = fmt.Sprintf("These are the %d busiest ranks, and the %[1]d least busy.", textRanks/2)
 	}
