@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -61,6 +62,18 @@ func (n *rankCount) Set(text string) error {
 	}
 	*n = rankCount(count)
 	return nil
+}
+
+// setRank returns what reads a rank's number into an option that may be left out.
+func setRank(option **int) func(string) error {
+	return func(text string) error {
+		rank, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil {
+			return errors.New("want the number of a rank, such as 0")
+		}
+		*option = &rank
+		return nil
+	}
 }
 
 // duration is a length of time, spelled as in the settings.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"time"
 
@@ -91,14 +90,7 @@ func runCommand() *cobra.Command {
 	flags.Var((*duration)(&grace), "grace", "how long ranks have between a signal that ends the job and SIGKILL (default 2s after a failure or timeout, and no limit after a signal to weft)")
 	flags.BoolVar(&o.KeepGoing, "keep-going", false, "let the other ranks go on when one dies (default $WEFT_KEEP_GOING)")
 	flags.StringVar(&profile, "profile", "", "each rank writes where its time went to the folder `DIR`, for weft report (default $WEFT_PROFILE)")
-	flags.Func("debug", "give this `RANK` the terminal, and do not time out on it; if PROGRAM starts with dlv or gdb, only that rank runs the debugger", func(text string) error {
-		rank, err := strconv.Atoi(strings.TrimSpace(text))
-		if err != nil {
-			return errors.New("want the number of a rank, as in --debug 0")
-		}
-		o.Debug = &rank
-		return nil
-	})
+	flags.Func("debug", "give this `RANK` the terminal, and do not time out on it; only it runs a dlv or gdb that comes before the program", setRank(&o.Debug))
 	flags.BoolVar(&o.TagOutput, "tag-output", false, "start each line of output with its rank")
 	flags.StringVar(&node.Nodes, "nodes", "", "make this host one of `N`, each of which runs this command")
 	flags.StringVar(&node.NodeRank, "node-rank", "", "this host is number `I`, from 0 (default $JOB_COMPLETION_INDEX, or else the order of arrival)")

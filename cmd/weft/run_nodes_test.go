@@ -154,7 +154,9 @@ func TestAnyProcessExplainsAHangOfTheWholeJob(t *testing.T) {
 		stderr, err := asked.StderrPipe()
 		require.NoError(t, err)
 		startTraffic(t, job)
-		askUntil(t, asked, bufio.NewScanner(stderr), "a cycle: rank 0 waits to receive from rank 3 (tag 0), rank 3 waits to receive from rank 2")
+		lines := bufio.NewScanner(stderr)
+		askUntil(t, asked, lines, "a cycle: rank 0 waits to receive from rank 3 (tag 0), rank 3 waits to receive from rank 2")
+		askUntil(t, asked, lines, "rank 0 is waiting\n  in Recv at scenario/")
 		asked.signal(t, unix.SIGTERM)
 		for _, p := range job {
 			require.Error(t, p.Wait())

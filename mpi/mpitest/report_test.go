@@ -29,22 +29,28 @@ func TestADeadlockNamesEachCallAndItsLine(t *testing.T) {
 	calls := []string{"Recv", "Wait", "AllreduceValue", "WaitAll", "Window.Lock", "object.Recv", "Agree", "Close"}
 	sites := make([]string, len(calls))
 	err := run(len(calls), func(ctx context.Context, world *mpi.Comm) error {
-		rows, err := world.Dup(ctx)
+		site, nothing := &sites[world.Rank()], mpi.Buffer{}
+		if calls[world.Rank()] == "Close" { // A wait for this rank would soon fail by itself, so the others leave it out.
+			return world.Job().Close(noteLine(ctx, site))
+		}
+		rows, err := world.Subset(ctx, []int{0, 1, 2, 3, 4, 5, 6}, 0)
 		require.NoError(t, err)
 		rows.SetName("rows")
+		spare, err := rows.Dup(ctx)
+		require.NoError(t, err)
 		win, err := mpi.NewWindow[int](ctx, rows, 1)
 		require.NoError(t, err)
 		if world.Rank() == 0 {
 			require.NoError(t, win.Lock(ctx, 0))
 		}
-		require.NoError(t, world.Barrier(ctx))
-		switch site, nothing := &sites[world.Rank()], (mpi.Buffer{}); calls[world.Rank()] {
+		require.NoError(t, rows.Barrier(ctx))
+		switch calls[world.Rank()] {
 		case "Recv":
 			_, err = rows.Recv(noteLine(ctx, site), nothing, 1, 7)
 		case "Wait":
 			_, err = rows.Ibarrier().Wait(noteLine(ctx, site))
 		case "AllreduceValue":
-			_, err = mpi.AllreduceValue(noteLine(ctx, site), world, 1, mpi.Sum)
+			_, err = mpi.AllreduceValue(noteLine(ctx, site), spare, 1, mpi.Sum)
 		case "WaitAll":
 			err = mpi.WaitAll(noteLine(ctx, site), rows.Irecv(nothing, 0, 0))
 		case "Window.Lock":
@@ -53,8 +59,6 @@ func TestADeadlockNamesEachCallAndItsLine(t *testing.T) {
 			_, _, err = object.Recv[string](noteLine(ctx, site), rows, 0, 0)
 		case "Agree":
 			_, err = rows.Agree(noteLine(ctx, site), true)
-		case "Close":
-			err = world.Job().Close(noteLine(ctx, site))
 		}
 		return err
 	}, nil, hasty)
@@ -62,8 +66,8 @@ func TestADeadlockNamesEachCallAndItsLine(t *testing.T) {
 	for rank, call := range calls {
 		assert.Regexp(t, fmt.Sprintf(`rank %d is .*\n  in %s at %s\n([^ ]|  [^i])`, rank, call, sites[rank]), err.Error())
 	}
-	assert.ErrorContains(t, err, `receive from rank 1, tag 7, communicator "rows" (A), 0 bytes, blocked`)
-	assert.ErrorContains(t, err, `in the window with communicator "rows" (B)`)
+	assert.Regexp(t, `receive from rank 1, tag 7, communicator "rows" \(\w\), 0 bytes, blocked`, err.Error())
+	assert.ErrorContains(t, err, `on rank 0, in the window with communicator "rows" (`)
 }
 
 func TestDumpCountsTheGoroutinesOfItsOwnRankAtALine(t *testing.T) {

@@ -79,8 +79,8 @@ func callName(f runtime.Frame) string {
 	case pkg != "mpi":
 		return ""
 	}
-	if receiver, method, _ := strings.Cut(name, "."); receiver == "Comm" || receiver == "Job" || receiver == "Request" {
-		return method
+	if receiver, method, isMethod := strings.Cut(name, "."); isMethod && receiver != "Window" && receiver != "Message" {
+		return method // Only those two have methods that a reader would take for another type's.
 	}
 	return name
 }

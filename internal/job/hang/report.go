@@ -1,7 +1,7 @@
 // Package hang explains a job that does not move. Each rank makes a [Report] of
 // what it waits for; the reports of all ranks together often show why.
 //
-// The package only analyzes and prints. Package monitor carries reports between processes.
+// The package reads the goroutines' stacks, analyzes and prints. Package monitor carries reports between processes.
 package hang
 
 // Any stands for a wildcard peer or tag in an [Entry].

@@ -21,7 +21,7 @@ const debugTimeout = "8760h"
 
 // prepareDebug checks [Options.Debug], lifts the job's time limits, and takes the debugger,
 // if there is one, out of Argv.
-func (o *Options) prepareDebug() (d *debugger, err error) {
+func (o *Options) prepareDebug() (d *debugger, f *failure) {
 	if o.Debug == nil {
 		return nil, nil
 	}
@@ -30,12 +30,18 @@ func (o *Options) prepareDebug() (d *debugger, err error) {
 		size *= o.Rendezvous.Members
 	}
 	if *o.Debug < 0 || *o.Debug >= size {
-		return nil, fmt.Errorf("cannot debug rank %d: the job's ranks are 0 to %d", *o.Debug, size-1)
+		return nil, &failure{status: StatusUsage, err: fmt.Errorf("cannot debug rank %d: the job's ranks are 0 to %d", *o.Debug, size-1)}
 	}
 	o.Timeout, o.JoinWarning = 0, 0
 	o.Env = slices.Concat(o.Env, []string{settings.EnvInitTimeout + "=" + debugTimeout, settings.EnvPeerTimeout + "=" + debugTimeout})
-	d, o.Argv, err = splitDebugger(o.Argv)
-	return d, err
+	d, program, err := splitDebugger(o.Argv)
+	if err != nil {
+		return nil, &failure{status: StatusUsage, err: err}
+	}
+	if o.Argv = program; d != nil && o.Rendezvous == nil { // Of several nodes, only one needs the debugger.
+		_, f = lookUpProgram(d.before[0])
+	}
+	return d, f
 }
 
 // debuggedHere reports whether one of this host's ranks is the debugged one.

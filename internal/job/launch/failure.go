@@ -66,7 +66,7 @@ func (j *job) fail(f *failure) {
 	}
 }
 
-// withoutLoss describes f, but for the peer that its rank may have lost.
+// withoutLoss describes f for other nodes, and leaves out the peer that its rank may have lost.
 func (f *failure) withoutLoss() monitor.Failure {
 	described := monitor.Failure{Status: f.status, Text: f.err.Error(), Rank: monitor.NoRank, Lost: monitor.NoRank}
 	if f.rank != nil {

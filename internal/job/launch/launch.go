@@ -121,14 +121,9 @@ func run(ctx context.Context, o Options) *failure {
 	if err != nil {
 		return &failure{status: StatusUsage, err: err}
 	}
-	d, err := o.prepareDebug()
-	if err != nil {
-		return &failure{status: StatusUsage, err: err}
-	}
-	if d != nil && o.Rendezvous == nil { // Of several nodes, only one needs the debugger.
-		if _, f := lookUpProgram(d.before[0]); f != nil {
-			return f
-		}
+	d, f := o.prepareDebug()
+	if f != nil {
+		return f
 	}
 	c := new(cleaner)
 	defer c.clean()

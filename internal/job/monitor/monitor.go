@@ -121,7 +121,7 @@ func Ask(socket io.Writer) error {
 // Listen calls report or lost for each message from the rank at the other end of
 // socket. It returns when the socket ends.
 func Listen(socket io.Reader, report func(hang.Report), lost func(peer int)) {
-	const maxMessage = 4 << 20 // several times what hang.MaxEntries allows
+	const maxMessage = 4 << 20 // more than hang.MaxEntries allows, even with the longest names
 	lines := bufio.NewScanner(socket)
 	for lines.Buffer(nil, maxMessage); lines.Scan(); {
 		var m message

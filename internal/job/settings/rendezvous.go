@@ -15,18 +15,6 @@ const (
 	EnvTokenFile  = "WEFT_TOKEN_FILE"
 )
 
-const none = "none"
-
-// optional returns the setter of a string, in which "none" becomes the empty string.
-func optional(field func(*Settings) *string) func(*Settings, string) error {
-	return func(s *Settings, value string) error {
-		if normalize(value) != none {
-			*field(s) = value
-		}
-		return nil
-	}
-}
-
 // A Secret is text that fmt, log/slog and encoding/json do not show.
 type Secret string
 

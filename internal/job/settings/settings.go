@@ -21,6 +21,9 @@ const (
 	Read   = "read"
 )
 
+// none is the default of a setting that may be left without a value.
+const none = "none"
+
 // These are the settings that flags of "weft run" give to its ranks.
 const (
 	EnvTransport   = "WEFT_TRANSPORT"
@@ -63,20 +66,17 @@ type Setting struct {
 // All lists the settings.
 var All = []Setting{
 	{EnvTransport, Auto, "auto, shm, tcp, tls, fabric[:PROVIDER], fabric-tagged:PROVIDER or verbs[:DEVICE]",
-		text(func(s *Settings) *string { return &s.Transport })},
+		textOr(Auto, func(s *Settings) *string { return &s.Transport })},
 	{"WEFT_NETWORK", Auto, "what the transport auto uses between hosts: tcp, tls, fabric[:PROVIDER] or verbs[:DEVICE]",
-		text(func(s *Settings) *string { return &s.Network })},
+		textOr(Auto, func(s *Settings) *string { return &s.Network })},
 	{"WEFT_INTERFACE", Auto, "network interfaces to use between hosts: names or CIDRs, with commas",
-		text(func(s *Settings) *string { return &s.Interface })},
+		textOr(Auto, func(s *Settings) *string { return &s.Interface })},
 	{EnvPeerTimeout, "30s", "how long a peer's host may be unreachable before the peer is lost",
 		duration(func(s *Settings) *time.Duration { return &s.PeerTimeout })},
 	{EnvInitTimeout, "5m", "how long Init waits for the other ranks",
 		duration(func(s *Settings) *time.Duration { return &s.InitTimeout })},
 	{EnvKeepGoing, "0", "1 lets the job go on when a rank dies, if its launcher leaves the others running",
-		func(s *Settings, value string) (err error) {
-			s.KeepGoing, err = parseSwitch(value)
-			return err
-		}},
+		onOrOff(func(s *Settings) *bool { return &s.KeepGoing })},
 	{"WEFT_BSEND_POOL", "64MiB", "most bytes that buffered sends may hold",
 		number(sizeBetween(0, maxSize), func(s *Settings) *int64 { return &s.BsendPool })},
 	{"WEFT_MAX_ALLOC", "16GiB", "most that RecvSlice, RecvAppend or a collective allocates for its result",
@@ -105,25 +105,22 @@ var All = []Setting{
 	{"WEFT_VERBS_TRAFFIC_CLASS", "0", "RoCE traffic class: 4 times the DSCP, plus the ECN bits",
 		number(codeBetween(0, 255), func(s *Settings) *int64 { return &s.VerbsTrafficClass })},
 	{"WEFT_TRACE", "0", "1 logs every packet through log/slog",
-		func(s *Settings, value string) (err error) {
-			s.Trace, err = parseSwitch(value)
-			return err
-		}},
+		onOrOff(func(s *Settings) *bool { return &s.Trace })},
 	{EnvProfile, none, "a folder to which each rank writes where its time went, for weft report",
 		func(s *Settings, value string) (err error) {
 			s.Profile, err = ParseFolder(value)
 			return err
 		}},
 	{EnvRendezvous, none, "with no launcher, join the job whose rank 0 listens at HOST:PORT; env takes torchrun's variables",
-		optional(func(s *Settings) *string { return &s.Rendezvous })},
+		textOr(none, func(s *Settings) *string { return &s.Rendezvous })},
 	{EnvSize, none, "number of ranks that meet at the rendezvous",
-		optional(func(s *Settings) *string { return &s.Size })},
+		textOr(none, func(s *Settings) *string { return &s.Size })},
 	{EnvRank, Auto, "this process's rank; auto is JOB_COMPLETION_INDEX, or else the order of arrival",
-		text(func(s *Settings) *string { return &s.Rank })},
+		textOr(Auto, func(s *Settings) *string { return &s.Rank })},
 	{EnvToken, none, "the job's secret, of 32 characters or more",
-		optional(func(s *Settings) *string { return (*string)(&s.Token) })},
+		textOr(none, func(s *Settings) *string { return (*string)(&s.Token) })},
 	{EnvTokenFile, none, "a file that holds the job's secret",
-		optional(func(s *Settings) *string { return &s.TokenFile })},
+		textOr(none, func(s *Settings) *string { return &s.TokenFile })},
 }
 
 // FromEnv returns the settings that the environment gives.
@@ -169,10 +166,17 @@ func names() (all []string) {
 	return all
 }
 
-// text returns the setter of a string, in which "auto" becomes the empty string.
-func text(field func(*Settings) *string) func(*Settings, string) error {
+func onOrOff(field func(*Settings) *bool) func(*Settings, string) error {
+	return func(s *Settings, value string) (err error) {
+		*field(s), err = parseSwitch(value)
+		return err
+	}
+}
+
+// textOr returns the setter of a string, in which the word unset becomes the empty string.
+func textOr(unset string, field func(*Settings) *string) func(*Settings, string) error {
 	return func(s *Settings, value string) error {
-		if normalize(value) != Auto {
+		if normalize(value) != unset {
 			*field(s) = value
 		}
 		return nil
