@@ -35,6 +35,9 @@ import (
 // started waits for a message, with no deadline, or in package sync. If one waits
 // on a channel, which a timer may yet serve, it is 20 seconds. A goroutine that
 // computes, sleeps or does I/O is never taken for a deadlock.
+//
+// Within Run, [mpi.Comm.Spawn] starts no process. It calls the same body on new ranks, for
+// which [mpi.Job.Parent] is not nil, and Run waits for those too.
 func Run(t testing.TB, ranks int, body func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) {
 	t.Helper()
 	switch err := run(ranks, body, opts, defaultLimits); {
