@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/link/nic"
 )
 
 // device is an open endpoint, with the operations and memory that it may use.
@@ -86,7 +87,7 @@ func (d *device) register(b []byte, access ofi.Access) (r *ofi.Region, err error
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("registering %d bytes: %w", len(b), explainLockedMemory(err))
+		return nil, fmt.Errorf("registering %d bytes: %w", len(b), nic.ExplainLockedMemory(err))
 	}
 	if d.needs(ofi.EnabledRegions) {
 		// ENOSYS: this region is of a kind that the provider does not bind.
@@ -95,17 +96,6 @@ func (d *device) register(b []byte, access ofi.Access) (r *ofi.Region, err error
 		}
 	}
 	return r, nil
-}
-
-// explainLockedMemory names the limit on locked memory if err may come from it. The kernel
-// answers ENOMEM past that limit, and EPERM when it is zero.
-func explainLockedMemory(err error) error {
-	var limit unix.Rlimit
-	if !errors.Is(err, unix.ENOMEM) && !errors.Is(err, unix.EPERM) ||
-		unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil || limit.Cur == unix.RLIM_INFINITY {
-		return err
-	}
-	return fmt.Errorf("%w (locked memory, RLIMIT_MEMLOCK, is limited to %d KiB; RDMA devices need `ulimit -l unlimited`)", err, limit.Cur>>10)
 }
 
 // poll hands out one batch of completions, and returns how many there were.

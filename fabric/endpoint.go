@@ -12,6 +12,7 @@ import (
 
 	"github.com/weft-hpc/weft/cgo/ofi"
 	"github.com/weft-hpc/weft/internal/link/mesh"
+	"github.com/weft-hpc/weft/internal/link/nic"
 	"github.com/weft-hpc/weft/mtl"
 )
 
@@ -90,7 +91,7 @@ func (e *endpoint) openDevice(at mesh.Interface, o Options, adjust func(*ofi.Inf
 		if e.provider.overTCP() || e.provider.oneHost() {
 			return err
 		}
-		return fmt.Errorf("device %s: %w", info.Domain, explainLockedMemory(err))
+		return fmt.Errorf("device %s: %w", info.Domain, nic.ExplainLockedMemory(err))
 	}
 	e.dev = device{Endpoint: ep, info: info, bufferSize: int(size)}
 	if e.name, err = ep.Name(); err != nil {
@@ -103,7 +104,7 @@ func (e *endpoint) openDevice(at mesh.Interface, o Options, adjust func(*ofi.Inf
 }
 
 func (e *endpoint) limits() mtl.Limits {
-	// On a card a read registers memory at both ends, so frames serve well past the eager limit.
+	// On a card a read may register memory at both ends, so frames serve well past the eager limit.
 	l := mtl.Limits{Packet: e.dev.bufferSize - mesh.Overhead, Eager: 16 << 10, Read: 256 << 10}
 	if e.provider.overTCP() {
 		// A rendezvous takes three more passes through the kernel, which cost as much as a long copy.
@@ -156,6 +157,7 @@ func (e *endpoint) start(sink mtl.Sink) {
 	if fd, ok := e.dev.WaitFD(); ok {
 		e.notifier, _ = mesh.NewNotifier(sink.Wake, fd) // without one, Arm asks for naps
 	}
+	e.startCache(sink.Wake)
 	e.mesh.Start(sink)
 }
 
@@ -169,7 +171,12 @@ func (e *endpoint) Device() string { return e.dev.info.Domain }
 func (e *endpoint) Flush() { e.mesh.Flush() }
 
 // Poll implements [mtl.Endpoint].
-func (e *endpoint) Poll() int { return e.pollDevice() + e.mesh.Poll() }
+func (e *endpoint) Poll() int {
+	if e.memory.cache != nil {
+		e.memory.cache.Poll()
+	}
+	return e.pollDevice() + e.mesh.Poll()
+}
 
 func (e *endpoint) pollDevice() int {
 	if e.broken != nil {

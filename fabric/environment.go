@@ -46,6 +46,7 @@ func environment(size int, namespace string, lookup func(string) (string, bool))
 	// unseen, so a cached registration would carry old data. Job scripts often name a monitor
 	// for the cache, and a provider must not be asked for a monitor and for no cache at once.
 	env["FI_MR_CACHE_MAX_COUNT"], env["FI_MR_CACHE_MONITOR"] = "0", "disabled"
+	env["FI_EFA_MR_CACHE_ENABLE"] = "0" // efa has a cache of its own, which fails to open with no monitor.
 	return env
 }
 

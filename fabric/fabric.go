@@ -9,7 +9,7 @@
 //     sent, so no provider ever truncates one.
 //   - Memory that a provider may use is outside Go's heap, or is pinned for as long as it
 //     may. A buffer is not written after its read has been reported as ended. No
-//     registration outlives its transfer, unless the caller asked for it.
+//     registration outlives its transfer, unless the caller asked for it or package regcache keeps it.
 //   - Providers do not report a peer's death or a lost frame, nor check who is sending.
 //     A TCP connection beside the fabric does, so peers must reach each other over IP.
 //   - What the provider refuses waits in its peer's queue, which is bounded, so one
@@ -29,6 +29,9 @@ type Options struct {
 	// Provider is libfabric's name for one, such as "tcp" or "verbs". Empty means the
 	// best that reaches other hosts.
 	Provider string
+	// Device names one of the provider's cards, or is empty for its best. It may list several,
+	// with commas between, that are all on one network.
+	Device string
 	// Interface lists network interfaces by name or CIDR, with commas between, in order
 	// of preference. Empty means the first that seems to reach other hosts.
 	Interface string

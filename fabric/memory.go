@@ -9,12 +9,14 @@ import (
 
 	"github.com/weft-hpc/weft/cgo/ofi"
 	"github.com/weft-hpc/weft/internal/link/mesh"
+	"github.com/weft-hpc/weft/internal/link/regcache"
 	"github.com/weft-hpc/weft/mtl"
 )
 
 // memory tracks the caller's buffers that the provider may read or write.
 type memory struct {
-	registered   []*ofi.Region // made by Register, and kept until Close
+	registered   []*ofi.Region                // made by Register, and kept until Close
+	cache        *regcache.Cache[*ofi.Region] // nil unless registering is costly
 	exposures    map[uint64]*exposure
 	publications map[uint64]*publication
 	lastSerial   uint64
@@ -30,7 +32,8 @@ type memory struct {
 type pinnedBuffer struct {
 	pin    runtime.Pinner
 	region *ofi.Region
-	own    bool // the region is for this transfer alone
+	own    bool                         // the region is for this transfer alone
+	cached *regcache.Entry[*ofi.Region] // nil unless the region is the cache's
 }
 
 // exposure is a buffer that a peer may read.
@@ -55,13 +58,41 @@ type remote struct {
 
 var errNotOpen = errors.New("the connection to the peer is not open")
 
+// registeringIsCostly is false where it is cheap or never happens.
+func (e *endpoint) registeringIsCostly() bool {
+	return e.provider.RMA && (!e.provider.overTCP() || e.dev.needs(ofi.LocalRegions))
+}
+
+const localAccess = ofi.ReadInto | ofi.WriteFrom
+
+func (e *endpoint) startCache(wake func()) {
+	if !e.registeringIsCostly() {
+		return
+	}
+	e.memory.cache = regcache.New(func(b []byte, exposed bool) (*ofi.Region, error) {
+		if exposed {
+			return e.register(b, localAccess|ofi.ReadByPeers)
+		}
+		return e.register(b, localAccess)
+	}, wake)
+}
+
+// register empties the cache if that may be what leaves too little locked memory.
+func (e *endpoint) register(b []byte, access ofi.Access) (*ofi.Region, error) {
+	region, err := e.dev.register(b, access)
+	if err != nil && e.memory.cache != nil && e.memory.cache.Trim() {
+		return e.dev.register(b, access)
+	}
+	return region, err
+}
+
 // Register implements [mtl.Registrar]. A peer that is given a key to part of b could
 // read the rest.
 func (e *endpoint) Register(b []byte) error {
-	if len(b) == 0 || e.stopped || !e.provider.RMA || e.provider.overTCP() && !e.dev.needs(ofi.LocalRegions) {
-		return nil // registering is cheap or never happens here
+	if len(b) == 0 || e.stopped || !e.registeringIsCostly() {
+		return nil
 	}
-	region, err := e.dev.register(b, ofi.ReadInto|ofi.WriteFrom|ofi.ReadByPeers)
+	region, err := e.register(b, localAccess|ofi.ReadByPeers)
 	if err != nil {
 		return e.explain(err)
 	}
@@ -77,8 +108,14 @@ func (e *endpoint) pin(p *pinnedBuffer, b []byte, access ofi.Access) error {
 			return nil
 		}
 	}
-	if access == ofi.ReadByPeers || e.dev.needs(ofi.LocalRegions) {
-		return e.pinInOwnRegion(p, b, access)
+	if exposed := access == ofi.ReadByPeers; exposed || e.dev.needs(ofi.LocalRegions) {
+		if e.memory.cache != nil {
+			p.cached = e.memory.cache.Acquire(b, exposed)
+		}
+		if p.cached == nil {
+			return e.pinInOwnRegion(p, b, access)
+		}
+		p.region = p.cached.Region
 	}
 	p.pin.Pin(&b[0])
 	return nil
@@ -86,7 +123,7 @@ func (e *endpoint) pin(p *pinnedBuffer, b []byte, access ofi.Access) error {
 
 func (e *endpoint) pinInOwnRegion(p *pinnedBuffer, b []byte, access ofi.Access) (err error) {
 	p.pin.Pin(&b[0])
-	if p.region, err = e.dev.register(b, access); err != nil {
+	if p.region, err = e.register(b, access); err != nil {
 		p.pin.Unpin()
 		return e.explain(err)
 	}
@@ -102,8 +139,11 @@ func (p *pinnedBuffer) unpin() bool {
 	if !p.closeRegion() {
 		return false
 	}
+	if p.cached != nil {
+		p.cached.Release()
+	}
 	p.pin.Unpin()
-	p.region, p.own = nil, false
+	p.region, p.own, p.cached = nil, false, nil
 	return true
 }
 
@@ -131,7 +171,9 @@ func (m *memory) newKey(r *ofi.Region, b []byte) mtl.Key {
 
 // retain closes a buffer's region if it can, and keeps the buffer pinned until Close.
 func (m *memory) retain(p *pinnedBuffer) {
-	p.closeRegion()
+	if p.closeRegion(); p.cached != nil {
+		p.cached.Retire()
+	}
 	m.retained = append(m.retained, p)
 }
 
@@ -184,5 +226,8 @@ func (m *memory) unpinAll() {
 		t.pin.Unpin()
 	}
 	m.flushPin.pin.Unpin()
+	if m.cache != nil {
+		m.cache.Close()
+	}
 	*m = memory{}
 }

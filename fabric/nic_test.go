@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft-hpc/weft/cgo/ofi"
+	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/internal/link/nic"
 )
 
@@ -45,8 +46,19 @@ func TestRanksAreSpreadOverTheNearestCards(t *testing.T) {
 			for _, cpu := range cpus {
 				p.CPUs.Set(cpu)
 			}
-			got = append(got, chooseNIC(p, c.provider, infos).Domain)
+			got = append(got, chooseNIC(p, c.provider, infos, false).Domain)
 		}
 		require.Equal(t, c.want, strings.Join(got, " "), name)
 	}
+}
+
+func TestADeviceThatCannotBeHadIsRefusedWithTheChoices(t *testing.T) {
+	choose := func(name, devices string) error {
+		infos := []ofi.Info{{Provider: name, Domain: "rdmap0-rdm"}, {Provider: name, Domain: "rdmap1-rdm"}}
+		_, err := provider{ofi.Query{Provider: name}}.choose(infos, mesh.Interface{}, Options{Device: devices})
+		return err
+	}
+	require.NoError(t, choose("efa", "rdmap0, RDMAP1-rdm"))
+	require.ErrorContains(t, choose("efa", "rdmap0,rdmap7"), `"rdmap7"; the choices here are: rdmap0, rdmap1`)
+	require.ErrorContains(t, choose("tcp", "eth0"), "WEFT_INTERFACE")
 }

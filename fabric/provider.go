@@ -13,6 +13,7 @@ import (
 	"github.com/weft-hpc/weft/cgo/ofi"
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/link/mesh"
+	"github.com/weft-hpc/weft/internal/link/nic"
 )
 
 // preference lists providers best first; any others follow. Before libfabric 1.18, tcp
@@ -149,8 +150,7 @@ func pick(all []provider, typed string, tagged, oneHost bool) (provider, error) 
 		version(), what, cmp.Or(strings.Join(names(all), ", "), "none"))
 }
 
-// discover describes the provider's best endpoint. One over TCP listens on the
-// interface at. Another may have devices with IP addresses, among which o.Interface chooses.
+// discover describes the provider's best endpoint. One over TCP listens on the interface at.
 func (p provider) discover(at mesh.Interface, o Options) (info ofi.Info, free func(), err error) {
 	query := p.Query
 	if p.overTCP() {
@@ -160,23 +160,40 @@ func (p provider) discover(at mesh.Interface, o Options) (info ofi.Info, free fu
 	if err != nil {
 		return ofi.Info{}, nil, err
 	}
+	if info, err = p.choose(infos, at, o); err != nil {
+		free()
+		return ofi.Info{}, nil, err
+	}
+	return info, free, nil
+}
+
+// choose takes one of the devices that o names, if it names any. Among devices with IP addresses,
+// o.Interface comes next.
+func (p provider) choose(infos []ofi.Info, at mesh.Interface, o Options) (ofi.Info, error) {
 	// Asking for a core provider also yields the layers over it.
 	infos = slices.DeleteFunc(infos, func(i ofi.Info) bool { return i.Provider != p.Provider })
-	if len(infos) == 0 {
-		free()
-		if !p.overTCP() || at.Addr.IsLoopback() { // then WEFT_INTERFACE had no part in the query
-			return ofi.Info{}, nil, errors.New("it has no endpoint")
+	names := nic.Names(o.Device)
+	switch {
+	case len(infos) == 0 && p.overTCP() && !at.Addr.IsLoopback():
+		return ofi.Info{}, fmt.Errorf("it has no endpoint on %v; set WEFT_INTERFACE to another interface", at)
+	case len(infos) == 0:
+		return ofi.Info{}, errors.New("it has no endpoint")
+	case p.overTCP() && len(names) > 0:
+		return ofi.Info{}, errs.Invalid("it runs over TCP, and so has no device %q; choose with WEFT_INTERFACE", o.Device)
+	case p.overTCP():
+		return infos[0], nil
+	}
+	infos, err := onCards(names, infos)
+	if err != nil {
+		return ofi.Info{}, err
+	}
+	if len(names) < 2 {
+		wanted, _ := mesh.ExternalInterfaces(o.Interface) // if it finds none, it has no say
+		for _, w := range wanted {
+			if i := slices.IndexFunc(infos, func(i ofi.Info) bool { return i.Source == w.Addr }); i >= 0 {
+				return infos[i], nil
+			}
 		}
-		return ofi.Info{}, nil, fmt.Errorf("it has no endpoint on %v; set WEFT_INTERFACE to another interface", at)
 	}
-	if p.overTCP() {
-		return infos[0], free, nil
-	}
-	wanted, _ := mesh.ExternalInterfaces(o.Interface) // if it finds none, it has no say
-	for _, w := range wanted {
-		if i := slices.IndexFunc(infos, func(i ofi.Info) bool { return i.Source == w.Addr }); i >= 0 {
-			return infos[i], free, nil
-		}
-	}
-	return chooseNIC(o.Placement, p.name(), infos), free, nil
+	return chooseNIC(o.Placement, p.name(), infos, len(names) > 0), nil
 }

@@ -89,6 +89,7 @@ func TestTheUsersSettingsStandExceptTheRegistrationCache(t *testing.T) {
 	env := with(100, map[string]string{"FI_MR_CACHE_MAX_COUNT": "9", "FI_MR_CACHE_MONITOR": "kdreg2", "FI_OFI_RXM_MSG_RX_SIZE": "9"})
 	require.Equal(t, "0", env["FI_MR_CACHE_MAX_COUNT"])
 	require.Equal(t, "disabled", env["FI_MR_CACHE_MONITOR"])
+	require.Equal(t, "0", env["FI_EFA_MR_CACHE_ENABLE"])
 	require.Equal(t, "0", env["FI_EFA_ENABLE_SHM_TRANSFER"])
 	require.Equal(t, "100", env["FI_UNIVERSE_SIZE"])
 	require.NotContains(t, env, "FI_OFI_RXM_MSG_RX_SIZE")

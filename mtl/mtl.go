@@ -119,7 +119,8 @@ type Remote interface {
 	// Expose pins b, which is not empty and may be read-only memory, and lets
 	// the peer read it until Revoke or Lost.
 	Expose(b []byte) (Key, error)
-	// Revoke ends an exposure that the peer no longer reads.
+	// Revoke ends an exposure that the peer no longer reads. The link may keep b pinned and
+	// readable for a while longer, in case it is exposed again.
 	Revoke(Key)
 	// Read fills dst, which is not empty, from the start of the buffer that the
 	// peer exposed. It queues when there is no room. Unless it returns an

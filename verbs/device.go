@@ -13,6 +13,7 @@ import (
 
 	"github.com/weft-hpc/weft/cgo/ibv"
 	"github.com/weft-hpc/weft/internal/link/mesh"
+	"github.com/weft-hpc/weft/internal/link/nic"
 )
 
 const (
@@ -104,7 +105,7 @@ func (d *device) open(partition pkey) (err error) {
 
 // explain adds where an error happened, and its cure if that is known.
 func (d *device) explain(err error) error {
-	return fmt.Errorf("%v: %w", d.portInfo, mesh.ExplainFileLimit(explainLockedMemory(err)))
+	return fmt.Errorf("%v: %w", d.portInfo, mesh.ExplainFileLimit(nic.ExplainLockedMemory(err)))
 }
 
 func (d *device) close() error {

@@ -15,7 +15,7 @@ import (
 	"github.com/weft-hpc/weft/mtl"
 )
 
-// A read registers memory at both ends, which costs tens of microseconds, so
+// A read may register memory at both ends, which costs tens of microseconds, so
 // packets serve well past the eager limit.
 var limits = mtl.Limits{Packet: frameSize - mesh.Overhead, Eager: 32 << 10, Read: 256 << 10}
 
@@ -24,10 +24,13 @@ type link struct {
 	mesh     *mesh.Mesh
 	pool     pool
 	registry registry
+	prober   *prober
 	sink     mtl.Sink
 	log      *slog.Logger
 	warned   bool
 	broken   error // why the device serves no peer any more
+
+	ackTimeout time.Duration // as in [Options]
 
 	conns      map[mtl.Peer]*conn
 	pairs      map[uint32]*queuePair // by queue pair number
@@ -43,7 +46,7 @@ type link struct {
 	taken   []ibv.Completion // taken by Arm, for the next Poll
 	reposts []ibv.Work       // receives to post again
 
-	// The notifiers' goroutines use only started, eventsDue, and the sink once started.
+	// The notifiers' and timers' goroutines use only started, eventsDue, and the sink once started.
 	completions, events *mesh.Notifier
 	started, eventsDue  atomic.Bool
 }
@@ -54,6 +57,8 @@ func Open(cfg mtl.Config, o Options) (mtl.Link, error) {
 		log:   cmp.Or(cfg.Log, slog.Default()),
 		conns: make(map[mtl.Peer]*conn),
 		pairs: make(map[uint32]*queuePair),
+
+		ackTimeout: o.AckTimeout,
 	}
 	if err := l.open(cfg, o); err != nil {
 		return nil, fmt.Errorf("verbs: %w", errors.Join(err, l.Close()))
@@ -70,7 +75,8 @@ func (l *link) open(cfg mtl.Config, o Options) error {
 	if l.device, err = openDevice(o, addressesOf(o.Interface), cfg.Size); err != nil {
 		return err
 	}
-	l.registry.domain = l.device.domain
+	l.registry.open(l.device.domain, l.wake)
+	l.prober = newProber(l.wake)
 	l.pool.newSlab = func() (slab, error) { return newSlab(l.device.domain, slabFrames) }
 	if err := l.pool.grow(time.Now()); err != nil {
 		return l.device.explain(err)
@@ -138,6 +144,7 @@ func (l *link) hasFrame() bool {
 
 // Close also undoes an open that failed halfway.
 func (l *link) Close() error {
+	l.started.Store(false)
 	if l.mesh != nil {
 		l.mesh.Close(l.discard)
 	}
@@ -149,6 +156,7 @@ func (l *link) Close() error {
 	if l.device == nil {
 		return nil
 	}
+	l.prober.timer.Stop()
 	var errs []error
 	for _, qp := range l.stopped {
 		errs = append(errs, qp.Close())

@@ -5,21 +5,38 @@ package verbs
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
 	"slices"
-	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
+	"github.com/weft-hpc/weft/internal/link/regcache"
 )
 
 // registry registers the caller's memory with the device.
 type registry struct {
 	domain ibv.Domain
 	kept   []span // sorted by start
+	cache  *regcache.Cache[ibv.Region]
+}
+
+func (r *registry) open(domain ibv.Domain, wake func()) {
+	r.domain = domain
+	r.cache = regcache.New(func(b []byte, exposed bool) (ibv.Region, error) {
+		if exposed {
+			return r.register(b, ibv.LocalWrite|ibv.RemoteRead)
+		}
+		return r.register(b, ibv.LocalWrite)
+	}, wake)
+}
+
+// register empties the cache if that may be what leaves too little locked memory.
+func (r *registry) register(b []byte, access ibv.Access) (ibv.Region, error) {
+	region, err := r.domain.Register(b, access)
+	if err != nil && r.cache.Trim() {
+		return r.domain.Register(b, access)
+	}
+	return region, err
 }
 
 // A span is memory that stays registered until the link closes.
@@ -33,10 +50,11 @@ type lease struct {
 	region ibv.Region
 	owned  io.Closer // the region, if it was registered for this lease alone
 	pin    runtime.Pinner
+	cached *regcache.Entry[ibv.Region] // nil unless the region is the cache's
 }
 
 func (r *registry) keep(b []byte) error {
-	region, err := r.domain.Register(b, ibv.LocalWrite|ibv.RemoteRead)
+	region, err := r.register(b, ibv.LocalWrite|ibv.RemoteRead)
 	if err != nil {
 		return err
 	}
@@ -60,11 +78,13 @@ func (r *registry) covering(b []byte) (ibv.Region, bool) {
 	return ibv.Region{}, false
 }
 
-// lease registers b anew unless it was kept. Nothing is cached by address,
-// since the pages behind an address change unseen once Go or the program frees it.
+// lease registers b anew, unless it is kept or cached.
 func (r *registry) lease(b []byte, access ibv.Access) (*lease, error) {
 	if region, ok := r.covering(b); ok {
 		return &lease{region: region}, nil
+	}
+	if e := r.cache.Acquire(b, access == ibv.RemoteRead); e != nil {
+		return &lease{region: e.Region, cached: e}, nil
 	}
 	return r.leaseAnew(b, access)
 }
@@ -74,7 +94,7 @@ func (r *registry) leaseAnew(b []byte, access ibv.Access) (*lease, error) {
 	l := new(lease)
 	l.pin.Pin(&b[0])
 	var err error
-	if l.region, err = r.domain.Register(b, access); err != nil {
+	if l.region, err = r.register(b, access); err != nil {
 		l.pin.Unpin()
 		return nil, err
 	}
@@ -82,42 +102,24 @@ func (r *registry) leaseAnew(b []byte, access ibv.Access) (*lease, error) {
 	return l, nil
 }
 
-// leaked holds the leases that could not be ended, so that their memory is never freed.
-var leaked struct {
-	sync.Mutex
-	leases []*lease
-}
-
-// end unpins the buffer only if the device has deregistered it. Otherwise the device, and a
-// peer that has the key, may still reach it, and Go must not put anything else there.
+// end unpins the buffer only if the device has deregistered it.
 func (l *lease) end() {
-	if l.owned == nil || l.owned.Close() == nil {
+	switch {
+	case l.cached != nil:
+		l.cached.Release()
+	case l.owned == nil || l.owned.Close() == nil:
 		l.pin.Unpin()
-		return
+	default:
+		regcache.Leak(&l.pin)
 	}
-	leaked.Lock()
-	defer leaked.Unlock()
-	leaked.leases = append(leaked.leases, l)
 }
 
 func (r *registry) close() error {
+	r.cache.Close()
 	var errs []error
 	for _, s := range r.kept {
 		errs = append(errs, s.region.Close())
 	}
 	r.kept = nil
 	return errors.Join(errs...)
-}
-
-// explainLockedMemory names the limit on locked memory if err may come from it. The
-// kernel answers ENOMEM past that limit, and EPERM when it is zero.
-func explainLockedMemory(err error) error {
-	var limit unix.Rlimit
-	if !errors.Is(err, unix.ENOMEM) && !errors.Is(err, unix.EPERM) ||
-		unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil || limit.Cur == unix.RLIM_INFINITY {
-		return err
-	}
-	const leastKiB = (receiveDepth + slabFrames) * frameSize >> 10
-	return fmt.Errorf("%w: locked memory (RLIMIT_MEMLOCK) is limited to %d KiB, and a rank needs %d KiB "+
-		"besides its queues and the large messages under way; raise it with `ulimit -l unlimited`", err, limit.Cur>>10, leastKiB)
 }

@@ -75,7 +75,7 @@ type connParams struct {
 	piece   int // the longest single read
 }
 
-func (p portGID) negotiate(ours, theirs offer, timeout time.Duration) (connParams, error) {
+func (p portGID) negotiate(ours, theirs offer, ackTimeout time.Duration) (connParams, error) {
 	here, there := address(ours.GID), address(theirs.GID)
 	switch {
 	case ours.Ethernet != theirs.Ethernet:
@@ -107,7 +107,7 @@ func (p portGID) negotiate(ours, theirs offer, timeout time.Duration) (connParam
 		},
 		sending: ibv.Sending{
 			PSN:        ours.PSN,
-			Timeout:    ackTimeout(timeout),
+			Timeout:    timeoutCode(ackTimeout),
 			Retries:    retries,
 			RNRRetries: rnrRetries,
 			ReadsOut:   int(min(ours.ReadsOut, theirs.ReadsIn)),
@@ -116,12 +116,11 @@ func (p portGID) negotiate(ours, theirs offer, timeout time.Duration) (connParam
 	}, nil
 }
 
-// ackTimeout returns the code of the shortest wait for an acknowledgement with
-// which all tries together last for total. It stays within 67 ms and 4.3 s,
-// since one dropped packet can stall a connection for a whole wait.
-func ackTimeout(total time.Duration) int {
+// timeoutCode rounds a wait for an acknowledgement up to one that devices have. It stays within
+// 67 ms and 4.3 s, since dropped packets can stall a connection for a whole wait.
+func timeoutCode(wait time.Duration) int {
 	code := 14
-	for code < 20 && (retries+1)*(4096*time.Nanosecond<<code) < total {
+	for code < 20 && 4096*time.Nanosecond<<code < wait {
 		code++
 	}
 	return code

@@ -18,7 +18,7 @@ func negotiateWith(here, there portGID) (connParams, error) {
 	if err != nil {
 		return connParams{}, err
 	}
-	return here.negotiate(here.offer(10, 1000), theirs, time.Second)
+	return here.negotiate(here.offer(10, 1000), theirs, 250*time.Millisecond)
 }
 
 func TestUnlikePortsAgreeOnWhatBothCanDo(t *testing.T) {
@@ -62,9 +62,9 @@ func TestPortsThatCannotMeetSayHowToChooseOthers(t *testing.T) {
 	require.ErrorContains(t, err, "192.0.2.1, which cannot reach the peer's 2001:db8::1")
 }
 
-func TestTriesSpanThePeerTimeoutWithinBounds(t *testing.T) {
-	for total, want := range map[time.Duration]int{0: 14, 2 * time.Second: 17, 30 * time.Second: 20, time.Hour: 20} {
-		require.Equal(t, want, ackTimeout(total), total)
+func TestTheTimeoutIsRoundedUpWithinBounds(t *testing.T) {
+	for wait, want := range map[time.Duration]int{0: 14, 250 * time.Millisecond: 16, 30 * time.Second / (retries + 1): 20, time.Hour: 20} {
+		require.Equal(t, want, timeoutCode(wait), wait)
 	}
 }
 

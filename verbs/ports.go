@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
+	"github.com/weft-hpc/weft/internal/link/nic"
 )
 
 // portInfo describes a port on which a link might run.
@@ -35,7 +36,7 @@ type portGID struct {
 // choose returns the best port and GID that the options allow. Those whose identity is in
 // preferred come before all others.
 func choose(ports []portInfo, o Options, preferred []netip.Addr) (portGID, error) {
-	allowed, err := portsOf(deviceNames(o.Device), ports)
+	allowed, err := portsOf(nic.Names(o.Device), ports)
 	if err != nil {
 		return portGID{}, err
 	}

@@ -27,6 +27,8 @@ func (l *link) Poll() int {
 	if l.eventsDue.Load() {
 		l.handleEvents()
 	}
+	l.prober.poll()
+	l.registry.cache.Poll()
 	moved := len(completions) + l.mesh.Poll()
 	if moved > 0 && len(l.stalled) > 0 {
 		l.stalled = slices.DeleteFunc(l.stalled, func(p *queuePair) bool {
@@ -74,13 +76,14 @@ func (l *link) receiveInto(index int) {
 }
 
 // discard keeps receiving while the link closes, so that no peer's send waits on
-// it. Every frame of its own is with the device already.
+// it. Every frame of its own is with the device already, but the last may need a probe.
 func (l *link) discard() (sending bool) {
 	for _, c := range l.take() {
 		if c.ID&receiveBit != 0 {
 			l.receiveInto(int(c.ID &^ receiveBit))
 		}
 	}
+	l.prober.poll()
 	return false
 }
 

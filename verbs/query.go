@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
+	"github.com/weft-hpc/weft/internal/link/nic"
 	"github.com/weft-hpc/weft/internal/link/mesh"
 )
 
@@ -89,7 +90,7 @@ func explainOpen(err error) error {
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; this user needs to read and write /dev/infiniband", err)
 	}
-	return mesh.ExplainFileLimit(explainLockedMemory(err))
+	return mesh.ExplainFileLimit(nic.ExplainLockedMemory(err))
 }
 
 func readGIDs(context ibv.Context, port, length int) ([]ibv.GID, error) {

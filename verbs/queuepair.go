@@ -3,6 +3,7 @@
 package verbs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -40,6 +41,9 @@ type queuePair struct {
 	pieces    int         // posted and not yet ended
 	stalled   bool        // in link.stalled
 
+	watched      bool // by the link's prober
+	quietPeriods uint // of the prober, since the last request or completion
+
 	stopped time.Time
 }
 
@@ -67,7 +71,8 @@ func (p *queuePair) Join(offer []byte) (err error) {
 	if p.theirs, err = parseOffer(offer); err != nil {
 		return err
 	}
-	if p.params, err = p.link.device.negotiate(p.ours, p.theirs, p.link.mesh.Timeout()); err != nil {
+	timeout := cmp.Or(p.link.ackTimeout, p.link.mesh.Timeout()/(retries+1))
+	if p.params, err = p.link.device.negotiate(p.ours, p.theirs, timeout); err != nil {
 		return err
 	}
 	if err = p.qp.ReadyToReceive(p.params.path); err == nil {
@@ -133,6 +138,9 @@ func (p *queuePair) post(work []ibv.Work) {
 	if err := p.qp.Post(work); err != nil {
 		p.fail(err)
 	}
+	if p.quietPeriods = 0; !p.watched && p.ours.Ethernet {
+		p.link.prober.watch(p)
+	}
 }
 
 // complete ends a request of the send queue, and the unsignalled ones before it.
@@ -140,6 +148,7 @@ func (p *queuePair) complete(c *ibv.Completion) {
 	if !c.OK() && p.conn.Err() == nil {
 		p.fail(c.Err())
 	}
+	p.quietPeriods = 0
 	for held, ok := p.slots.retire(c.ID); ok; held, ok = p.slots.retire(c.ID) {
 		p.free(held)
 		if held.transfer != nil && c.OK() {

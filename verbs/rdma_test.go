@@ -158,16 +158,27 @@ func TestPeersThatDoNotReceiveLeaveBuffersForOthers(t *testing.T) {
 	all := openRanks(t, 2+slabFrames/peerFrames)
 	awake := all[:2]
 	for peer := mtl.Peer(len(awake)); int(peer) < len(all); peer++ {
-		sent := all[peer].packets[0]
+		p := all.conn(0, peer).Port().(*queuePair)
 		awake.until(t, func() bool {
-			if trySend(all.conn(0, peer), 300) {
-				sent++
-			}
-			return sent == receiveDepth+peerFrames
+			trySend(all.conn(0, peer), 300)
+			return p.frames == peerFrames && p.slots.posted >= receiveDepth+peerFrames
 		})
 	}
 	awake.send(t, 0, 1, 100, limits.Packet)
 	require.Empty(t, all[0].lost)
+}
+
+// A short packet is sent with no completion, so only a probe behind it can free its slot.
+func TestALastPacketIsFollowedByAProbe(t *testing.T) {
+	all := openRanks(t, 2)
+	if !all[0].link.device.port.Ethernet {
+		return
+	}
+	all.send(t, 0, 1, 1, 8)
+	all.until(t, func() bool { return all[0].link.slotsTaken == 0 && len(all[0].link.prober.watched) == 0 })
+	all.send(t, 0, 1, 1, 8)
+	require.Equal(t, 3, all[1].packets[0])
+	require.Empty(t, all[1].lost)
 }
 
 func TestRegisteredMemoryIsNotRegisteredAgain(t *testing.T) {

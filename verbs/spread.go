@@ -5,19 +5,17 @@ package verbs
 import (
 	"net/netip"
 	"slices"
-	"strings"
+
+	"github.com/weft-hpc/weft/internal/link/nic"
 )
 
 // defaultPrefix is the subnet prefix of every InfiniBand network that has not been given its own.
 var defaultPrefix = [8]byte{0xfe, 0x80}
 
-// deviceNames takes [Options.Device] apart.
-func deviceNames(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
-
 // spread returns this rank's share of the candidates: one of the ports that are as good as the best
 // and on its network. The user vouches for that by naming several devices.
 func spread(candidates []portGID, o Options, preferred []netip.Addr) portGID {
-	first, vouched := best(candidates, preferred), len(deviceNames(o.Device)) > 1
+	first, vouched := best(candidates, preferred), len(nic.Names(o.Device)) > 1
 	var equals []portGID
 	var cards []string
 	for _, c := range candidates {

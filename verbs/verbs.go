@@ -11,13 +11,15 @@
 //     frees a send slot only when a later completion is polled.
 //   - A peer that stops receiving holds a bounded share of the send buffers, and a
 //     queue pair that fails loses that peer alone.
-//   - The caller's memory is registered for one transfer at a time, and pinned
-//     for at least as long. If the device cannot deregister it, it stays pinned
-//     for good. Only [mtl.Registrar] and [mtl.Publisher] keep a registration.
+//   - The caller's memory is pinned for as long as it is registered, which is for good if the
+//     device cannot deregister it. A registration lasts for one transfer, unless [mtl.Registrar]
+//     or [mtl.Publisher] asked for it, or package regcache keeps it.
 //   - Peers can write only what is published, each buffer through a region of its own.
 package verbs
 
 import (
+	"time"
+
 	"github.com/weft-hpc/weft/internal/link/mesh"
 	"github.com/weft-hpc/weft/internal/link/nic"
 )
@@ -44,4 +46,7 @@ type Options struct {
 	// ServiceLevel, from 0 to 15, and TrafficClass, from 0 to 255, mark the packets for the
 	// switches' queues. On RoCE the latter is the IP header's DSCP and ECN bits.
 	ServiceLevel, TrafficClass int
+	// AckTimeout is how long the device waits for an acknowledgement before it sends again. After
+	// seven such waits the peer is lost. Zero makes them last for the job's timeout together.
+	AckTimeout time.Duration
 }

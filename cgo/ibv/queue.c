@@ -122,7 +122,7 @@ int weft_ibv_post_sends(struct ibv_qp *qp, const struct weft_ibv_work *work, int
 			.wr_id = w->id,
 			.next = first,
 			.sg_list = &sge[n],
-			.num_sge = 1,
+			.num_sge = w->length > 0, // to some devices, a span of no length means 2 GiB
 			.opcode = opcode(w->flags),
 			.send_flags = (w->flags & WEFT_IBV_SIGNALED ? IBV_SEND_SIGNALED : 0) |
 				      (w->flags & WEFT_IBV_INLINE ? IBV_SEND_INLINE : 0),

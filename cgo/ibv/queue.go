@@ -25,7 +25,7 @@ const (
 	Write    Flags = C.WEFT_IBV_WRITE    // an RDMA write from Addr to Remote
 )
 
-// Work is a request with one span of local memory.
+// Work is a request with one span of local memory, or a send with none.
 type Work struct {
 	_            structs.HostLayout
 	ID           uint64

@@ -49,6 +49,7 @@ type Settings struct {
 	VerbsPort, VerbsGID  int64
 	VerbsPKey, VerbsSL   int64
 	VerbsTrafficClass    int64
+	VerbsAckTimeout      time.Duration // is zero for auto.
 	Trace, KeepGoing     bool
 	Profile              string // a folder, or empty
 
@@ -104,6 +105,13 @@ var All = []Setting{
 		number(codeBetween(0, 15), func(s *Settings) *int64 { return &s.VerbsSL })},
 	{"WEFT_VERBS_TRAFFIC_CLASS", "0", "RoCE traffic class: 4 times the DSCP, plus the ECN bits",
 		number(codeBetween(0, 255), func(s *Settings) *int64 { return &s.VerbsTrafficClass })},
+	{"WEFT_VERBS_ACK_TIMEOUT", Auto, "how long the verbs device waits for an acknowledgement before it sends again",
+		func(s *Settings, value string) error {
+			if normalize(value) == Auto {
+				return nil
+			}
+			return duration(func(s *Settings) *time.Duration { return &s.VerbsAckTimeout })(s, value)
+		}},
 	{"WEFT_TRACE", "0", "1 logs every packet through log/slog",
 		onOrOff(func(s *Settings) *bool { return &s.Trace })},
 	{EnvProfile, none, "a folder to which each rank writes where its time went, for weft report",

@@ -101,6 +101,13 @@ func TestEachRankGetsTheRightDeviceOnEachKindOfMachine(t *testing.T) {
 		"two cards that the user names": {machine{
 			node0: slices.Concat(mlx(0, "fe80"), mlx(1, "fe80")), node1: mlx(2, "fe80"), network: "verbs: MLX5_2, mlx5_1",
 		}, "verbs", "mlx5_1 mlx5_1 mlx5_2 mlx5_2"},
+		"two cards under libfabric": {machine{
+			node0: mlx(0, "fe80"), node1: mlx(1, "fe80"), fabric: "verbs;ofi_rxm/mlx5_0 verbs;ofi_rxm/mlx5_1", network: "fabric:verbs",
+		}, "fabric:verbs", "mlx5_0 mlx5_0 mlx5_0 mlx5_0"},
+		"two that the user names under libfabric": {machine{
+			node0: slices.Concat(mlx(0, "fe80"), mlx(1, "fe80")), node1: mlx(2, "fe80"), network: "fabric: Verbs : MLX5_2, mlx5_1",
+			fabric: "verbs;ofi_rxm/mlx5_0 verbs;ofi_rxm/mlx5_1 verbs;ofi_rxm/mlx5_1 verbs;ofi_rxm/mlx5_2",
+		}, "fabric:verbs", "mlx5_1 mlx5_1 mlx5_2 mlx5_2"},
 		"RoCE that is not set up": {machine{node0: []device{unsetRoCE}, fabric: "verbs;ofi_rxm/mlx5_2"}, "tcp", "lo lo lo lo"},
 		"no RDMA":                 {machine{}, "tcp", "lo lo lo lo"},
 	} {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"strings"
 
 	"github.com/weft-hpc/weft/fabric"
 	"github.com/weft-hpc/weft/internal/errs"
@@ -82,9 +83,10 @@ func (o *opener) openRealLink(c choice, cfg mtl.Config, l *mesh.Listener) (mtl.L
 	return tcp.Open(cfg, tcp.Options{Encrypt: c.kind == tlsLink, Interface: o.Settings.Interface, Listener: l})
 }
 
-func (o *opener) fabricOptions(provider string, l *mesh.Listener) fabric.Options {
+func (o *opener) fabricOptions(detail string, l *mesh.Listener) fabric.Options {
+	provider, device, _ := strings.Cut(detail, ":")
 	return fabric.Options{
-		Bound: o.bound(), Provider: provider, Interface: o.Settings.Interface, Listener: l,
+		Bound: o.bound(), Provider: provider, Device: device, Interface: o.Settings.Interface, Listener: l,
 		Placement: o.placement, Namespace: cmp.Or(boot.Namespace(), boot.KVSName(o.Boot)),
 	}
 }
@@ -93,7 +95,7 @@ func (o *opener) verbsOptions(device string, l *mesh.Listener) verbs.Options {
 	s := o.Settings
 	return verbs.Options{
 		Device: device, Placement: o.placement, Interface: s.Interface, Listener: l, Port: int(max(s.VerbsPort, 0)), GID: int(s.VerbsGID),
-		PKey: uint16(max(s.VerbsPKey, 0)), ServiceLevel: int(s.VerbsSL), TrafficClass: int(s.VerbsTrafficClass),
+		PKey: uint16(max(s.VerbsPKey, 0)), ServiceLevel: int(s.VerbsSL), TrafficClass: int(s.VerbsTrafficClass), AckTimeout: s.VerbsAckTimeout,
 	}
 }
 

@@ -1,5 +1,6 @@
-// Package nic spreads the ranks of a host over its network cards. Each rank decides alone, from
-// its CPUs and its place among the host's ranks, and takes a card on its NUMA node if there is one.
+// Package nic holds what the links on RDMA cards share. It explains the limit on locked memory, and
+// spreads the ranks of a host over its cards. Each rank decides alone, from its CPUs and its place
+// among the host's ranks, and takes a card on its NUMA node if there is one.
 package nic
 
 import (
@@ -9,6 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 )
+
+// Names takes apart a user's list of cards, which has commas or spaces between.
+func Names(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
 
 // Placement is where a rank runs on its host. The zero Placement takes the first card.
 type Placement struct {

@@ -54,8 +54,8 @@ mtl/mtltest: mtl internal/link/mem internal/matching internal/test/conformance
 internal/test/conformance: mtl internal/matching
 shm: mtl
 tcp: mtl internal/link/mesh
-fabric: mtl portals cgo/ofi internal/link/mesh internal/link/nic internal/matching
-verbs: mtl cgo/ibv internal/link/mesh internal/link/nic
+fabric: mtl portals cgo/ofi internal/link/mesh internal/link/nic internal/link/regcache internal/matching
+verbs: mtl cgo/ibv internal/link/mesh internal/link/nic internal/link/regcache
 internal/link/mux: mtl internal/link/mem
 internal/link: mtl
 mtl:

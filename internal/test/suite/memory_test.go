@@ -218,7 +218,11 @@ func reusedAddressesCarryNewData(_ context.Context, t *T, world *mpi.Comm) {
 		}
 	}
 	for round := range count(100) {
-		exchange(round, make([]byte, size))
+		memory := make([]byte, size)
+		if round%10 == 1 { // A link may cache the registration of a slice that it sees again.
+			exchange(round+100, memory)
+		}
+		exchange(round, memory)
 		debug.FreeOSMemory()
 	}
 	// Mapping over the old pages unmaps them, and leaves no gap for another thread to take.
