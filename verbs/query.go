@@ -11,8 +11,8 @@ import (
 	"syscall"
 
 	"github.com/weft-hpc/weft/cgo/ibv"
-	"github.com/weft-hpc/weft/internal/link/nic"
 	"github.com/weft-hpc/weft/internal/link/mesh"
+	"github.com/weft-hpc/weft/internal/link/nic"
 )
 
 const chooseAnotherTransport = "or choose another transport, such as fabric:tcp"

@@ -20,7 +20,8 @@ const (
 	// more would lengthen every entry of the send queue.
 	maxInline = 220
 	// flushTime is how long a stopped queue pair may take to give up its transfers.
-	flushTime = time.Second
+	flushTime    = time.Second
+	resolveTries = 5
 )
 
 // queuePair leads to one peer. It implements [mesh.Port].
@@ -75,13 +76,24 @@ func (p *queuePair) Join(offer []byte) (err error) {
 	if p.params, err = p.link.device.negotiate(p.ours, p.theirs, timeout); err != nil {
 		return err
 	}
-	if err = p.qp.ReadyToReceive(p.params.path); err == nil {
+	if err = resolving(func() error { return p.qp.ReadyToReceive(p.params.path) }); err == nil {
 		err = p.qp.ReadyToSend(p.params.sending)
 	}
 	if err != nil {
 		return p.explain(explainNoRoute(err))
 	}
 	return nil
+}
+
+// resolving repeats a call that times out. On RoCE the kernel gives the peer's host only a second to
+// say its Ethernet address, which is too short to ask again if the question or the answer is dropped.
+func resolving(call func() error) (err error) {
+	for range resolveTries {
+		if err = call(); !errors.Is(err, syscall.ETIMEDOUT) {
+			break
+		}
+	}
+	return err
 }
 
 // explainNoRoute adds the cure to the errors by which the kernel says that it cannot resolve a path.

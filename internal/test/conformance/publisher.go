@@ -239,9 +239,8 @@ func registrationsDoNotPileUp(j *job, origin, target *rank) {
 	for range 10 {
 		cycle()
 	}
-	if after := j.pinnedKiB(); after > before {
-		j.Errorf("the memory that devices have pinned grew from %d to %d KiB", before, after)
-	}
+	// A link may keep a buffer registered for a while, in case it is used again.
+	j.until(fmt.Sprintf("the memory that devices have pinned to fall back to %d KiB", before), func() bool { return j.pinnedKiB() <= before })
 }
 
 // pinnedKiB returns how much of this process's memory the kernel holds for devices.
