@@ -6,7 +6,6 @@ import (
 
 	"github.com/weft-hpc/weft/internal/container/list"
 	"github.com/weft-hpc/weft/internal/profile/format"
-	"github.com/weft-hpc/weft/internal/sys/cpu"
 )
 
 // Call is the record of a call in progress, and that call's context. Records are reused, so
@@ -90,8 +89,8 @@ const firstLook = 64 * time.Microsecond
 // BeginWait notes that the call cannot go on until a peer is ready. [Call.EndWait] must follow.
 func (c *Call) BeginWait(peer int) {
 	r := c.recorder
-	now := cpu.Now() - r.start
 	r.mu.Lock()
+	now := r.now()
 	if !c.hasWaited {
 		now = max(now-firstLook, c.event.Start)
 	}
@@ -100,7 +99,7 @@ func (c *Call) BeginWait(peer int) {
 }
 
 // EndWait ends a wait, and names the peer that it turned out to be for. If ready is not zero, it
-// is the [cpu.Now] from which that peer was ready, and data was moving.
+// is the cpu.Now from which that peer was ready, and data was moving.
 func (c *Call) EndWait(peer int, ready time.Duration) {
 	r := c.recorder
 	r.mu.Lock()
@@ -109,7 +108,7 @@ func (c *Call) EndWait(peer int, ready time.Duration) {
 	r.mu.Unlock()
 }
 
-// AddWait is [Call.EndWait] for the wait of another goroutine, which began at a [cpu.Now] and has
+// AddWait is [Call.EndWait] for the wait of another goroutine, which began at a cpu.Now and has
 // held this call up.
 func (c *Call) AddWait(peer int, since, ready time.Duration) {
 	r := c.recorder

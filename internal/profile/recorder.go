@@ -23,9 +23,10 @@ type Recorder struct {
 	rowsBy map[rowKey]int
 	totals totals
 
-	active list.List[Call]
-	calls  int // in progress
-	spare  pool.Records[Call]
+	active    list.List[Call]
+	calls     int // in progress
+	spare     pool.Records[Call]
+	stopwatch stopwatch
 	// shared advances by 1/n of the time while n calls are in progress. It is that of the instant latest.
 	shared, latest time.Duration
 
@@ -44,9 +45,6 @@ func New(about format.Rank) *Recorder {
 	r.sites.init()
 	return r
 }
-
-// Clock returns Unix time as the profiles of this process count it. It never jumps.
-func Clock() int64 { return cpu.Epoch().UnixNano() + int64(cpu.Now()) }
 
 // AddClockSample notes how far a peer's [Clock] is ahead just now.
 func (r *Recorder) AddClockSample(peer int, offset, roundTrip time.Duration) {
@@ -78,7 +76,7 @@ func (r *Recorder) Begin(ctx context.Context, comm string) *Call {
 
 // now returns the time since the start, and brings the shared time up to it. It needs the lock.
 func (r *Recorder) now() time.Duration {
-	now := cpu.Now() - r.start
+	now := max(r.stopwatch.now()-r.start, r.latest)
 	if r.calls > 1 {
 		r.shared += (now - r.latest) / time.Duration(r.calls)
 	} else {

@@ -25,6 +25,7 @@ type path struct {
 	inner   *path // This is the path without its last address.
 	address uintptr
 	next    *path  // in the same bucket
+	outer   *path  // This is the longer path that was taken last.
 	name    string // of the outermost call of weft so far
 	site    *site  // It is nil until the path has reached the program.
 }
@@ -58,10 +59,18 @@ func (t *siteTable) init() {
 
 // step returns the path that is one frame longer than inner.
 func (t *siteTable) step(inner *path, address uintptr) *path {
+	if p := inner.outer; p != nil && p.address == address {
+		return p
+	}
+	return t.search(inner, address)
+}
+
+func (t *siteTable) search(inner *path, address uintptr) *path {
 	const spread = 0x9e3779b97f4a7c15
 	bucket := &t.buckets[uint64(address+inner.address<<7)*spread>>(64-bucketBits)]
 	for p := *bucket; p != nil; p = p.next {
 		if p.address == address && p.inner == inner {
+			inner.outer = p
 			return p
 		}
 	}

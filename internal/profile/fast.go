@@ -4,6 +4,9 @@ package profile
 
 import "unsafe"
 
+// ticks returns the processor's counter of time.
+func ticks() uint64
+
 // framePointer returns that of its caller.
 func framePointer() unsafe.Pointer
 

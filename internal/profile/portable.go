@@ -4,6 +4,9 @@ package profile
 
 import "runtime"
 
+// ticks stands still, so a stopwatch always reads the clock.
+func ticks() uint64 { return 0 }
+
 // find returns the site of the call in progress on this goroutine.
 func (t *siteTable) find() *site {
 	var addresses [32]uintptr
