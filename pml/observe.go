@@ -97,6 +97,17 @@ func (e *Engine) blockObserved(ctx context.Context, w *wait, reqs []Request) err
 	return err
 }
 
+// isSetSoon looks at a flag for about a microsecond. To observe a shorter wait would cost as much as
+// the wait, and it is only the time that data takes from one core to another.
+func isSetSoon(f Flag) bool {
+	for range 32 {
+		if f.IsSet() {
+			return true
+		}
+	}
+	return false
+}
+
 // awaited returns the world rank that an operation is with.
 func (o *op) awaited() int {
 	if o.peer == nil {

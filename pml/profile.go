@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/weft-hpc/weft/datatype"
+	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/profile"
 )
 
@@ -14,7 +15,7 @@ import (
 //	}
 //
 // The calls that it makes with the new ctx are then part of it. Even a defer that is not reached costs
-// some instructions, so the shortest calls branch to a function of this file, which calls them again.
+// some instructions, so the shortest calls branch to a function of this file, which as a rule calls them again.
 
 // Profiled reports whether calls on c are recorded. Those of the library itself never are.
 func (c *Comm) Profiled() bool { return c != nil && c.profile != nil }
@@ -110,20 +111,44 @@ func (m Message) recordRecv(ctx context.Context, buf datatype.Buffer) (Status, e
 	return status, err
 }
 
-// recordStart is Isend or Irecv in a profile, which a batch of one does too.
-func recordStart(p Persistent) Request {
-	var b Batch
-	r := b.Start(&p)
-	b.End()
+func (c *Comm) recordIsend(buf datatype.Buffer, dst, tag int, mode SendMode) Request {
+	call := c.Record(nil)
+	c.engine.driver.Enter()
+	o := c.send(buf, dst, tag, mode, nonblocking)
+	if o == nil {
+		o = c.engine.completedOp(c.sendStatus(buf, tag), nil)
+	}
+	r := o.request()
+	c.noteIsend(call, r, buf, dst, tag)
+	c.engine.driver.Leave()
+	call.End()
+	return r
+}
+
+// noteIsend needs the lock.
+func (c *Comm) noteIsend(call *profile.Call, r Request, buf datatype.Buffer, dst, tag int) {
+	if c.noteRequest(r, outgoing); r.op.failure() == nil {
+		c.noteSend(call, buf, dst, tag)
+	}
+}
+
+func (c *Comm) recordIrecv(buf datatype.Buffer, src, tag int) Request {
+	call := c.Record(nil)
+	c.engine.driver.Enter()
+	r := c.post(matching.Receive, receiving, buf, src, tag).request()
+	c.noteRequest(r, incoming)
+	c.engine.driver.Leave()
+	call.End()
 	return r
 }
 
 // noteStart notes what a batch has just started. It needs the lock.
 func (p *Persistent) noteStart(call *profile.Call) {
-	if p.direction == outgoing && p.last.op.failure() == nil {
-		p.comm.noteSend(call, p.buf, p.rank, p.tag)
+	if p.direction == outgoing {
+		p.comm.noteIsend(call, p.last, p.buf, p.rank, p.tag)
+	} else {
+		p.comm.noteRequest(p.last, incoming)
 	}
-	p.comm.noteRequest(p.last, p.direction)
 }
 
 // recordedUse tells a request of the program's from one that the library has made for itself.

@@ -56,7 +56,7 @@ func (c *Comm) Irecv(buf datatype.Buffer, src, tag int) Request {
 		return Failed(errNilComm)
 	}
 	if c.Profiled() {
-		return recordStart(c.RecvInit(buf, src, tag))
+		return c.recordIrecv(buf, src, tag)
 	}
 	c.engine.driver.Enter()
 	r := c.post(matching.Receive, receiving, buf, src, tag).request()

@@ -48,7 +48,7 @@ func (c *Comm) Isend(buf datatype.Buffer, dst, tag int, mode SendMode) Request {
 		return Failed(errNilComm)
 	}
 	if c.Profiled() {
-		return recordStart(c.SendInit(buf, dst, tag, mode))
+		return c.recordIsend(buf, dst, tag, mode)
 	}
 	c.engine.driver.Enter()
 	o := c.send(buf, dst, tag, mode, nonblocking)

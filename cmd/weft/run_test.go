@@ -33,6 +33,8 @@ func TestABadCommandLineNamesTheCause(t *testing.T) {
 		{"-n 2 --transport pigeon true", 2, "shm"},
 		{"-n 2 --timeout soon true", 2, "such as 30s"},
 		{"-n 2 --grace -1 true", 2, "such as 30s"},
+		{"-n 2 --profile --tag-output true", 2, "needs the name of a folder"},
+		{"-n 2 --profile ON true", 2, "this takes a folder"},
 		{"-n 2 --hosts a true", 2, "--hosts"},
 		{"-n 2 no-such-program", 127, `"no-such-program"`},
 		{"-n 2 ./no/such/program", 127, "no such file"},

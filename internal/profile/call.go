@@ -15,12 +15,13 @@ type Call struct {
 	recorder *Recorder
 	node     list.Node[Call]
 	event    format.Event
-	blocks   []block
+	sent     []block
 	callState
 }
 
 type callState struct {
 	counts, kept, fruitless bool
+	wantsEvent              bool // There was room for events when the call began.
 	bytes                   int64
 	contribution            int64
 
@@ -33,7 +34,7 @@ type callState struct {
 	waitsSince    time.Duration
 }
 
-// block is data for one peer that is not a message of the program's.
+// block is data for one peer.
 type block struct {
 	peer  int
 	bytes int64
@@ -41,24 +42,29 @@ type block struct {
 
 // Send notes a message that the call has sent, or has begun to.
 func (c *Call) Send(peer, tag int, contextID uint32, bytes int) {
-	c.addMessage(format.Message{Peer: peer, Tag: tag, Context: contextID, Bytes: int64(bytes)})
+	c.addMessage(peer, tag, contextID, bytes, false)
 }
 
 // Receive notes a message whose status the call returns.
 func (c *Call) Receive(peer, tag int, contextID uint32, bytes int) {
-	c.addMessage(format.Message{Peer: peer, Tag: tag, Context: contextID, Received: true, Bytes: int64(bytes)})
+	c.addMessage(peer, tag, contextID, bytes, true)
 }
 
-func (c *Call) addMessage(m format.Message) {
-	m.Peer = c.recorder.totals.known(m.Peer)
-	c.bytes += m.Bytes
-	c.event.Messages = append(c.event.Messages, m)
+func (c *Call) addMessage(peer, tag int, contextID uint32, bytes int, received bool) {
+	if c.bytes += int64(bytes); !received {
+		c.sent = append(c.sent, block{peer, int64(bytes)})
+	}
+	if c.wantsEvent {
+		c.event.Messages = append(c.event.Messages, format.Message{
+			Peer: c.recorder.totals.known(peer), Tag: tag, Context: contextID, Received: received, Bytes: int64(bytes),
+		})
+	}
 }
 
 // Address notes a collective's block for one peer, or an operation on that peer's part of a window.
 func (c *Call) Address(peer, bytes int) {
 	c.bytes += int64(bytes)
-	c.blocks = append(c.blocks, block{peer, int64(bytes)})
+	c.sent = append(c.sent, block{peer, int64(bytes)})
 }
 
 // Contribute notes the buffer of a collective whose data is for no one peer.
@@ -141,7 +147,7 @@ func (c *Call) chargeWait(t *totals, peer int, wait time.Duration) time.Duration
 	return share
 }
 
-// maxSpareMessages is the longest list that a record keeps for its next use.
+// maxSpareMessages is the longest list that a record keeps for its next use, unless the job has more ranks.
 const maxSpareMessages = 4096
 
 // End adds the call to the profile.
@@ -155,9 +161,9 @@ func (c *Call) End() {
 	if !c.fruitless {
 		r.addEvent(&c.event)
 	}
-	if !c.kept && cap(c.event.Messages) <= maxSpareMessages {
+	if !c.kept && max(cap(c.event.Messages), cap(c.sent)) <= max(maxSpareMessages, 2*r.totals.size) {
 		c.Context, c.callState = nil, callState{}
-		c.event.Waiting, c.event.Messages, c.blocks = 0, c.event.Messages[:0], c.blocks[:0]
+		c.event.Waiting, c.event.Messages, c.sent = 0, c.event.Messages[:0], c.sent[:0]
 		r.spare.Put(c)
 	}
 	r.mu.Unlock()

@@ -20,9 +20,11 @@ type frame struct {
 // takes a few nanoseconds for each, and stops at the program's first frame, so it never reaches one of C.
 //
 //go:nocheckptr
+//go:noinline
 func (t *siteTable) find() *site {
 	p := &t.root
-	for f := (*frame)(framePointer()); f != nil && p.site == nil; f = f.caller {
+	// The first two frames are always those of this function and of Begin.
+	for f := (*frame)(framePointer()).caller.caller; f != nil && p.site == nil; f = f.caller {
 		p = t.step(p, f.returnAddress)
 	}
 	return t.siteOf(p)

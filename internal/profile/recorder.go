@@ -65,7 +65,7 @@ func (r *Recorder) Begin(ctx context.Context, comm string) *Call {
 	if s.lastRow == 0 || s.lastComm != comm {
 		s.lastComm, s.lastRow = comm, r.rowFor(s, comm)+1
 	}
-	c.Context, c.recorder, c.counts = ctx, r, s.counts
+	c.Context, c.recorder, c.counts, c.wantsEvent = ctx, r, s.counts, r.about.DroppedEvents == 0
 	c.event.Call, c.event.Start = s.lastRow-1, r.now()
 	c.sharedAtStart = r.shared
 	r.active.Push(&c.node, c)

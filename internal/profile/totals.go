@@ -56,12 +56,7 @@ func (t *totals) addCall(c *Call, share time.Duration) {
 	if c.counts {
 		r.count++
 	}
-	for i := range c.event.Messages {
-		if m := &c.event.Messages[i]; !m.Received {
-			t.addMessage(m.Peer, m.Bytes)
-		}
-	}
-	for _, b := range c.blocks {
+	for _, b := range c.sent {
 		t.addMessage(b.peer, b.bytes)
 	}
 	if c.contribution > 0 {

@@ -45,6 +45,16 @@ func TestCodesAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestFoldersAsPeopleTypeThem(t *testing.T) {
+	t.Setenv("HOME", "/home/me")
+	for value, want := range map[string]string{" My Runs/1 ": "My Runs/1", "~/p": "/home/me/p", "./1": "./1", "": "", "0": "", " OFF": "", "None": ""} {
+		t.Setenv("WEFT_PROFILE", value)
+		s, err := FromEnv()
+		require.NoError(t, err)
+		require.Equal(t, want, s.Profile, value)
+	}
+}
+
 func TestOverrideComesBeforeEnvironmentAndDefault(t *testing.T) {
 	t.Setenv("WEFT_CREDIT", " 8K ")
 	t.Setenv("WEFT_PROTOCOL", "eager")
