@@ -40,7 +40,7 @@ func (j stragglingJob) run(t *testing.T, delay time.Duration) (dir, stopwatch st
 // any rank can be late by chance, but not by ever more.
 func (j stragglingJob) requireWithSomeDelay(t *testing.T, check func(dir, stopwatch string) error) {
 	var err error
-	for delay := 10 * time.Millisecond; delay < 3*time.Second; delay *= 3 {
+	for delay := time.Duration(8+j.ranks) * time.Millisecond; delay < 3*time.Second; delay *= 3 {
 		if err = check(j.run(t, delay)); err == nil {
 			return
 		}

@@ -15,7 +15,7 @@ import (
 // These are the least delay of a straggler, and its least share of the job's time and of a rank's
 // mean waiting. Smaller delays also arise in balanced jobs.
 const (
-	minDelay          = 0.010
+	minDelay          = 0.025
 	minShareOfTime    = 0.05
 	minShareOfWaiting = 0.25
 )

@@ -27,16 +27,16 @@ const howToRecord = `record one with "weft run --profile DIR" or WEFT_PROFILE=DI
 
 // A folder is what could be read of a profile.
 type folder struct {
-	fs.FS
+	files   fs.FS
 	ranks   []*rank // in rising order
 	nested  []string
-	cutOff  rankSet // Their tables end early, so they are not in ranks.
+	cutOff  bool    // Some tables end early, and are not in ranks.
 	partial rankSet // Their events file is missing, or ends early.
 	limited rankSet // They have more events than the trace takes.
 }
 
 func load(files fs.FS) (*folder, error) {
-	f := &folder{FS: files}
+	f := &folder{files: files}
 	numbers, err := f.list()
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func load(files fs.FS) (*folder, error) {
 		}
 	}
 	switch {
-	case len(f.ranks) == 0 && len(f.cutOff) > 0:
+	case len(f.ranks) == 0 && f.cutOff:
 		return nil, errors.New("every rank's tables are cut off: copy the folder again, or run the job again")
 	case len(f.ranks) == 0 && len(f.nested) > 0:
 		return nil, fmt.Errorf("the folder has no profile of its own: name one of the folders in it, such as %s", abridged(f.nested[0]))
@@ -68,7 +68,7 @@ func load(files fs.FS) (*folder, error) {
 
 // list returns the ranks that have tables, in rising order, and notes the folders of other jobs.
 func (f *folder) list() (numbers []int, err error) {
-	entries, err := fs.ReadDir(f, ".")
+	entries, err := fs.ReadDir(f.files, ".")
 	if err != nil {
 		return nil, fmt.Errorf("%w, so there is no profile to read: %s", withoutPath(err), howToRecord)
 	}
@@ -101,14 +101,14 @@ func fileError(name string, err error) error {
 
 // read passes at most limit bytes of a file to parse, and reports whether there were more.
 func (f *folder) read(name string, limit int64, parse func(io.Reader) error) (longer bool, err error) {
-	info, err := fs.Stat(f, name)
+	info, err := fs.Stat(f.files, name)
 	if err != nil {
 		return false, err
 	}
 	if !info.Mode().IsRegular() { // Opening a pipe could block for ever.
 		return false, errors.New("it is not a regular file")
 	}
-	file, err := f.Open(name)
+	file, err := f.files.Open(name)
 	if err != nil {
 		return false, err
 	}
@@ -126,7 +126,7 @@ func (f *folder) loadTables(number int) error {
 	case longer && !errors.Is(err, format.ErrNewer):
 		return fmt.Errorf("it is longer than %s, which no rank's tables are", formatBytes(maxTablesBytes))
 	case errors.Is(err, format.ErrCutOff):
-		f.cutOff.add(number, number)
+		f.cutOff = true
 		return nil
 	case err != nil:
 		return err

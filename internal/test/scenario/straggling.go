@@ -17,11 +17,14 @@ type step func(ctx context.Context, world *mpi.Comm, timed stopwatch) error
 
 var steps = map[string]step{"allreduce": allreduceStep, "tree": treeStep, "halo": haloStep, "chain": chainStep}
 
-// A stopwatch sums the time of calls by the line that makes them.
+// A stopwatch sums the time of calls by the line that makes them. A nil one does nothing.
 type stopwatch map[string]time.Duration
 
 // stop takes the time at which a call began and its error. Go evaluates arguments in order.
 func (s stopwatch) stop(began time.Time, err error) error {
+	if s == nil {
+		return err
+	}
 	took := time.Since(began)
 	_, file, line, _ := runtime.Caller(1)
 	s[file+":"+strconv.Itoa(line)] += took
@@ -30,7 +33,7 @@ func (s stopwatch) stop(began time.Time, err error) error {
 
 func errorOf(_ mpi.Status, err error) error { return err }
 
-// straggle takes the arguments STEP STRAGGLER DELAY ROUNDS QUICK. After QUICK rounds with no
+// straggle takes the arguments STEP STRAGGLER DELAY ROUNDS QUICK. After QUICK untimed rounds with no
 // delay, the rank STRAGGLER sleeps for DELAY in each of ROUNDS more; if it is -1, all do. At the
 // end each rank prints "RANK SECONDS FILE:LINE" for each of its call sites.
 func straggle(ctx context.Context, world *mpi.Comm) error {
@@ -39,9 +42,14 @@ func straggle(ctx context.Context, world *mpi.Comm) error {
 	delay, _ := time.ParseDuration(args[2])
 	rounds, _ := strconv.Atoi(args[3])
 	quick, _ := strconv.Atoi(args[4])
+	for range quick {
+		if err := steps[args[0]](ctx, world, nil); err != nil {
+			return err
+		}
+	}
 	timed := stopwatch{}
-	for round := range quick + rounds {
-		if round >= quick && (straggler == world.Rank() || straggler == -1) {
+	for range rounds {
+		if straggler == world.Rank() || straggler == -1 {
 			time.Sleep(delay)
 		}
 		if err := steps[args[0]](ctx, world, timed); err != nil {
