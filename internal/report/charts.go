@@ -109,11 +109,8 @@ func timeTicks(top float64) (ticks []mark) {
 	return ticks
 }
 
-// The matrix has levels shades, and each stands for levelRatio times the bytes of the one before.
-const (
-	levels     = 6
-	levelRatio = 4
-)
+// levels is how many shades the matrix has.
+const levels = 6
 
 // matrix is the picture of who sent how much to whom.
 type matrix struct {
@@ -135,9 +132,9 @@ type traffic struct{ messages, bytes float64 }
 func (r *Report) matrix() *matrix {
 	const maxLabeledSide = 6
 	g := groupRanks(r.size)
-	sums, most := r.sumTraffic(g)
+	sums := r.sumTraffic(g)
 	m := &matrix{grouping: g, Axes: axes{"Receiver", "Sender", g.ticks(), g.ticks()}}
-	bounds := levelBounds(most)
+	bounds := levelBounds(sums)
 	for level, bound := range bounds {
 		m.Legend = append(m.Legend, cell{Level: levels - len(bounds) + level + 1, Label: "≤ " + formatBytes(bound)})
 	}
@@ -162,29 +159,34 @@ func (r *Report) matrix() *matrix {
 	return m
 }
 
-// sumTraffic returns the matrix row by row, and the most bytes in a cell.
-func (r *Report) sumTraffic(g grouping) (sums []traffic, most float64) {
-	sums = make([]traffic, g.Side*g.Side)
+// sumTraffic returns the matrix row by row.
+func (r *Report) sumTraffic(g grouping) []traffic {
+	sums := make([]traffic, g.Side*g.Side)
 	for _, one := range r.ranks {
 		for _, p := range one.Peers {
 			if p.Peer != format.OtherPeer {
 				sum := &sums[one.number/g.Group*g.Side+p.Peer/g.Group]
 				sum.messages += float64(p.Messages)
 				sum.bytes += float64(p.Bytes)
-				most = max(most, sum.bytes)
 			}
 		}
 	}
-	return sums, most
+	return sums
 }
 
-// levelBounds returns the most bytes of each shade, in rising order. They are powers of two.
-func levelBounds(most float64) (bounds []float64) {
-	top := 1.0
-	for top < most {
-		top *= 2
+// levelBounds returns the most bytes of each shade, in rising order. Each is twice the one before,
+// or four times if the smallest cell would otherwise be off the scale.
+func levelBounds(sums []traffic) (bounds []float64) {
+	top, ratio := 1.0, 2.0
+	for _, sum := range sums {
+		for top < sum.bytes {
+			top *= 2
+		}
 	}
-	for bound := top; bound >= 1 && len(bounds) < levels; bound /= levelRatio {
+	if slices.ContainsFunc(sums, func(sum traffic) bool { return sum.bytes > 0 && sum.bytes <= top/(1<<levels) }) {
+		ratio = 4
+	}
+	for bound := top; bound >= 1 && len(bounds) < levels; bound /= ratio {
 		bounds = append(bounds, bound)
 	}
 	slices.Reverse(bounds)

@@ -135,6 +135,7 @@ func TestPageShowsTimesTrafficAndSizes(t *testing.T) {
 	} {
 		assert.Contains(t, page, want)
 	}
+	assert.Contains(t, written(t, newJob(2).send(0, 1, 1000).send(1, 0, 500).report(t).WriteHTML), `<i class="level5"></i>≤ 512 B`)
 	assert.NotRegexp(t, `ZgotmplZ|<script|<link|src=|href=|url\(|@import`, page)
 }
 
