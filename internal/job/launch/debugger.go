@@ -22,10 +22,10 @@ func (d *debugger) wrap(argv []string) []string {
 // splitDebugger takes dlv or gdb off the front of argv, and returns the program and its
 // arguments. Any other command is the program itself, and has no debugger.
 func splitDebugger(argv []string) (d *debugger, program []string, err error) {
-	switch name := filepath.Base(argv[0]); {
-	case name == "dlv":
+	switch filepath.Base(argv[0]) {
+	case "dlv":
 		d, program, err = splitDelve(argv)
-	case name == "gdb" || name == "gdb-multiarch":
+	case "gdb", "gdb-multiarch":
 		d, program, err = splitGDB(argv)
 	default:
 		return nil, argv, nil
