@@ -17,7 +17,7 @@ type contender struct {
 	ranks    int
 	env      []string
 	launcher []string
-	dir      string   // holds its builds of race, heat and cg
+	dir      string   // holds its builds of race and of the examples
 	args     []string // come before the workload's
 }
 

@@ -15,14 +15,14 @@ static void laplacian(double *dst, const double *padded)
 	for (size_t i = 0; i < rows; i++) {
 		const double *north = padded + i * n, *here = north + n, *south = here + n;
 		double *out = dst + i * n;
-		for (size_t j = 0; j < n; j++) {
-			double v = 4 * here[j] - north[j] - south[j];
-			if (j > 0)
-				v -= here[j - 1];
-			if (j < n - 1)
-				v -= here[j + 1];
-			out[j] = v;
+		double west = 0, centre = here[0];
+		for (size_t j = 0; j < n - 1; j++) {
+			double east = here[j + 1];
+			out[j] = 4 * centre - north[j] - south[j] - west - east;
+			west = centre;
+			centre = east;
 		}
+		out[n - 1] = 4 * centre - north[n - 1] - south[n - 1] - west;
 	}
 }
 
@@ -82,7 +82,7 @@ static int solve(double *u, int limit)
 
 int main(int argc, char **argv)
 {
-	join(&argc, &argv, "cg N ITERATIONS");
+	join(&argc, &argv, 2, "cg N ITERATIONS");
 	n = atoi(argv[1]);
 	rows = (rank + 1) * n / ranks - rank * n / ranks;
 	size = rows * n;

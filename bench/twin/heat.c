@@ -83,7 +83,7 @@ static void step(void)
 
 int main(int argc, char **argv)
 {
-	join(&argc, &argv, "heat N STEPS");
+	join(&argc, &argv, 2, "heat N STEPS");
 	int n = atoi(argv[1]), steps = atoi(argv[2]);
 	make_tile(n);
 

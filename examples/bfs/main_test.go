@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"testing"
 
@@ -30,9 +31,10 @@ func TestDistancesMatchASerialSearch(t *testing.T) {
 		for _, size := range []int{1, 3, 8} {
 			blocks := make([][]int, size)
 			mpitest.Run(t, size, func(ctx context.Context, world *mpi.Comm) error {
-				r, err := search(ctx, world, g)
-				blocks[world.Rank()] = r.distances
-				assert.Equal(t, []int{reached, slices.Max(want) + 1}, []int{r.reached, r.levels})
+				s := newSearch(world, g)
+				err := errors.Join(s.run(ctx), s.run(ctx)) // The second search reuses memory.
+				blocks[world.Rank()] = s.distances
+				assert.Equal(t, []int{reached, slices.Max(want) + 1}, []int{s.reached, s.levels})
 				return err
 			})
 			assert.Equal(t, want, slices.Concat(blocks...), "%+v on %d ranks", g, size)

@@ -6,28 +6,47 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/weft-hpc/weft/mpi"
 )
 
 func main() {
 	n := flag.Uint64("n", 1_000_000, "keys in all")
+	rounds := flag.Int("rounds", 1, "how many times to sort them")
+	timed := flag.Bool("time", false, "print rank 0's total and communication seconds")
 	flag.Parse()
-	mpi.Main(func(ctx context.Context, world *mpi.Comm) error {
+	mpi.Main(func(ctx context.Context, world *mpi.Comm) (err error) {
+		if *rounds < 1 {
+			return errors.New("-rounds must be at least 1")
+		}
 		rank, size := uint64(world.Rank()), uint64(world.Size())
-		sorted, err := sampleSort(ctx, world, generate(*n*rank/size, *n*(rank+1)/size))
-		if err != nil {
+		keys := generate(*n*rank/size, *n*(rank+1)/size)
+		if err := world.Barrier(ctx); err != nil {
 			return err
 		}
-		sum, err := checksum(ctx, world, sorted)
-		if err == nil && rank == 0 {
-			fmt.Printf("sort: %d keys: checksum %016x\n", *n, sum)
+		var sorted []uint64
+		s, start := sorter{world: world}, time.Now()
+		for range *rounds {
+			if sorted, err = s.sort(ctx, keys); err != nil {
+				return err
+			}
 		}
-		return err
+		total := time.Since(start)
+		sum, err := checksum(ctx, world, sorted)
+		if err != nil || rank != 0 {
+			return err
+		}
+		fmt.Printf("sort: %d keys: checksum %016x\n", *n, sum)
+		if *timed {
+			fmt.Printf("time: total %.6f s, communication %.6f s\n", total.Seconds(), s.communication.Seconds())
+		}
+		return nil
 	})
 }
 
@@ -40,37 +59,57 @@ func generate(lo, hi uint64) []uint64 {
 	return keys
 }
 
-// sampleSort returns this rank's share of all the keys: in order, and none above
-// those of the next rank.
-func sampleSort(ctx context.Context, world *mpi.Comm, keys []uint64) ([]uint64, error) {
-	slices.Sort(keys)
-	samples, err := mpi.Allgatherv(ctx, world, quantiles(keys, world.Size()))
-	if err != nil {
+// A sorter keeps its memory from one sort to the next.
+type sorter struct {
+	world                   *mpi.Comm
+	mine, spare, cuts, pool []uint64
+	parts                   [][]uint64
+	communication           time.Duration
+}
+
+// sort returns this rank's share of all the keys: in order, and none above those of the
+// next rank. The share is valid until the next call.
+func (s *sorter) sort(ctx context.Context, keys []uint64) ([]uint64, error) {
+	s.mine, s.spare = append(s.mine[:0], keys...), resize(s.spare, len(keys))
+	radixSort(s.mine, s.spare)
+	samples := s.quantiles(s.mine)
+
+	start := time.Now()
+	allSamples, err := mpi.Allgatherv(ctx, s.world, samples)
+	if s.communication += time.Since(start); err != nil {
 		return nil, err
 	}
-	parts := make([][]uint64, world.Size())
-	for rank, splitter := range quantiles(merge(samples), world.Size()) {
-		end, _ := slices.BinarySearch(keys, splitter)
-		parts[rank], keys = keys[:end], keys[end:]
+	s.pool = merge(s.pool, allSamples)
+	s.divide(s.quantiles(s.pool))
+
+	start = time.Now()
+	received, err := mpi.Alltoallv(ctx, s.world, s.parts)
+	if s.communication += time.Since(start); err != nil {
+		return nil, err
 	}
-	parts[world.Size()-1] = keys
-	received, err := mpi.Alltoallv(ctx, world, parts)
-	return merge(received), err
+	s.mine = merge(s.mine, received)
+	return s.mine, nil
 }
 
-// quantiles returns the n-1 keys that cut sorted into n parts, if it has any keys.
-func quantiles(sorted []uint64, n int) []uint64 {
-	var cuts []uint64
-	for i := 1; i < n && len(sorted) > 0; i++ {
-		cuts = append(cuts, sorted[i*len(sorted)/n])
+// quantiles returns the keys that cut sorted into a part for each rank, if it has any keys.
+func (s *sorter) quantiles(sorted []uint64) []uint64 {
+	s.cuts = s.cuts[:0]
+	for i, n := 1, s.world.Size(); i < n && len(sorted) > 0; i++ {
+		s.cuts = append(s.cuts, sorted[i*len(sorted)/n])
 	}
-	return cuts
+	return s.cuts
 }
 
-func merge(parts [][]uint64) []uint64 {
-	all := slices.Concat(parts...)
-	slices.Sort(all)
-	return all
+// divide cuts this rank's keys into a part for each rank. With no splitters, no rank has a key.
+func (s *sorter) divide(splitters []uint64) {
+	s.parts = resize(s.parts, s.world.Size())
+	clear(s.parts)
+	rest := s.mine
+	for rank, splitter := range splitters {
+		end, _ := slices.BinarySearch(rest, splitter)
+		s.parts[rank], rest = rest[:end], rest[end:]
+	}
+	s.parts[len(s.parts)-1] = rest
 }
 
 // checksum weights each key by its position among all, so it depends on the order.

@@ -23,9 +23,11 @@ func TestSharesJoinIntoASerialSort(t *testing.T) {
 			shares := make([][]uint64, size)
 			mpitest.Run(t, size, func(ctx context.Context, world *mpi.Comm) (err error) {
 				rank := world.Rank()
-				keys := slices.Clone(all[rank*len(all)/size : (rank+1)*len(all)/size])
-				if shares[rank], err = sampleSort(ctx, world, keys); err != nil {
-					return err
+				s := sorter{world: world}
+				for _, keys := range [][]uint64{generate(0, 9), all[rank*len(all)/size : (rank+1)*len(all)/size]} { // The second sort reuses memory.
+					if shares[rank], err = s.sort(ctx, keys); err != nil {
+						return err
+					}
 				}
 				assert.LessOrEqual(t, len(shares[rank]), 2*5000/size, "one rank has far more than its share")
 				sum, err := checksum(ctx, world, shares[rank])

@@ -11,30 +11,28 @@ import (
 	"github.com/weft-hpc/weft/mpi/mpitest"
 )
 
-func smallNetwork() network { return newNetwork(2, 5, 4, 1) }
+var units = []int{5, 4, 1}
 
 func allWeights(net network) []float64 {
-	return slices.Concat(net[0].weights, net[1].weights, net[2].weights)
+	return slices.Concat(net[0].weights.cells, net[1].weights.cells, net[2].weights.cells)
 }
 
 // serial trains on all the samples at once. It finds the gradient by finite differences, and
 // so checks the backward pass too.
 func serial(samples, steps int) (net network, before, after float64) {
 	const h = 1e-6
-	net = smallNetwork()
 	points, heights := generate(0, samples)
-	loss := func() float64 {
-		sum, _ := squaredError(net.forward(points), heights)
-		return sum / float64(samples)
-	}
+	net = newNetwork(points, units...)
+	loss := func() float64 { return net.forward(heights) / float64(samples) }
 	before = loss()
 	for range steps {
 		for _, l := range net {
-			for i, w := range l.weights {
-				l.weights[i] = w + h
+			weights := l.weights.cells
+			for i, w := range weights {
+				weights[i] = w + h
 				above := loss()
-				l.weights[i] = w - h
-				l.gradient[i], l.weights[i] = (above-loss())/(2*h), w
+				weights[i] = w - h
+				l.gradient.cells[i], weights[i] = (above-loss())/(2*h), w
 			}
 		}
 		net.descend(learningRate)
@@ -50,10 +48,9 @@ func TestRanksLearnWhatASerialRunDoes(t *testing.T) {
 		for _, size := range []int{1, 3, 8} {
 			learned := make([][]float64, size)
 			mpitest.Run(t, size, func(ctx context.Context, world *mpi.Comm) error {
-				net := smallNetwork()
-				loss, err := train(ctx, world, net, samples, steps)
-				assert.InDelta(t, after, loss, 1e-7)
-				learned[world.Rank()] = allWeights(net)
+				r, err := train(ctx, world, samples, steps, units...)
+				assert.InDelta(t, after, r.loss, 1e-7)
+				learned[world.Rank()] = allWeights(r.net)
 				return err
 			})
 			assert.InDeltaSlice(t, allWeights(want), learned[0], 1e-7)
