@@ -74,8 +74,11 @@ type Engine struct {
 	spareWaits pool.Records[wait]
 	claims     list.List[op]   // messages that a matched probe has taken, and no call has received
 	tasks      list.List[Task] // those that are pending
+	deferrals  list.List[Deferral]
 	unreported unreportedErrors
 	sleepers   []*op // the probes of calls that sleep on a flag
+
+	taskSleepers int // calls that sleep until a task ends
 
 	profile     *profile.Recorder
 	taskWaiters map[uint32]*profile.Call // the recorded calls that wait for tasks, by context id

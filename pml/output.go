@@ -42,10 +42,11 @@ func (p *peer) retryLater() {
 }
 
 func (e *Engine) updateBacklogged() {
-	e.driver.SetBacklogged(!e.backlog.Empty() || e.oneSidedBacklogged)
+	e.driver.SetBacklogged(!e.backlog.Empty() || e.oneSidedBacklogged || !e.deferrals.Empty())
 }
 
 func (e *Engine) drainBacklog() (packets int) {
+	e.launchDeferred()
 	for p := range e.backlog.All {
 		packets += p.sendQueued()
 	}

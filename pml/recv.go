@@ -31,23 +31,32 @@ func (c *Comm) RecvAnyTag(ctx context.Context, buf datatype.Buffer, src, likely 
 
 // recvAndLeave is a blocking receive that has the lock, and releases it. The likely tag is the
 // tag itself, or a guess if that is AnyTag.
-//
-// As a short send is injected, a short message that comes promptly is extracted from the link, and
-// needs no op. Bad arguments never pass those tests, so post gets them and refuses them.
 func (c *Comm) recvAndLeave(ctx context.Context, buf datatype.Buffer, src, tag, likely int) (Status, error) {
-	e := c.engine
-	if p := c.peers.Get(src); p != nil && outgoing.accepts(likely) && !e.closing {
-		b, contiguous := buf.Bytes()
-		if looks := e.driver.DirectLooks(); contiguous && looks > 0 {
-			if n := p.route.Extract(kindEager, c.bits|uint64(likely), b, looks); n >= 0 {
-				p.noteWholeReceived(n)
-				e.received.add(n)
-				e.driver.Leave()
-				return Status{Source: src, Tag: likely, Bytes: n, Stored: n}, nil
-			}
-		}
+	if n := c.extract(buf, src, likely); n >= 0 {
+		c.engine.driver.Leave()
+		return Status{Source: src, Tag: likely, Bytes: n, Stored: n}, nil
 	}
-	return e.finishAndLeave(ctx, c.post(matching.Receive, receiving, buf, src, tag))
+	return c.engine.finishAndLeave(ctx, c.post(matching.Receive, receiving, buf, src, tag))
+}
+
+// extract receives a short message that comes promptly, and returns its length or else -1. As a
+// short send is injected, it needs no op. Bad arguments never pass its tests, so post gets them
+// and refuses them.
+func (c *Comm) extract(buf datatype.Buffer, src, tag int) (n int) {
+	e, p := c.engine, c.peers.Get(src)
+	if p == nil || !outgoing.accepts(tag) || e.closing {
+		return -1
+	}
+	b, contiguous := buf.Bytes()
+	looks := e.driver.DirectLooks()
+	if !contiguous || looks == 0 {
+		return -1
+	}
+	if n = p.route.Extract(kindEager, c.bits|uint64(tag), b, looks); n >= 0 {
+		p.noteWholeReceived(n)
+		e.received.add(n)
+	}
+	return n
 }
 
 // Irecv starts a receive.

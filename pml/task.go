@@ -15,6 +15,9 @@ import (
 // ends. The zero Task is ready for use, and so is one that is complete.
 type Task struct {
 	context.Context
+	// Deferral, if it is not nil, is the one that may be passed to [Comm.Defer] for this task.
+	Deferral *Deferral
+
 	cancel context.CancelFunc
 	op     *op
 	worker Worker
@@ -94,6 +97,7 @@ func (t *Task) complete(err error) {
 
 func (t *Task) withdraw() {
 	t.cancel()
+	defer t.op.engine.launchDeferred()
 	if err := t.worker.Withdraw(); err != nil {
 		t.complete(err)
 	}
@@ -101,6 +105,11 @@ func (t *Task) withdraw() {
 
 // awaitTask is [Engine.await] for a task. It sleeps without polling, which the task's goroutine does.
 func (e *Engine) awaitTask(ctx context.Context, o *op) error {
+	return e.awaitClaimed(ctx, o, e.claim(ctx, o.task))
+}
+
+// awaitClaimed is awaitTask, once it is known whether the wait is to do the work itself.
+func (e *Engine) awaitClaimed(ctx context.Context, o *op, claimed bool) error {
 	if e.observed() {
 		defer e.observeTask(ctx, o).end()
 	}
@@ -110,10 +119,12 @@ func (e *Engine) awaitTask(ctx context.Context, o *op) error {
 	}
 	w.add(o)
 	_, w.hasDeadline = ctx.Deadline()
-	if worker := o.task.worker; ctx.Done() == nil && worker.Claim() {
-		e.runWorker(worker)
+	if claimed {
+		e.runWorker(o.task.worker)
 	}
 	for !w.Satisfied() && ctx.Err() == nil {
+		e.launchDeferred()
+		e.taskSleepers++
 		e.driver.Leave()
 		if done := ctx.Done(); done == nil {
 			<-w.taskEnded // This costs much less than a select.
@@ -124,6 +135,7 @@ func (e *Engine) awaitTask(ctx context.Context, o *op) error {
 			}
 		}
 		e.driver.Enter()
+		e.taskSleepers--
 	}
 	return e.block(ctx, w, false) // It returns at once.
 }
@@ -137,6 +149,7 @@ func (e *Engine) runWorker(w Worker) {
 
 // yieldToTask is the progress that a test of a task makes: its goroutine may need this thread.
 func (e *Engine) yieldToTask() {
+	e.launchDeferred()
 	e.driver.Leave()
 	runtime.Gosched()
 	e.driver.Enter()

@@ -30,13 +30,56 @@ func (c *Comm) TransferAll(ctx context.Context, sends []Transfer, tag int, recvs
 	}
 	e.driver.Enter()
 	defer e.driver.Leave()
-	for i := range sends {
-		sends[i].op = c.send(sends[i].Buffer, sends[i].Rank, tag, Standard, style)
+	sent := c.sendAll(sends, tag, style)
+	for ; sent && len(recvs) > 0; recvs = recvs[1:] {
+		e.driver.Flush()
+		r := &recvs[0]
+		n := c.extract(r.Buffer, r.Rank, tag)
+		if n < 0 {
+			break
+		}
+		r.Status = Status{Source: r.Rank, Tag: tag, Bytes: n, Stored: n}
 	}
+	c.postAll(recvs)
+	return e.finishTransfers(ctx, sends, recvs)
+}
+
+// StartTransfers is the first half of [Comm.TransferAll]. The transfers then move like any others,
+// and the lists must be passed to [Comm.FinishTransfers].
+func (c *Comm) StartTransfers(sends []Transfer, tag int, recvs []Transfer) {
+	c.engine.driver.Enter()
+	c.sendAll(sends, tag, nonblocking)
+	c.postAll(recvs)
+	c.engine.driver.Leave()
+}
+
+// FinishTransfers is the second half of [Comm.TransferAll].
+func (c *Comm) FinishTransfers(ctx context.Context, sends, recvs []Transfer) (rank int, err error) {
+	c.engine.driver.Enter()
+	defer c.engine.driver.Leave()
+	return c.engine.finishTransfers(ctx, sends, recvs)
+}
+
+// sendAll reports whether every send is complete already.
+func (c *Comm) sendAll(sends []Transfer, tag int, style sendStyle) (complete bool) {
+	complete = true
+	for i := range sends {
+		s := &sends[i]
+		s.op = c.send(s.Buffer, s.Rank, tag, Standard, style)
+		complete = complete && s.op == nil
+	}
+	return complete
+}
+
+// postAll also sends the packets that are held.
+func (c *Comm) postAll(recvs []Transfer) {
 	for i := range recvs {
 		recvs[i].op = c.post(matching.Receive, receiving, recvs[i].Buffer, recvs[i].Rank, AnyTag)
 	}
-	e.driver.Flush()
+	c.engine.driver.Flush()
+}
+
+func (e *Engine) finishTransfers(ctx context.Context, sends, recvs []Transfer) (rank int, err error) {
 	if rank, err = e.awaitTransfers(ctx, recvs); err == nil {
 		rank, err = e.awaitTransfers(ctx, sends)
 	}

@@ -43,6 +43,9 @@ func WaitEach(ctx context.Context, reqs []Request, each func(int, Status)) error
 		}
 	}
 	e.driver.Flush()
+	if !e.deferrals.Empty() {
+		e.runClaimable(ctx, reqs)
+	}
 	for rest := skipComplete(reqs); len(rest) > 0; rest = skipComplete(rest[1:]) {
 		if err := e.await(ctx, rest[0].op); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/weft-hpc/weft/datatype"
 	"github.com/weft-hpc/weft/internal/errs"
@@ -43,14 +44,19 @@ func Allgatherv[T any](ctx context.Context, g *Group, mine []T) ([][]T, error) {
 		if err := checkType[T](); err != nil {
 			return err
 		}
-		sizes := make([]int, g.size)
-		sizes[g.rank] = len(raw.Bytes(mine))
+		own, sizes := raw.Bytes(mine), g.borrowSizes(g.size)
 		if g.record != nil {
-			g.record.Contribute(sizes[g.rank])
+			g.record.Contribute(len(own))
 		}
-		g.allgather(raw.Bytes(sizes), raw.Bytes(sizes[g.rank:g.rank+1]), blocks{each: raw.SizeOf[int]()})
-		if got.allocate(g, sizes) {
-			g.allgather(got.bytes, raw.Bytes(mine), got.blocks)
+		for rank := range sizes {
+			sizes[rank] = len(own)
+		}
+		if g.goesDirect() {
+			got.exchange(g, sizes, func(int) []byte { return own })
+			return nil
+		}
+		if g.swapSizes(allgather, sizes); got.allocate(g, sizes) {
+			g.allgather(got.bytes, own, got.blocks)
 			got.divide(g)
 		}
 		return nil
@@ -98,7 +104,7 @@ func Scatterv[T any](ctx context.Context, g *Group, parts [][]T, root int) ([]T,
 }
 
 // Alltoallv sends parts[r] to rank r, and returns what each rank sent this one.
-// Empty parts cost no message.
+// Short parts travel with their lengths, and empty ones cost no message.
 func Alltoallv[T any](ctx context.Context, g *Group, parts [][]T) ([][]T, error) {
 	var got received[T]
 	err := g.run(ctx, alltoallv, func() error {
@@ -109,27 +115,68 @@ func Alltoallv[T any](ctx context.Context, g *Group, parts [][]T) ([][]T, error)
 			return err
 		}
 		addressParts(g, parts)
-		sizes := sizesOf(parts)
-		g.alltoall(raw.Bytes(sizes), raw.Bytes(sizes))
-		if !got.allocate(g, sizes) {
-			return nil
+		sizes := g.borrowSizes(g.size)
+		for rank, part := range parts {
+			sizes[rank] = len(raw.Bytes(part))
 		}
-		for round := range g.size {
-			peer := g.pairedWith(round)
-			out, in := raw.Bytes(parts[peer]), got.blocks.of(got.bytes, peer)
-			if peer == g.rank {
-				copy(in, out)
-			} else {
-				g.addSend(unlessEmpty(peer, len(out)), datatype.Slice(out))
-				g.addRecv(unlessEmpty(peer, sizes[peer]), datatype.Slice(in))
-				g.transferIfFull()
-			}
-		}
-		g.transfer()
-		got.divide(g)
+		got.exchange(g, sizes, func(rank int) []byte { return raw.Bytes(parts[rank]) })
 		return nil
 	})
 	return got.parts, err
+}
+
+// exchange sends each rank its part, of sizes[rank] bytes, and receives theirs.
+func (a *received[T]) exchange(g *Group, sizes []int, partFor func(rank int) []byte) {
+	var o openings
+	if g.goesDirect() {
+		o = g.swapOpenings(sizes, partFor)
+	} else {
+		g.swapSizes(alltoall, sizes)
+	}
+	if a.allocate(g, sizes) {
+		g.swapRest(&o, sizes, a.blocks, a.bytes, partFor)
+		a.divide(g)
+	}
+}
+
+// swapRest moves the parts that no opening has carried. It fills all with parts of these sizes,
+// unless the call has failed.
+func (g *Group) swapRest(o *openings, sizes []int, in blocks, all []byte, partFor func(rank int) []byte) {
+	for round := range g.size {
+		peer := g.pairedWith(round)
+		room := in.of(all, peer)
+		if peer == g.rank {
+			copy(room, partFor(peer))
+			continue
+		}
+		if out := partFor(peer); !o.carries(len(out)) {
+			g.addSend(peer, datatype.Slice(out))
+		}
+		g.addRestRecv(o, peer, sizes[peer], room)
+		g.transferIfFull()
+	}
+	g.transfer()
+}
+
+// borrowSizes returns n numbers, with any values.
+func (g *Group) borrowSizes(n int) []int {
+	g.sizes = slices.Grow(g.sizes[:0], n)[:n]
+	return g.sizes
+}
+
+// swapSizes runs an allgather or an all-to-all of sizes, in place, and on shared memory if it can.
+func (g *Group) swapSizes(k kind, sizes []int) {
+	c := call{kind: k, dst: raw.Bytes(sizes), src: raw.Bytes(sizes)}
+	if k == allgather {
+		c.src = raw.Bytes(sizes[g.rank:][:1])
+	}
+	switch {
+	case !g.neverShares && g.executeShared(&c, nil):
+	case k == allgather:
+		g.allgather(c.dst, c.src, blocks{each: len(c.src)})
+	default:
+		g.alltoall(c.dst, c.src)
+	}
 }
 
 func unlessEmpty(peer, size int) int {
@@ -185,22 +232,32 @@ func (a *received[T]) allocate(g *Group, sizes []int) bool {
 	return true
 }
 
-// divide cuts what arrived into parts, none of which can grow into the next.
+// divide cuts what arrived into parts.
 func (a *received[T]) divide(g *Group) {
 	count := len(a.blocks.starts) - 1
 	if count == 0 || !g.ok() {
 		return
 	}
-	parts, rest := make([][]T, count), a.all
+	parts := make([][]T, count)
 	for i := range parts {
-		size := len(a.blocks.of(a.bytes, i))
-		n := min(size/max(1, raw.SizeOf[T]()), len(rest))
-		if n*raw.SizeOf[T]() != size {
-			g.fail(fmt.Errorf("%w: a part of %d bytes is no whole number of %d-byte elements", errs.ErrTruncated, size, raw.SizeOf[T]()),
-				difference{cause: otherType})
-			return
-		}
-		parts[i], rest = rest[:n:n], rest[n:]
+		parts[i] = a.part(g, i)
 	}
-	a.parts = parts
+	if g.ok() {
+		a.parts = parts
+	}
+}
+
+// part returns block i as elements, which cannot grow into the next, or nil if the call has failed.
+func (a *received[T]) part(g *Group, i int) []T {
+	if !g.ok() {
+		return nil
+	}
+	lo, hi, unit := a.blocks.starts[i], a.blocks.starts[i+1], raw.SizeOf[T]()
+	if hi > lo && (unit == 0 || (hi-lo)%unit != 0) {
+		g.fail(fmt.Errorf("%w: a part of %d bytes is no whole number of %d-byte elements", errs.ErrTruncated, hi-lo, unit),
+			difference{cause: otherType})
+		return nil
+	}
+	lo, hi = lo/max(unit, 1), hi/max(unit, 1)
+	return a.all[lo:hi:hi]
 }

@@ -223,6 +223,6 @@ func (g *Group) release() {
 		g.record = nil
 	}
 	if g.state.Add(^uint64(busy-1))&queued != 0 {
-		g.resumeQueue()
+		g.resumeQueue(nil)
 	}
 }

@@ -113,7 +113,28 @@ func (g *Group) checkExchange(c *call, dst, src []datatype.Buffer) error {
 	return nil
 }
 
+// beginExchange starts the messages of a nonblocking exchange, for which the group is free. It
+// is one step, so no goroutine is needed before the wait.
+func (g *Group) beginExchange(q *queuedCall) {
+	g.open(&q.task, q.kind, q.number)
+	g.listExchange(q.buffers)
+	g.startTransfer()
+}
+
 func (g *Group) neighborExchange(buffers []datatype.Buffer) {
+	if !g.started {
+		g.listExchange(buffers)
+	}
+	idle := len(g.sends)+len(g.recvs) == 0
+	if g.transfer(); !idle {
+		return
+	}
+	if err := g.checkOpen(g.ctx); err != nil {
+		g.fail(err, difference{})
+	}
+}
+
+func (g *Group) listExchange(buffers []datatype.Buffer) {
 	p := g.pattern
 	dst, src := buffers[:len(p.From)], buffers[len(p.From):]
 	for i := range p.To {
@@ -128,10 +149,5 @@ func (g *Group) neighborExchange(buffers []datatype.Buffer) {
 		if from != pml.ProcNull {
 			g.addRecv(from, dst[i])
 		}
-	}
-	if len(g.sends)+len(g.recvs) > 0 {
-		g.transfer()
-	} else if err := g.checkOpen(g.ctx); err != nil {
-		g.fail(err, difference{})
 	}
 }

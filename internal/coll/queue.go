@@ -15,17 +15,15 @@ import (
 // runs them, and exists only while there are some. A blocking call that finds it there takes
 // a place in the queue too, and when that is reached the goroutine ends and the caller goes on.
 // To switch goroutines costs many times a short collective, so a wait for the first call runs
-// it itself if the goroutine has not come yet.
+// it itself if the goroutine has not come yet, and the [launcher] may hold the goroutine back for that.
 //
 // The engine's lock may be held when mu is taken, and never the other way round.
 type queue struct {
 	mu      sync.Mutex
 	waiting list.List[queuedCall]
 	spare   []*queuedCall
-	runner  func() // is [Group.runQueue]. A go statement on a method would allocate.
-
-	ready    bool // The first call may run, and nobody has taken it.
-	starting bool // A goroutine has been started, and has yet to look at the queue.
+	ready   bool // The first call may run, and nobody has taken it.
+	launcher
 }
 
 // maxSpareCalls is how many records a group keeps for later nonblocking calls.
@@ -39,6 +37,7 @@ type queuedCall struct {
 	number    int
 	op        operator
 	isTurn    bool // It only keeps the place of a blocking call.
+	begun     bool // Its messages were started with it, so it cannot be withdrawn.
 	withdrawn bool // It was canceled while it waited, and its request is complete.
 }
 
@@ -66,32 +65,47 @@ func (g *Group) start(k kind, op operator, check func(*call) error) pml.Request 
 		g.queue.mu.Unlock()
 		return request
 	}
-	var before uint64
-	q.number, before = g.count(queued)
-	g.queue.waiting.Push(&q.node, q)
-	if before == 0 {
-		g.queue.setReady()
+	deferred := g.enqueue(q)
+	if g.queue.mu.Unlock(); deferred {
+		g.library.Defer(&g.queue.deferral)
 	}
-	g.queue.mu.Unlock()
 	return request
 }
 
-// setReady needs the lock.
-func (q *queue) setReady() {
-	if q.ready = true; !q.starting {
-		q.starting = true
-		go q.runner()
+// enqueue needs the lock, and may release it for a while. Its result is that of [Group.setReady].
+func (g *Group) enqueue(q *queuedCall) (deferred bool) {
+	var before uint64
+	q.number, before = g.count(queued)
+	g.queue.waiting.Push(&q.node, q)
+	if before != 0 {
+		if !q.isShort() || q.kind == neighborExchange {
+			g.queue.launch() // It would lose its overlap behind a call that is deferred.
+		}
+		return false
 	}
+	if q.begun = q.kind == neighborExchange && !g.unusable && g.size > 1; q.begun {
+		g.queue.mu.Unlock()
+		g.beginExchange(q)
+		g.queue.mu.Lock()
+	}
+	return g.setReady(q.node.Next() == nil)
 }
 
-// resumeQueue leaves the group to the calls that wait, if there are any.
-func (g *Group) resumeQueue() {
+// resumeQueue leaves the group to the calls that wait, if there are any. If a wait has just run
+// a call, it gives that back, and may well run the next too.
+func (g *Group) resumeQueue(claimed *queuedCall) {
 	g.queue.mu.Lock()
-	defer g.queue.mu.Unlock()
+	if claimed != nil {
+		g.recycle(claimed)
+	}
+	deferred := false
 	if g.queue.waiting.Empty() {
 		g.state.And(^uint64(queued))
 	} else {
-		g.queue.setReady()
+		deferred = g.setReady(claimed != nil)
+	}
+	if g.queue.mu.Unlock(); deferred {
+		g.library.Defer(&g.queue.deferral)
 	}
 }
 
@@ -99,12 +113,12 @@ func (g *Group) newQueuedCall(k kind) (q *queuedCall) {
 	g.queue.mu.Lock()
 	defer g.queue.mu.Unlock()
 	if g.queue.runner == nil {
-		g.queue.runner = g.runQueue
+		g.queue.runner, g.queue.deferral.Launch = g.runQueue, g.queue.lockAndLaunch
 	}
 	if n := len(g.queue.spare); n > 0 {
 		q, g.queue.spare = g.queue.spare[n-1], g.queue.spare[:n-1]
 	} else {
-		q = &queuedCall{group: g}
+		q = &queuedCall{group: g, task: pml.Task{Deferral: &g.queue.deferral}}
 	}
 	q.kind = k
 	return q
@@ -113,7 +127,7 @@ func (g *Group) newQueuedCall(k kind) (q *queuedCall) {
 // recycle needs the queue's lock.
 func (g *Group) recycle(q *queuedCall) {
 	q.forget()
-	q.op, q.isTurn = nil, false
+	q.op, q.isTurn, q.begun = nil, false, false
 	if len(g.queue.spare) < maxSpareCalls {
 		g.queue.spare = append(g.queue.spare, q)
 	}
@@ -175,7 +189,7 @@ func (q *queuedCall) Withdraw() error {
 	g := q.group
 	g.queue.mu.Lock()
 	defer g.queue.mu.Unlock()
-	if q.node.Owner == nil {
+	if q.node.Owner == nil || q.begun {
 		return nil
 	}
 	q.withdrawn = true
@@ -195,6 +209,7 @@ func (q *queuedCall) Claim() bool {
 		return false
 	}
 	queue.ready = false
+	queue.endDeferral()
 	queue.waiting.Remove(&q.node)
 	return true
 }
@@ -202,8 +217,7 @@ func (q *queuedCall) Claim() bool {
 // Run implements [pml.Worker].
 func (q *queuedCall) Run() {
 	if g := q.group; g.runQueued(q) {
-		g.reuse(q)
-		g.resumeQueue()
+		g.resumeQueue(q)
 	}
 }
 
@@ -212,6 +226,7 @@ func (g *Group) runQueue() {
 	g.queue.mu.Lock()
 	ready := g.queue.ready
 	g.queue.ready, g.queue.starting = false, false
+	g.queue.endDeferral()
 	g.queue.mu.Unlock()
 	if !ready {
 		return
@@ -261,13 +276,16 @@ func (g *Group) runQueued(q *queuedCall) (returned bool) {
 		}
 		g.ctx = nil
 		if q.task.Complete(err); !returned {
-			g.resumeQueue()
+			g.resumeQueue(nil)
 		}
 	}()
-	if err = g.prepare(&q.task, q.kind); err == nil {
+	if !q.begun {
+		if err = g.prepare(&q.task, q.kind); err != nil {
+			return true
+		}
 		g.open(&q.task, q.kind, q.number)
-		g.execute(&q.call, q.op)
-		err = g.end(q.kind, nil)
 	}
+	g.execute(&q.call, q.op)
+	err = g.end(q.kind, nil)
 	return true
 }

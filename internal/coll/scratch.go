@@ -20,6 +20,9 @@ const (
 type scratch struct {
 	buffers  [slots][]byte
 	branches []branch // the children in the tree of a call with a root
+	sizes    []int    // of each rank's part, in a call that returns new slices
+
+	notices, heard []notice // what this rank will send in a sparse all-to-all, and will be sent
 }
 
 // borrow returns size bytes of a slot, with any contents, aligned for any element.

@@ -12,14 +12,14 @@ import (
 )
 
 // AlltoallSparse sends parts[r] to each rank r that it names, and returns the parts that were
-// sent to this one. The ranks first route notices of what they will send, so every receive
-// names its source and its size.
+// sent to this one. The ranks first learn what they will be sent, so every receive names its
+// source and its size.
 func AlltoallSparse[T any](ctx context.Context, g *Group, parts map[int][]T) (result map[int][]T, err error) {
 	err = g.run(ctx, alltoallSparse, func() error {
 		if err := checkType[T](); err != nil {
 			return err
 		}
-		var notices []notice
+		notices := g.notices[:0]
 		for to, part := range parts {
 			if err := g.checkPeer("a key of parts", to); err != nil {
 				return err
@@ -29,42 +29,70 @@ func AlltoallSparse[T any](ctx context.Context, g *Group, parts map[int][]T) (re
 				notices = append(notices, notice{int32(g.rank), int32(to), len(raw.Bytes(part))})
 			}
 		}
-		notices = g.route(notices)
-		sizes := make([]int, len(notices))
-		for i, n := range notices {
-			sizes[i] = n.size
+		var o openings
+		partFor := func(rank int) []byte { return raw.Bytes(parts[rank]) }
+		g.notices, g.heard = notices, append(g.heard[:0], notices...)
+		if g.goesDirect() {
+			o = g.swapNotices(partFor)
+		} else {
+			g.heard = g.route(g.heard)
 		}
-		var got received[T]
-		if !got.allocate(g, sizes) {
-			return nil
-		}
-		for to, part := range parts {
-			if to != pml.ProcNull && to != g.rank {
-				g.addSend(unlessEmpty(to, len(raw.Bytes(part))), datatype.Slice(part))
-			}
-		}
-		g.receiveNoticed(notices, got.blocks.over(got.bytes), raw.Bytes(parts[g.rank]))
-		if got.divide(g); g.ok() {
-			result = make(map[int][]T, len(notices))
-			for i, n := range notices {
-				result[int(n.from)] = got.parts[i]
-			}
-		}
+		result = receiveNoticed[T](g, &o, partFor)
 		return nil
 	})
 	return result, err
 }
 
-// receiveNoticed adds a receive for each notice to the step, and takes it.
-func (g *Group) receiveNoticed(notices []notice, in parts, own []byte) {
-	for i, n := range notices {
-		if from := int(n.from); from == g.rank {
-			in.of(i).UnpackAt(own, 0)
+// swapNotices is [Group.route] for a group that goes direct, in one step.
+func (g *Group) swapNotices(partFor func(rank int) []byte) openings {
+	sizes := g.borrowSizes(g.size)
+	for rank := range sizes {
+		sizes[rank] = absent
+	}
+	for _, n := range g.notices {
+		sizes[n.to] = n.size
+	}
+	o := g.swapOpenings(sizes, partFor)
+	g.heard = g.heard[:0]
+	for from, size := range sizes {
+		if size != absent {
+			g.heard = append(g.heard, notice{int32(from), int32(g.rank), size})
+		}
+	}
+	return o
+}
+
+// receiveNoticed moves the parts that no opening has carried, and returns all that this rank has heard of.
+func receiveNoticed[T any](g *Group, o *openings, partFor func(rank int) []byte) map[int][]T {
+	sizes := g.borrowSizes(len(g.heard))
+	for i, n := range g.heard {
+		sizes[i] = n.size
+	}
+	var got received[T]
+	if !got.allocate(g, sizes) {
+		return nil
+	}
+	for _, n := range g.notices {
+		if to := int(n.to); to != g.rank && !o.carries(n.size) {
+			g.addSend(to, datatype.Slice(partFor(to)))
+		}
+	}
+	for i, n := range g.heard {
+		if from, room := int(n.from), got.blocks.of(got.bytes, i); from == g.rank {
+			copy(room, partFor(from))
 		} else {
-			g.addRecv(unlessEmpty(from, n.size), in.of(i))
+			g.addRestRecv(o, from, n.size, room)
 		}
 	}
 	g.transfer()
+	result := make(map[int][]T, len(g.heard))
+	for i, n := range g.heard {
+		result[int(n.from)] = got.part(g, i)
+	}
+	if !g.ok() {
+		return nil
+	}
+	return result
 }
 
 func (g *Group) checkPeer(name string, rank int) error {

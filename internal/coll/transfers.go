@@ -11,7 +11,11 @@ const maxPeers = 256
 
 // transfers is a step with any number of sends and receives. They are listed first, and
 // [Group.transfer] then starts them all before it waits.
-type transfers struct{ sends, recvs []pml.Transfer }
+type transfers struct {
+	sends, recvs []pml.Transfer
+	started      bool // [Group.startTransfer] has been called.
+	takesShorter bool // A message need not fill its buffer.
+}
 
 func (t *transfers) addSend(to int, out datatype.Buffer) {
 	if to != nobody {
@@ -32,6 +36,12 @@ func (g *Group) transferIfFull() {
 	}
 }
 
+// startTransfer starts the step that has been listed, which transfer must then end.
+func (g *Group) startTransfer() {
+	g.started = true
+	g.library.StartTransfers(g.sends, g.tag(), g.recvs)
+}
+
 // transfer takes the step that has been listed. It returns a bit for each of the first 64
 // receives whose sender follows the long algorithm.
 func (g *Group) transfer() (long uint64) {
@@ -40,7 +50,7 @@ func (g *Group) transfer() (long uint64) {
 	}
 	clear(g.sends)
 	clear(g.recvs)
-	g.sends, g.recvs = g.sends[:0], g.recvs[:0]
+	g.sends, g.recvs, g.started, g.takesShorter = g.sends[:0], g.recvs[:0], false, false
 	return long
 }
 
@@ -52,16 +62,27 @@ func (g *Group) transferAndCheck() (long uint64) {
 			g.sends[i].Buffer = datatype.Buffer{}
 		}
 	}
-	if peer, err := g.library.TransferAll(g.ctx, g.sends, tag, g.recvs); err != nil {
+	if peer, err := g.awaitAll(tag); err != nil {
 		g.halt(err, peer, nobody)
 		return 0
 	}
 	for i := range g.recvs {
 		r := &g.recvs[i]
-		if r.Status.Tag != tag || r.Status.Bytes != r.Buffer.Size() {
-			g.examine(nobody, r.Rank, r.Status, r.Buffer.Size(), nil)
+		size := r.Buffer.Size()
+		if g.takesShorter {
+			size = min(size, r.Status.Bytes)
+		}
+		if r.Status.Tag != tag || r.Status.Bytes != size {
+			g.examine(nobody, r.Rank, r.Status, size, nil)
 		}
 		long |= uint64(r.Status.Tag&longBit) << i
 	}
 	return long
+}
+
+func (g *Group) awaitAll(tag int) (peer int, err error) {
+	if g.started {
+		return g.library.FinishTransfers(g.ctx, g.sends, g.recvs)
+	}
+	return g.library.TransferAll(g.ctx, g.sends, tag, g.recvs)
 }
