@@ -19,10 +19,11 @@ func (c *Comm) group() *coll.Group {
 		return nil
 	}
 	c.coll.once.Do(func() {
-		j := c.job
+		j, limits := c.job, coll.DefaultLimits()
+		limits.Sharing.Early = j.rank.OwnsProcess()
 		c.coll.group = coll.New(coll.Config{
 			WorldSize: j.rank.Boot().Size(), Host: j.rank.Host,
-			Builtins: builtins, MaxAlloc: j.rank.Settings.MaxAlloc, Limits: coll.DefaultLimits(),
+			Builtins: builtins, MaxAlloc: j.rank.Settings.MaxAlloc, Limits: limits,
 		}, c.p)
 	})
 	return c.coll.group

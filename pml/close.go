@@ -73,6 +73,7 @@ func (e *Engine) close(ctx context.Context) error {
 
 func (e *Engine) refuseOperations() {
 	e.closing = true
+	e.launchDeferred()
 	for _, p := range e.peers.All() {
 		p.setInjectLimit()
 	}

@@ -17,11 +17,12 @@ type Deferral struct {
 }
 
 // Defer leaves d to be launched as soon as anything but a claim could depend on it: by the next
-// poll, whether the program's or the background goroutine's, and by any other use of a task.
+// poll, whether the program's or the background goroutine's, by a test, a cancellation or any
+// other wait of a task, and by Close.
 func (c *Comm) Defer(d *Deferral) {
 	e := c.engine
 	e.driver.Enter()
-	if e.taskSleepers > 0 || e.cfg.Progress.Manual {
+	if e.taskSleepers > 0 || e.closing || e.cfg.Progress.Manual {
 		d.Launch()
 	} else if d.node.Owner == nil {
 		e.deferrals.Push(&d.node, d)

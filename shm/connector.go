@@ -92,6 +92,9 @@ func (c *connector) dial(to mtl.Peer) {
 func (c *connector) serve(socket *net.UnixConn, handshake func(*net.UnixConn) (n connEvent, inJob bool)) {
 	defer c.untrack(socket)
 	n, inJob := handshake(socket)
+	if n.segment != nil && c.cfg.Neighbors <= fewNeighbors {
+		n.segment.faultIn(slotsBeforeFaultIn, 0)
+	}
 	if inJob {
 		c.post(n)
 	}

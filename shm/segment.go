@@ -132,6 +132,10 @@ const (
 	bytesBeforeFaultIn = 16 << 10
 )
 
+// fewNeighbors is the most ranks on a host for which every ring of slots is mapped when its pair
+// connects, and so not in the midst of their traffic. That takes at most 0.5 MiB for each rank.
+const fewNeighbors = 8
+
 // faultIn maps all pages of a ring that has come into steady use, with one system call. Its
 // first lap would otherwise take a page fault for each, at both ends, while a pair that hardly
 // talks should cost only a page or two. A kernel before 5.14 refuses, and the faults remain.

@@ -27,7 +27,7 @@ type entry struct {
 	Name    string    `json:"name"`
 	Figures []float64 `json:"rounds"`
 	Summary *summary  `json:"summary,omitempty"`
-	Answer  *float64  `json:"answer,omitempty"` // what a program computed
+	Printed string    `json:"printed,omitempty"` // the answer of a program
 	Fault   string    `json:"fault,omitempty"`
 }
 

@@ -70,45 +70,32 @@ func (t *tile) newField() *field {
 
 func (t *tile) index(row, col int) int { return row*(t.cols+2) + col }
 
-// step computes the cells that need no halo while the halos are on their way, and then the rest.
 func (t *tile) step(ctx context.Context) error {
-	start := time.Now()
-	exchange := t.neighbours.Iexchange(t.current.halos, t.current.edges)
-	t.communication += time.Since(start)
-
-	for row := 2; row < t.rows && t.cols > 2; row++ {
-		t.relaxRow(t.index(row, 2), t.cols-2)
-	}
-
-	start = time.Now()
-	if _, err := exchange.Wait(ctx); err != nil {
+	start := now()
+	if err := t.neighbours.Exchange(ctx, t.current.halos, t.current.edges); err != nil {
 		return err
 	}
-	t.communication += time.Since(start)
+	t.communication += now() - start
 
-	t.relaxRow(t.index(1, 1), t.cols)
-	t.relaxRow(t.index(t.rows, 1), t.cols)
-	t.relaxColumn(t.index(2, 1), t.rows-2)
-	t.relaxColumn(t.index(2, t.cols), t.rows-2)
+	relax(t.next.cells, t.current.cells, t.cols+2)
 	t.current, t.next = t.next, t.current
 	return nil
 }
 
-// relaxRow sets n cells of a row, from first on, to the mean of their neighbours. The slices
-// have one length, which spares the loop its bounds checks.
-func (t *tile) relaxRow(first, n int) {
-	in, out, stride := t.current.cells, t.next.cells[first:][:n], t.cols+2
-	north, south, west, east := in[first-stride:][:n], in[first+stride:][:n], in[first-1:][:n], in[first+1:][:n]
-	for i := range out {
-		out[i] = 0.25 * (north[i] + south[i] + west[i] + east[i])
+// relax sets each cell inside the halo to the mean of its neighbours.
+func relax(next, current []float64, width int) {
+	for at := width; at < len(current)-width; at += width {
+		relaxRow(next[at+1:at+width-1], current[at-width+1:], current[at:], current[at+width+1:])
 	}
 }
 
-// relaxColumn does the same down a column.
-func (t *tile) relaxColumn(first, n int) {
-	in, out, stride := t.current.cells, t.next.cells, t.cols+2
-	for i := first; i < first+n*stride; i += stride {
-		out[i] = 0.25 * (in[i-stride] + in[i+stride] + in[i-1] + in[i+1])
+// relaxRow takes a row from its halo on. To cut the slices to one length spares the loop its bounds checks.
+func relaxRow(out, north, row, south []float64) {
+	north, south = north[:len(out)], south[:len(out)]
+	west, here := row[0], row[1]
+	for i, east := range row[2:][:len(out)] {
+		out[i] = 0.25 * (north[i] + south[i] + west + east)
+		west, here = here, east
 	}
 }
 

@@ -31,13 +31,13 @@ func main() {
 			return err
 		}
 		var sorted []uint64
-		s, start := sorter{world: world}, time.Now()
+		s, start := sorter{world: world}, now()
 		for range *rounds {
 			if sorted, err = s.sort(ctx, keys); err != nil {
 				return err
 			}
 		}
-		total := time.Since(start)
+		total := now() - start
 		sum, err := checksum(ctx, world, sorted)
 		if err != nil || rank != 0 {
 			return err
@@ -74,17 +74,17 @@ func (s *sorter) sort(ctx context.Context, keys []uint64) ([]uint64, error) {
 	radixSort(s.mine, s.spare)
 	samples := s.quantiles(s.mine)
 
-	start := time.Now()
+	start := now()
 	allSamples, err := mpi.Allgatherv(ctx, s.world, samples)
-	if s.communication += time.Since(start); err != nil {
+	if s.communication += now() - start; err != nil {
 		return nil, err
 	}
 	s.pool = merge(s.pool, allSamples)
 	s.divide(s.quantiles(s.pool))
 
-	start = time.Now()
+	start = now()
 	received, err := mpi.Alltoallv(ctx, s.world, s.parts)
-	if s.communication += time.Since(start); err != nil {
+	if s.communication += now() - start; err != nil {
 		return nil, err
 	}
 	s.mine = merge(s.mine, received)
@@ -124,3 +124,8 @@ func checksum(ctx context.Context, world *mpi.Comm, sorted []uint64) (uint64, er
 	}
 	return mpi.AllreduceValue(ctx, world, sum, mpi.Sum)
 }
+
+var epoch = time.Now()
+
+// now reads one clock, where [time.Now] reads two.
+func now() time.Duration { return time.Since(epoch) }

@@ -27,12 +27,12 @@ type Builtins struct {
 	recent [256]atomic.Pointer[reduction]
 }
 
-// NewBuiltins takes any one instance of each of up to 14 functions. Swapping
-// their operands must change no bit of a result.
+// NewBuiltins takes any one instance of each of up to 14 functions, from code that is not generic.
+// Swapping their operands must change no bit of a result.
 func NewBuiltins(ops ...any) *Builtins {
 	b := &Builtins{known: map[reductionKey]*reduction{}}
 	for _, op := range ops {
-		b.names = append(b.names, sourceName(reflect.ValueOf(op).Pointer()))
+		b.names = append(b.names, outermost(reflect.ValueOf(op).Pointer()))
 	}
 	return b
 }
@@ -76,7 +76,7 @@ func (b *Builtins) describe(key reductionKey) *reduction {
 	r := b.known[key]
 	if r == nil {
 		elem := reflect.TypeOf(key.pointer).Elem()
-		op := opID(slices.Index(b.names, sourceName(key.code)) + 1)
+		op := b.identify(key.code)
 		r = &reduction{
 			reductionKey: key, elem: elem, width: max(1, int(elem.Size())), signature: signatureOf(elem),
 			op: op, commutes: op != userOp,
@@ -87,11 +87,20 @@ func (b *Builtins) describe(key reductionKey) *reduction {
 	return r
 }
 
+// identify returns the operation whose func value has its code at an address.
+func (b *Builtins) identify(code uintptr) opID {
+	name := outermost(code)
+	if !slices.Contains(b.names, name) {
+		name = sourceName(code, name)
+	}
+	return opID(slices.Index(b.names, name) + 1)
+}
+
 // maxWrapper is more bytes than the machine code of a wrapper has.
 const maxWrapper = 1024
 
 // sourceName returns the name of the function that the program wrote, given the address
-// of a func value's code.
+// of a func value's code and that code's own name.
 //
 // Where generic code takes Sum[T] as a value, the compiler makes a wrapper that is named
 // after that code, and inlines Sum into it. The runtime leaves wrappers out of a stack of
@@ -99,14 +108,17 @@ const maxWrapper = 1024
 // In a function that the program wrote, it is that function at every instruction. With
 // inlining turned off, or where the generic code is itself inlined into its caller, the
 // wrapper only calls Sum, and such a Sum[T] counts as an operation of the user's.
-func sourceName(code uintptr) string {
-	own := outermost(code)
-	for pc := code; pc < code+maxWrapper; pc++ {
-		if f := runtime.FuncForPC(pc); f == nil || f.Entry() != code {
+func sourceName(code uintptr, own string) string {
+	for pc, innermost := code, own; pc < code+maxWrapper; pc++ {
+		f := runtime.FuncForPC(pc)
+		if f == nil || f.Entry() != code {
 			break
 		}
-		if name := outermost(pc); name != own {
-			return name
+		if f.Name() == innermost {
+			continue // To ask for the whole stack takes many times as long.
+		}
+		if innermost = f.Name(); outermost(pc+1) != own {
+			return outermost(pc + 1)
 		}
 	}
 	return own

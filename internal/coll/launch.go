@@ -30,7 +30,7 @@ type launcher struct {
 	runner   func() // is [Group.runQueue]. A go statement on a method would allocate.
 	starting bool   // A goroutine has been started, and has yet to look at the queue.
 
-	due         time.Duration // when the call that is deferred will have lain too long, or zero
+	due         time.Duration // when the calls that are deferred will have lain too long, or zero
 	promptCalls int           // how many more get their goroutine at once
 	backoff     int
 }
@@ -47,7 +47,9 @@ func (g *Group) setReady(mayDefer bool) (deferred bool) {
 	case q.promptCalls > 0:
 		q.promptCalls--
 	case first.isShort():
-		q.due = cpu.Now() + g.patience()
+		if q.due == 0 {
+			q.due = cpu.Now() + g.patience()
+		}
 		return true
 	}
 	q.launch()
@@ -84,7 +86,7 @@ func (q *queue) lockAndLaunch() {
 	q.launch()
 }
 
-// endDeferral learns from how long the first call has lain, if it was deferred.
+// endDeferral learns from how long calls have lain deferred, if any have.
 func (l *launcher) endDeferral() {
 	switch {
 	case l.due == 0:

@@ -209,8 +209,9 @@ func (q *queuedCall) Claim() bool {
 		return false
 	}
 	queue.ready = false
-	queue.endDeferral()
-	queue.waiting.Remove(&q.node)
+	if queue.waiting.Remove(&q.node); queue.waiting.Empty() {
+		queue.endDeferral()
+	}
 	return true
 }
 

@@ -104,6 +104,9 @@ func (r *Rank) join(ctx context.Context, o Option) (err error) {
 // Boot returns the rank's connection to its launcher.
 func (r *Rank) Boot() boot.Client { return r.launch.Boot }
 
+// OwnsProcess reports whether the rank has its process to itself, as it has not under mpitest.
+func (r *Rank) OwnsProcess() bool { return !r.launch.SharedProcess }
+
 // Leave tells the launcher that the rank has ended well. Later calls do nothing.
 func (r *Rank) Leave() (err error) {
 	r.leaving.Do(func() {
