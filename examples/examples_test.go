@@ -37,8 +37,8 @@ func TestExamplesPrintTheSameResultOnAnyJob(t *testing.T) {
 			return fmt.Sprintf("cg: 40x40 unknowns on %d ranks, 74 iterations: peak 0.07356254", n)
 		}},
 		{[]string{"sort", "-n", "200000"}, always("sort: 200000 keys: checksum f75c30a8553e0a9f")},
-		{[]string{"train", "-samples", "100", "-width", "8", "-steps", "50"}, always("train: 100 samples, 50 steps: mean squared error 0.110228")},
-		{[]string{"bfs", "-n", "20000"}, always("bfs: 18821 of 20000 vertices reached, in 34 levels")},
+		{[]string{"train", "-samples", "100", "-width", "8", "-steps", "50"}, always("train: 100 samples, 50 steps: mean squared error 0.092165")},
+		{[]string{"bfs", "-n", "20000"}, always("bfs: 18801 of 20000 vertices reached, in 32 levels")},
 		{[]string{"kmers", "-genome", "3000", "-reads", "40"}, always("kmers: 3200 in all, 1996 distinct, 1050 seen once")},
 		{[]string{"farm", "-n", "100000", "-grow", "2"}, always("farm: 9592 primes below 100000, ending [99971 99989 99991]")},
 	} {

@@ -95,7 +95,7 @@ func programRows(h host, quick bool) (rows []row) {
 	for _, x := range all {
 		figure := func(name, unit string, of func(printedTimes) float64) row {
 			name = fmt.Sprintf("%s example, %s, %s", x.program, x.size, name)
-			return row{lineup: l, name: name, group: singleRows, unit: unit, absolute: unit == "%", whole: x.run(printed(of))}
+			return row{lineup: l, name: name, group: singleRows, unit: unit, absolute: unit == "%", whole: x.run(readTimes(of))}
 		}
 		rows = append(rows,
 			figure("total", "ms", printedTimes.totalMs),
@@ -115,7 +115,7 @@ func (t printedTimes) share() float64           { return 100 * t.communication /
 // An example prints a line with its answer, and its times on the next.
 var exampleOutput = regexp.MustCompile(`(.+)\ntime: total (\S+) s, communication (\S+) s`)
 
-func printed(figure func(printedTimes) float64) func(finishedRun, *entry) (float64, error) {
+func readTimes(figure func(printedTimes) float64) func(finishedRun, *entry) (float64, error) {
 	return func(run finishedRun, e *entry) (float64, error) {
 		match := exampleOutput.FindStringSubmatch(run.output)
 		if match == nil {

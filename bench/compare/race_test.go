@@ -160,7 +160,7 @@ func TestAProgramRacesOnlyTwinsWithItsAnswer(t *testing.T) {
 	peers := []contender{printing("same", "0.25000001", "0.4"), printing("other", "0.26", "0.2"), scripted(t, "mute", "exit", "")}
 	args := []string{"", "", "", t.TempDir(), "once"}
 	require.NoError(t, os.WriteFile(filepath.Join(args[3], "0"), nil, 0o666))
-	r := row{lineup: newLineup("test", 1, printing("weft", "0.25", "0.1"), peers...), whole: &wholeRun{"race", args, args, printed(printedTimes.communicationMs)}}
+	r := row{lineup: newLineup("test", 1, printing("weft", "0.25", "0.1"), peers...), whole: &wholeRun{"race", args, args, readTimes(printedTimes.communicationMs)}}
 	got := runRace(t, patient, r)[0]
 	assert.Equal(t, []any{[]float64{100}, 0.25}, []any{got.weft().Figures, got.Ratio.Median})
 	assert.Equal(t, `disagrees: it printed "peak 0.26", and weft "peak 0.25"`, got.Entries[2].Fault)
