@@ -114,12 +114,12 @@ func callPointToPoint(ctx context.Context, e *expectations, c *mpi.Comm) {
 	e.of("SendrecvReplace", w, 16)(c.SendrecvReplace(ctx, out, peer, 0, peer, 0))
 	e.of("Send", w, 0)(c.Send(ctx, out, mpi.ProcNull, 0))
 	var reqs []mpi.Request
-	add := func(r mpi.Request) error { reqs = append(reqs, r); return nil }
+	add := func(r mpi.Request) mpi.Request { reqs = append(reqs, r); return r }
 	e.of("Irecv", w, 0)(add(c.Irecv(in, peer, 1)))
 	e.of("Issend", w, 8)(add(c.Issend(out, peer, 1)))
 	e.of("WaitAll", w, 8)(mpi.WaitAll(ctx, reqs...))
 	send, recv := c.SendInit(out, peer, 2), c.RecvInit(in, peer, 2)
-	e.of("StartAll", w, 8)(func() error { mpi.StartAll(reqs, recv, send); return nil }())
+	e.of("StartAll", w, 8)(func() []mpi.Request { mpi.StartAll(reqs, recv, send); return reqs }())
 	e.of("WaitAny", w, 8)(mpi.WaitAny(ctx, reqs[0]))
 	e.of("Wait", w, 0)(reqs[1].Wait(ctx))
 	e.of("Isend", w, 0)(add(c.Isend(out, mpi.ProcNull, 0)))
