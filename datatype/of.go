@@ -143,6 +143,10 @@ func findPointer(goType reflect.Type) (path string, pointer reflect.Type) {
 
 func pointerError(goType reflect.Type, path string, pointer reflect.Type) error {
 	const cure = "which would mean nothing to another process; use numbers, and arrays and structs of them, or send the value with package mpi/object"
+	if goType.Kind() == reflect.Slice {
+		return errs.Invalid("element type %v holds a pointer, which would mean nothing to another process; "+
+			"give a slice to Slice and not to Value, keep a matrix in one flat slice, or send the value with package mpi/object", goType)
+	}
 	if path == "" {
 		return errs.Invalid("element type %v holds a pointer, %s", goType, cure)
 	}

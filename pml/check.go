@@ -51,7 +51,7 @@ func (c *Comm) resolve(d direction, buf datatype.Buffer, rank, tag int) (*peer, 
 	case uint(rank) >= uint(c.size) && rank != ProcNull && (d == outgoing || rank != AnySource):
 		return nil, badRank(d, rank, c.size)
 	case !d.accepts(tag):
-		return nil, badTag(d, tag)
+		return nil, badTag(tag)
 	case buf.Err() != nil || rank < 0:
 		return nil, buf.Err()
 	}
@@ -78,15 +78,25 @@ func (e *Engine) notStarted(err error) *op {
 }
 
 func badRank(d direction, rank, size int) error {
-	if d == outgoing {
-		return errs.Invalid("destination rank %d is not 0 to %d or ProcNull", rank, size-1)
+	role := "destination"
+	if d == incoming {
+		role = "source"
 	}
-	return errs.Invalid("source rank %d is not 0 to %d, AnySource or ProcNull", rank, size-1)
+	switch {
+	case rank == AnySource:
+		return errs.Invalid("the destination is AnySource, which only a receive can name")
+	case rank < 0:
+		return errs.Invalid("%s rank %d is negative; use ProcNull where there is no such rank", role, rank)
+	case size == 1:
+		return errs.Invalid("%s rank %d is not in the communicator, which has only rank 0; "+
+			`if that is the whole job, start more ranks, as with "weft run -n 2"`, role, rank)
+	}
+	return errs.Invalid("%s rank %d is not in the communicator, which has ranks 0 to %d", role, rank, size-1)
 }
 
-func badTag(d direction, tag int) error {
-	if d == outgoing {
-		return errs.Invalid("tag %d of a send is not 0 to %d", tag, MaxTag)
+func badTag(tag int) error {
+	if tag == AnyTag {
+		return errs.Invalid("the tag is AnyTag, which only a receive can name")
 	}
-	return errs.Invalid("tag %d is not 0 to %d or AnyTag", tag, MaxTag)
+	return errs.Invalid("tag %d is not from 0 to %d", tag, MaxTag)
 }

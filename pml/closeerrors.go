@@ -20,6 +20,13 @@ func (l *unreceived) add(env matching.Envelope) {
 	}
 }
 
+func (l *unreceived) cure() string {
+	if uint64(l.firstTag)&libraryBit != 0 {
+		return "; every rank of a communicator must call each of its collectives"
+	}
+	return "; every send needs a receive"
+}
+
 // maxReported is how many errors of each sort Close quotes.
 const maxReported = 8
 
@@ -34,7 +41,7 @@ func (e *Engine) closeErrors() error {
 			found = append(found, p.lost)
 		}
 		if l := p.swept; l.count > 0 {
-			found = append(found, fmt.Errorf("never received %d message(s) from %s, the first %s", l.count, p.name(), describeTag(uint64(l.firstTag))))
+			found = append(found, fmt.Errorf("never received %d message(s) from %s, the first %s%s", l.count, p.name(), describeTag(uint64(l.firstTag)), l.cure()))
 		}
 		if l := p.sweptThere; l.count > 0 && p.rank != e.cfg.Rank {
 			found = append(found, fmt.Errorf("%s never received %d message(s) sent to it, the first %s", p.name(), l.count, describeTag(uint64(l.firstTag))))

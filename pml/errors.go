@@ -41,7 +41,8 @@ func (o *op) describeTag() string {
 
 func truncated(o *op) error {
 	s := o.status
-	return fmt.Errorf("receive from rank %d %s: %w: %d bytes sent, room for %d", s.Source, o.describeTag(), errs.ErrTruncated, s.Bytes, s.Stored)
+	return fmt.Errorf("receive from rank %d %s: %w: %d bytes sent, room for %d; use a buffer as long as the sender's, and of its type",
+		s.Source, o.describeTag(), errs.ErrTruncated, s.Bytes, s.Stored)
 }
 
 func poolFull(size int, used, limit int64) error {
@@ -75,5 +76,9 @@ func peerClosed(o *op) error {
 	if o.peer != nil {
 		from = fmt.Sprint("rank ", o.status.Source)
 	}
-	return fmt.Errorf("receive from %s %s: %w: %w there, and no such message was sent", from, o.describeTag(), errs.ErrCanceled, errs.ErrClosed)
+	cure := "; check that the send has the same tag and communicator, and that its rank does not return early"
+	if o.comm.bits&libraryBit != 0 {
+		cure = ""
+	}
+	return fmt.Errorf("receive from %s %s: %w: %w there, and no such message was sent%s", from, o.describeTag(), errs.ErrCanceled, errs.ErrClosed, cure)
 }
