@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	mathrand "math/rand/v2"
 	"net"
 	"time"
@@ -20,7 +21,12 @@ type joiner struct {
 	hello    hello
 	dialTime time.Duration // the limit of the next lookup and connection
 	lastErr  error         // why the last try failed
+	warnAt   time.Time     // when a failed try is first logged; zero once one has been
 }
+
+// warnAfter is how long a process tries to reach member 0 before it says why it cannot.
+// A mistyped address would otherwise look like a hang until InitTimeout.
+const warnAfter = 20 * time.Second
 
 // A refusal is an error that another try would not cure.
 type refusal string
@@ -59,6 +65,7 @@ func join(ctx context.Context, cfg Config) (*Member, error) {
 		return nil, err
 	}
 	j := &joiner{Config: cfg, tls: security, hello: hello{Terms: cfg.Terms, Index: cfg.Index, Process: rand.Text()}, dialTime: 2 * time.Second}
+	j.warnAt = time.Now().Add(warnAfter)
 	if cfg.Index == 0 {
 		return j.coordinate(ctx)
 	}
@@ -133,12 +140,20 @@ func (j *joiner) retry(ctx context.Context, use func(*conn) error) error {
 		}
 		if deadline, _ := ctx.Deadline(); j.lastErr == nil || ctx.Err() == nil && time.Now().Before(deadline) {
 			j.lastErr = err // A try that was cut short says less than the one before.
+			j.warnOnce()
 		}
 		select {
 		case <-time.After(pause/2 + mathrand.N(pause/2)):
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %s", context.Cause(ctx), j.explain(j.lastErr))
 		}
+	}
+}
+
+func (j *joiner) warnOnce() {
+	if !j.warnAt.IsZero() && time.Now().After(j.warnAt) {
+		j.warnAt = time.Time{}
+		slog.Warn(fmt.Sprintf("weft: still trying to reach the rendezvous at %s, for up to %v in all: %s", j.Address, j.InitTimeout, j.explain(j.lastErr)))
 	}
 }
 
@@ -169,6 +184,9 @@ func (j *joiner) dial(ctx context.Context) (*conn, error) {
 func (j *joiner) explain(err error) string {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return fmt.Sprintf("%v: check the name, or give the address of %s's host", err, j.name(0))
+	}
+	if j.Index == 0 {
+		return fmt.Sprintf("%v: check that the address is this host's", err)
 	}
 	return fmt.Sprintf("%v: check that a process with %s 0 runs there, and that no firewall blocks the port", err, j.indexSetting())
 }

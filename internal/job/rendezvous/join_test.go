@@ -3,7 +3,9 @@ package rendezvous
 import (
 	"context"
 	"fmt"
+	"log"
 	"net"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -116,6 +118,32 @@ func TestTheTimeoutSaysWhatWasMissing(t *testing.T) {
 	j.InitTimeout = 50 * time.Millisecond
 	require.ErrorIs(t, j.start(0).fails("within 50ms (WEFT_INIT_TIMEOUT): ranks 1, 2 never came"), context.DeadlineExceeded)
 	require.ErrorIs(t, j.start(1).fails("check that a process with WEFT_RANK 0 runs there"), context.DeadlineExceeded)
+}
+
+// A cancelingWriter is a log that ends a context at its first line.
+type cancelingWriter struct {
+	strings.Builder
+	cancel context.CancelFunc
+}
+
+func (w *cancelingWriter) Write(p []byte) (int, error) {
+	w.cancel()
+	return w.Builder.Write(p)
+}
+
+func TestALongWaitForTheAddressIsLoggedOnce(t *testing.T) {
+	defer log.SetOutput(log.Writer())
+	for index, cure := range []string{"check that the address is this host's", "check that a process with WEFT_RANK 0 runs there"} {
+		ctx, cancel := context.WithTimeout(t.Context(), hangGuard)
+		logged := &cancelingWriter{cancel: cancel}
+		log.SetOutput(logged)
+		j := &joiner{Config: newJob(t, 2).Config, warnAt: time.Now()}
+		j.Index = index
+		require.ErrorIs(t, j.retry(ctx, nil), context.Canceled)
+		j.warnOnce()
+		assert.Equal(t, 1, strings.Count(logged.String(), "still trying to reach the rendezvous at "+j.Address))
+		assert.Contains(t, logged.String(), "connection refused: "+cure)
+	}
 }
 
 func TestAMemberThatHasGoneFreesItsPlace(t *testing.T) {
