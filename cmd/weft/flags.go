@@ -31,22 +31,58 @@ func setCompletions(cmd *cobra.Command, flag string, choices ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// rewriteNP rewrites mpirun's -np as --np, which would otherwise be -n with the
-// value "p". It stops at the program, whose flags are its own.
-func rewriteNP(root *cobra.Command, args []string) []string {
+// runFlags returns where the flags of "weft run" are in a command line, or nothing for another
+// command. It stops at the program, whose flags are its own.
+func runFlags(root *cobra.Command, args []string) (indexes []int) {
 	if len(args) == 0 || args[0] != "run" {
-		return args
+		return nil
 	}
 	run, _, _ := root.Find(args[:1])
 	for i := 1; i < len(args) && strings.HasPrefix(args[i], "-") && args[i] != "--"; i++ {
-		if args[i] == "-np" || strings.HasPrefix(args[i], "-np=") {
-			args[i] = "-" + args[i]
-		}
-		if flag := run.Flag(strings.TrimPrefix(args[i], "--")); args[i] == "-n" || flag != nil && flag.NoOptDefVal == "" {
+		indexes = append(indexes, i)
+		if flag := run.Flag(strings.TrimLeft(args[i], "-")); args[i] == "-n" || flag != nil && flag.NoOptDefVal == "" {
 			i++ // its value
 		}
 	}
+	return indexes
+}
+
+// rewriteNP rewrites mpirun's -np as --np, which would otherwise be -n with the value "p".
+func rewriteNP(root *cobra.Command, args []string) []string {
+	for _, i := range runFlags(root, args) {
+		if args[i] == "-np" || strings.HasPrefix(args[i], "-np=") {
+			args[i] = "-" + args[i]
+		}
+	}
 	return args
+}
+
+const severalHosts = "it starts ranks only on this host, so run it on each with --nodes, --node-rank and --rendezvous"
+
+// mpirunFlags says what to do in place of the commonest flags of mpirun and mpiexec.
+var mpirunFlags = map[string]string{
+	"host":          severalHosts,
+	"hosts":         severalHosts,
+	"hostfile":      severalHosts,
+	"machinefile":   severalHosts,
+	"oversubscribe": "leave it out, as there may always be more ranks than cores",
+	"bind-to":       "use --bind",
+	"x":             "the ranks inherit its environment, so set the variable there",
+}
+
+// explainFlags replaces the parser's error if "weft run" was given a flag of mpirun's, or a long
+// flag with one dash, as Go's own tools take them.
+func explainFlags(cmd *cobra.Command, args []string, err error) error {
+	for _, i := range runFlags(cmd.Root(), args) {
+		typed, _, _ := strings.Cut(args[i], "=")
+		if cure, ok := mpirunFlags[strings.TrimLeft(typed, "-")]; ok {
+			return fmt.Errorf("weft run has no %s: %s", typed, cure)
+		}
+		if cmd.Flag(typed[1:]) != nil {
+			return fmt.Errorf("%s needs two dashes: -%s", typed, typed)
+		}
+	}
+	return err
 }
 
 // rankCount is a decimal number. pflag's own would read 010 as 8.

@@ -43,6 +43,7 @@ func execute(root *cobra.Command, args []string) error {
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	root.SetArgs(rewriteNP(root, args))
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return explainFlags(cmd, args, err) })
 	checkBuiltins(root)
 	cmd, err := root.ExecuteC()
 	if err != nil && !started {

@@ -141,6 +141,20 @@ func TestAWordThatNoCommandKnowsIsAUsageError(t *testing.T) {
 	}
 }
 
+func TestAFlagFromAnotherToolNamesItsCure(t *testing.T) {
+	for args, want := range map[string]string{
+		"run -n 2 -timeout 5s true":     "-timeout needs two dashes: --timeout",
+		"run -n 2 -transport=tcp true":  "-transport needs two dashes: --transport",
+		"run -np 2 -nodes 2 true":       "-nodes needs two dashes: --nodes",
+		"run -n 2 -host a true":         "weft run has no -host: it starts ranks only on this host",
+		"run -n 2 --oops true -timeout": "unknown flag: --oops",
+		"run -n 2 --hostfile h true":    "weft run has no --hostfile: it starts ranks only on this host",
+		"run -n 2 -x A=b true":          "the ranks inherit its environment",
+	} {
+		require.Contains(t, weft(t, strings.Fields(args)...).requireExit(t, 2).stderr.String(), want, args)
+	}
+}
+
 func TestShellsCompleteCommandsAndChoices(t *testing.T) {
 	require.Contains(t, weft(t, "completion", "bash").requireExit(t, 0).stdout.String(), "__start_weft")
 	require.Contains(t, weft(t, "__complete", "r").requireExit(t, 0).stdout.String(), "run\t")
