@@ -15,7 +15,7 @@ import (
 	"github.com/weft-hpc/weft/internal/link/nic"
 )
 
-const chooseAnotherTransport = "or choose another transport, such as fabric:tcp"
+const chooseAnotherTransport = "or choose another transport, such as tcp"
 
 // Devices describes each port of each RDMA device in a line: what it offers, or
 // why it cannot be used. With no device, it returns an error.

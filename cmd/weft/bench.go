@@ -26,7 +26,7 @@ this host.
 Each name also works with the prefix osu_.`
 
 const benchExamples = `  weft bench latency
-  weft bench bw --transport fabric:tcp -m 1k:1M -c
+  weft bench bw --transport tcp -m 1k:1M -c
   weft run -n 8 weft bench allreduce -f`
 
 func benchCommand() *cobra.Command {

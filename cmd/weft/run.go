@@ -36,7 +36,7 @@ const runExamples = `  weft run -n 4 ./solver input.dat
   weft run -n 4 ./examples/heat
   weft run -n 8 --timeout 30s --tag-output main.go
   weft run -n 4 --debug 2 dlv exec ./solver -- input.dat
-  weft run -n 2 --transport fabric:tcp weft bench latency
+  weft run -n 2 --transport tcp weft bench latency
   weft run --nodes 2 --node-rank 0 --rendezvous node0:7400 -n 4 ./solver`
 
 // joinWarningTime is longer than most programs take to reach Init.

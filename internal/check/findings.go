@@ -18,8 +18,8 @@ const (
 
 var cures = map[string]string{
 	wrongData: "Trust no results from these ranks. Try again with --transport tcp, and send both outputs in a bug report.",
-	slowPair: "Check again while the hosts are idle. If the pair is still slow, look at the rates and error counters of its ports and cables, " +
-		"or choose other ports with WEFT_INTERFACE.",
+	slowPair: "Check again while the hosts are idle. If the pair is still slow on one host, see what else uses its cores. " +
+		"Between hosts, look at the rates and error counters of its ports and cables, or choose other ports with WEFT_INTERFACE.",
 	lowMemlock: "Set `ulimit -l unlimited`. If that is refused, raise memlock in limits.conf, or slurmd's LimitMEMLOCK.",
 	noDirectCopy: "Let the ranks share a PID namespace and a launcher, allow process_vm_readv in the container's seccomp profile, " +
 		"and keep kernel.yama.ptrace_scope at 1 or below.",
