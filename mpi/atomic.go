@@ -14,7 +14,7 @@ import (
 // against puts, gets, or the program's own loads and stores, even those of package sync/atomic.
 type Atomic int
 
-// The first six combine the element with a value, as the [Op] of the same name does. AtomicAnd,
+// AtomicSum to AtomicXor combine the element with a value, as the [Op] of the same name does. AtomicAnd,
 // AtomicOr and AtomicXor are [ErrInvalid] on floats.
 const (
 	AtomicSum = Atomic(rma.Sum)

@@ -21,6 +21,9 @@
 // Counts and types come from Go's own values, and nothing is freed by hand. Where
 // this documentation is silent, the MPI standard decides.
 //
+// Package [github.com/weft-hpc/weft/mpi/object] sends values that hold pointers, such as
+// strings and maps. Package [github.com/weft-hpc/weft/mpi/mpitest] runs ranks inside a test.
+//
 // # Messages
 //
 // A tag is a number that the program chooses, to tell kinds of message apart. A

@@ -26,7 +26,7 @@ var (
 	ErrInvalid = errs.ErrInvalid
 )
 
-// PeerError is the loss of a rank. It is [ErrPeerLost].
+// PeerError is the loss of a rank. For errors.Is, it is [ErrPeerLost].
 type PeerError struct {
 	Rank int // in the world, whichever communicator was in use; -1 for a rank of another job
 	why  error

@@ -31,12 +31,13 @@ func pages(t *testing.T) map[string]string {
 }
 
 var (
-	goBlock     = regexp.MustCompile("(?s)```go\n(.*?)```")
-	code        = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
-	codeBlock   = regexp.MustCompile("(?s)```.*?```")
-	link        = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
-	heading     = regexp.MustCompile(`(?m)^#+ +(.*?) *$`)
-	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
+	goBlock      = regexp.MustCompile("(?s)```go\n(.*?)```")
+	code         = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
+	unusedImport = regexp.MustCompile(`imported (as \w+ )?and not used`)
+	codeBlock    = regexp.MustCompile("(?s)```.*?```")
+	link         = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading      = regexp.MustCompile(`(?m)^#+ +(.*?) *$`)
+	punctuation  = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
 // A block of code is a whole file, or declarations, or statements. The last two may
@@ -70,7 +71,7 @@ func TestManualsCodeCompiles(t *testing.T) {
 			file, err := parser.ParseFile(files, page, source, 0)
 			require.NoError(t, err, source)
 			config := types.Config{Importer: from, Error: func(err error) {
-				if unused := strings.Contains(err.Error(), "and not used"); whole || !unused {
+				if unused := unusedImport.MatchString(err.Error()); whole || !unused {
 					t.Errorf("%v, in:\n%s", err, block[1])
 				}
 			}}
