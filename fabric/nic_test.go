@@ -18,7 +18,7 @@ func TestRanksAreSpreadOverTheNearestCards(t *testing.T) {
 	sysfs := fstest.MapFS{}
 	for device, cpus := range map[string]string{
 		"cxi/cxi0": "0-3,8-11", "cxi/cxi1": "0-3,8-11", "cxi/cxi2": "4-7,12", "cxi/cxi3": "4-7,12",
-		"infiniband/rdmap16s0": "0-3", "infiniband/rdmap32s0": "4-7",
+		"infiniband/rdmap16s0": "0-3", "infiniband/rdmap32s0": "4-7,1024-2047",
 	} {
 		sysfs["class/"+device+"/device/local_cpulist"] = &fstest.MapFile{Data: []byte(cpus + "\n")}
 	}
@@ -34,6 +34,7 @@ func TestRanksAreSpreadOverTheNearestCards(t *testing.T) {
 		"far from all":       {"cxi", slingshot, [][]int{{13}, {14}}, "cxi0 cxi1"},
 		"unknown to sysfs":   {"cxi", "cxi8 cxi9", [][]int{{0}, {1}}, "cxi8 cxi9"},
 		"EFA":                {"efa", "rdmap16s0-rdm rdmap32s0-rdm", [][]int{{5}, {1}}, "rdmap32s0-rdm rdmap16s0-rdm"},
+		"past 1024 CPUs":     {"efa", "rdmap16s0-rdm rdmap32s0-rdm", [][]int{{1500}}, "rdmap32s0-rdm"},
 		"maybe two networks": {"verbs", "mlx5_0 mlx5_1", [][]int{{0}, {4}}, "mlx5_0 mlx5_0"},
 	} {
 		var infos []ofi.Info
@@ -42,10 +43,7 @@ func TestRanksAreSpreadOverTheNearestCards(t *testing.T) {
 		}
 		var got []string
 		for rank, cpus := range c.cpus {
-			p := nic.Placement{Sysfs: sysfs, LocalRank: rank}
-			for _, cpu := range cpus {
-				p.CPUs.Set(cpu)
-			}
+			p := nic.Placement{Sysfs: sysfs, CPUs: cpus, LocalRank: rank}
 			got = append(got, chooseNIC(p, c.provider, infos, false).Domain)
 		}
 		require.Equal(t, c.want, strings.Join(got, " "), name)

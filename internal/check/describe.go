@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -14,15 +13,17 @@ import (
 	"github.com/weft-hpc/weft/internal/job/rank"
 	"github.com/weft-hpc/weft/internal/job/settings"
 	"github.com/weft-hpc/weft/internal/job/wireup"
+	"github.com/weft-hpc/weft/internal/sys/affinity"
 )
 
 // describe leaves out what the kernel will not tell.
 func describe(self *rank.Rank) Rank {
 	r := Rank{
 		Rank: self.Boot().Rank(), Transport: self.Transport, Device: self.Device, HasRDMA: wireup.HasRDMADevice(),
-		CPUs: allowedCPUs(), Memlock: unlimited, NearQuota: procs.ShareAmong(len(self.Boot().Neighbors())).NearQuota,
+		Memlock: unlimited, NearQuota: procs.ShareAmong(len(self.Boot().Neighbors())).NearQuota,
 	}
 	r.Host, _ = os.Hostname()
+	r.CPUs, _ = affinity.Get(0)
 	r.Machine = cmp.Or(readFile("/proc/sys/kernel/random/boot_id"), r.Host)
 	for _, cpu := range r.CPUs {
 		core := cpu
@@ -36,17 +37,6 @@ func describe(self *rank.Rank) Rank {
 		r.Memlock = int64(limit.Cur)
 	}
 	return r
-}
-
-func allowedCPUs() (cpus []int) {
-	var set unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &set)
-	for cpu := range 8 * int(unsafe.Sizeof(set)) {
-		if set.IsSet(cpu) {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus
 }
 
 func readFile(name string) string {

@@ -9,11 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/weft-hpc/weft/internal/sys/affinity"
 )
-
-// maxCPUs is the most that Linux can be built for.
-const maxCPUs = 8192
 
 // A binding gives each rank its CPUs. A child takes over the affinity of the thread
 // that starts it, so its Go runtime counts the right CPUs from the first instruction.
@@ -23,15 +20,9 @@ type binding struct {
 }
 
 func planBinding(policy string, ranks int) (binding, error) {
-	mask := unix.NewCPUSet(maxCPUs)
-	if err := unix.SchedGetaffinityDynamic(0, mask); err != nil {
-		return binding{}, os.NewSyscallError("sched_getaffinity", err)
-	}
-	var own []int
-	for cpu := range maxCPUs {
-		if mask.IsSet(cpu) {
-			own = append(own, cpu)
-		}
+	own, err := affinity.Get(0)
+	if err != nil {
+		return binding{}, err
 	}
 	shares, err := shareCores(policy, groupByCore(os.DirFS("/sys/devices/system/cpu"), own), ranks)
 	return binding{own: own, ranks: shares}, err
@@ -85,7 +76,7 @@ func (b binding) apply(rank int) error {
 	if b.ranks == nil {
 		return nil
 	}
-	if err := setAffinity(b.ranks[rank]); err != nil {
+	if err := affinity.Set(b.ranks[rank]); err != nil {
 		return fmt.Errorf("binding to CPUs %v: %w; --bind none does without", b.ranks[rank], err)
 	}
 	return nil
@@ -94,14 +85,6 @@ func (b binding) apply(rank int) error {
 // restore undoes apply.
 func (b binding) restore() {
 	if b.ranks != nil {
-		_ = setAffinity(b.own)
+		_ = affinity.Set(b.own)
 	}
-}
-
-func setAffinity(cpus []int) error {
-	mask := unix.NewCPUSet(maxCPUs)
-	for _, cpu := range cpus {
-		mask.Set(cpu)
-	}
-	return unix.SchedSetaffinityDynamic(0, mask)
 }

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/weft-hpc/weft/internal/sys/affinity"
 )
 
 // Share says how much of its host's CPU time a rank can count on.
@@ -39,10 +39,8 @@ func share(ranks, cpus int, quota float64) Share {
 func hostCPUs() int {
 	cpus := runtime.NumCPU()
 	for _, pid := range []int{os.Getppid(), 1} {
-		var set unix.CPUSet
-		if unix.SchedGetaffinity(pid, &set) == nil {
-			cpus = max(cpus, set.Count())
-		}
+		allowed, _ := affinity.Get(pid) // A process that cannot be seen adds none.
+		cpus = max(cpus, len(allowed))
 	}
 	return cpus
 }

@@ -132,8 +132,7 @@ func openDevicesOn(t *testing.T, timeout string, hosts ...host) (names, devices 
 		timeout = "2m"
 		r := wireup.Request{Boot: job.Launch(rank).Boot, Settings: s, SharedProcess: true, Log: logger}
 		opening.Go(func() {
-			at := nic.Placement{Sysfs: h.sysfs(), LocalRank: h.cpu}
-			at.CPUs.Set(h.cpu)
+			at := nic.Placement{Sysfs: h.sysfs(), CPUs: []int{h.cpu}, LocalRank: h.cpu}
 			opened, err := wireup.OpenPretending(t.Context(), r, at, h.openLink)
 			if names[rank], devices[rank] = opened.Name, opened.Device; err != nil {
 				names[rank] = err.Error()

@@ -8,8 +8,6 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/weft-hpc/weft/internal/errs"
 	"github.com/weft-hpc/weft/internal/job/boot"
 	"github.com/weft-hpc/weft/internal/job/settings"
@@ -18,6 +16,7 @@ import (
 	"github.com/weft-hpc/weft/internal/link/nic"
 	"github.com/weft-hpc/weft/internal/matching"
 	"github.com/weft-hpc/weft/internal/progress"
+	"github.com/weft-hpc/weft/internal/sys/affinity"
 	"github.com/weft-hpc/weft/mtl"
 	"github.com/weft-hpc/weft/pml"
 	"github.com/weft-hpc/weft/portals"
@@ -84,7 +83,7 @@ func newOpener(r Request) *opener {
 	}
 	o.openLink = o.openRealLink
 	o.placement = nic.Placement{Sysfs: o.hardware.sysfs, LocalRank: slices.Index(o.neighbors, r.Boot.Rank())}
-	_ = unix.SchedGetaffinity(0, &o.placement.CPUs) // After a failure no card is nearer than another.
+	o.placement.CPUs, _ = affinity.Get(0) // After a failure no card is nearer than another.
 	return o
 }
 

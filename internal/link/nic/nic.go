@@ -6,9 +6,8 @@ package nic
 import (
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // Names takes apart a user's list of cards, which has commas or spaces between.
@@ -17,7 +16,7 @@ func Names(list string) []string { return strings.Fields(strings.ReplaceAll(list
 // Placement is where a rank runs on its host. The zero Placement takes the first card.
 type Placement struct {
 	Sysfs     fs.FS
-	CPUs      unix.CPUSet // is empty if they are not known.
+	CPUs      []int // is empty if they are not known.
 	LocalRank int
 }
 
@@ -53,10 +52,8 @@ func (p Placement) isNear(class, card string) bool {
 		if n, _ := fmt.Sscanf(span, "%d-%d", &first, &last); n == 0 {
 			continue
 		}
-		for cpu := first; cpu <= max(first, last); cpu++ {
-			if p.CPUs.IsSet(cpu) {
-				return true
-			}
+		if slices.ContainsFunc(p.CPUs, func(cpu int) bool { return first <= cpu && cpu <= max(first, last) }) {
+			return true
 		}
 	}
 	return false
