@@ -7,7 +7,7 @@ import (
 	"github.com/weft-hpc/weft/pml"
 )
 
-// The queue's goroutine costs some microseconds, in which its thread is woken and put to sleep
+// The queue's goroutine costs from 5 to 50 microseconds, in which its thread is woken and put to sleep
 // again. That pays only if the program then computes for much longer. So the goroutine of a short
 // call is deferred, in the hope that a wait comes soon and runs the call itself.
 
@@ -18,7 +18,7 @@ const (
 	// A call may lie deferred for this long. On shared memory it has no latency to hide, and only
 	// keeps the ranks waiting that come to their wait earlier.
 	patienceWithMessages = 10 * time.Microsecond
-	patienceWithArea     = time.Millisecond
+	patienceWithArea     = 4 * time.Millisecond
 
 	// After one has lain longer, so many calls get their goroutine at once. The number grows if that repeats.
 	minPromptCalls, maxPromptCalls = 4, 4096
