@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"runtime"
 	"slices"
-	"strings"
-	"unicode"
+
+	"github.com/weft-hpc/weft/internal/callers"
 )
 
 // Call is a call of the program into weft that has not returned.
@@ -41,10 +40,10 @@ func (p Profile) Calls(s Scope) (calls []Call) {
 // makes of itself, as object.Recv does of RecvSlice, do not count.
 func (s stack) programsCall() (call Call, found bool) {
 	for i, frame := range s {
-		if found && !inWeft(frame) {
+		if found && !callers.InWeft(frame) {
 			break
 		}
-		if name := callName(frame); name != "" {
+		if name := callers.Name(frame); name != "" && callers.Within(frame, "mpi.", "mpi/object.") {
 			call, found = Call{Name: name, Site: s[i+1:].site()}, true
 		}
 	}
@@ -53,36 +52,11 @@ func (s stack) programsCall() (call Call, found bool) {
 
 // site returns the line of the innermost frame, if that is the program's.
 func (s stack) site() string {
-	if len(s) == 0 || hasPrefix(s[0], "runtime.") || inWeft(s[0]) && hasPrefix(s[0], module+"mpi") {
+	if len(s) == 0 || hasPrefix(s[0], "runtime.") || callers.Within(s[0], "mpi") {
 		return ""
 	}
 	folder, file := path.Split(s[0].File)
 	return fmt.Sprintf("%s:%d", path.Join(path.Base(folder), file), s[0].Line)
-}
-
-// nameShortener takes out of a function's name what the manual leaves out too.
-var nameShortener = strings.NewReplacer("[...]", "", "(*", "", ")", "")
-
-// callName returns the name of an exported function or method of package mpi or object, and
-// otherwise "". Main is left out, since the whole program runs inside it.
-func callName(f runtime.Frame) string {
-	if !inWeft(f) {
-		return ""
-	}
-	pkg, name, _ := strings.Cut(nameShortener.Replace(strings.TrimPrefix(f.Function, module)), ".")
-	unexported := func(part string) bool { return part == "" || !unicode.IsUpper(rune(part[0])) }
-	switch {
-	case name == "Main" || slices.ContainsFunc(strings.Split(name, "."), unexported):
-		return ""
-	case pkg == "mpi/object":
-		return "object." + name
-	case pkg != "mpi":
-		return ""
-	}
-	if receiver, method, isMethod := strings.Cut(name, "."); isMethod && receiver != "Window" && receiver != "Message" {
-		return method // Only those two have methods that a reader would take for another type's.
-	}
-	return name
 }
 
 // String returns the call's name and its line.

@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"reflect"
 	"runtime"
 	"runtime/pprof"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/weft-hpc/weft/internal/callers"
 )
 
 // A rank that waits for a message is not stuck while another of its goroutines may yet send
@@ -102,11 +103,11 @@ func (s stack) activity() Activity {
 		return Blocked // It is the caller, or only passes on signals or the samples of a CPU profile.
 	case len(own) == 0 || s[0].Function != "runtime.gopark" || s.calls("time.Sleep"):
 		return Active
-	case s.calls(module + "internal/job/join.(*meeting).lead"):
+	case s.calls(callers.Module + "internal/job/join.(*meeting).lead"):
 		return Active // It waits for another job.
-	case inWeft(own[0]) && s.calls("sync.(*Mutex)."):
+	case callers.InWeft(own[0]) && s.calls("sync.(*Mutex)."):
 		return Active // It is on its way into a call.
-	case inWeft(own[0]), inWeft(own[len(own)-1]) && !s.calls("runtime/pprof.Do"):
+	case callers.InWeft(own[0]), callers.InWeft(own[len(own)-1]) && !s.calls("runtime/pprof.Do"):
 		return Blocked // It waits for a message, or weft started it for itself and its work shows as messages.
 	case s.calls("sync.(*WaitGroup).Wait", "sync.(*Mutex).", "sync.(*RWMutex).", "sync.(*Cond)."):
 		return Blocked
@@ -124,12 +125,4 @@ func (s stack) calls(prefixes ...string) bool {
 
 func hasPrefix(f runtime.Frame, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
-}
-
-// module is weft's import path, with a slash after it.
-var module, _, _ = strings.Cut(reflect.TypeFor[Scope]().PkgPath(), "internal/")
-
-// inWeft reports whether a frame is weft's own code. A test of weft is a program like any other.
-func inWeft(f runtime.Frame) bool {
-	return strings.HasPrefix(f.Function, module) && !strings.HasSuffix(f.File, "_test.go")
 }

@@ -63,7 +63,7 @@ cgo:
 `
 
 // leaves are the folders that any package may import. They import only each other.
-var leaves = []string{"internal/container", "internal/errs", "internal/job/settings", "internal/psk", "internal/sys"}
+var leaves = []string{"internal/callers", "internal/container", "internal/errs", "internal/job/settings", "internal/psk", "internal/sys"}
 
 // programs hold commands and tests, which may import anything unless layers has a line for them.
 var programs = []string{"cmd", "internal/test"}
