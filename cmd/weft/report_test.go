@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft-hpc/weft/internal/profile/format"
 	"github.com/weft-hpc/weft/internal/report"
 )
 
@@ -23,7 +24,7 @@ import (
 type stragglingJob struct {
 	step, transport  string
 	ranks, straggler int
-	quickRounds      int
+	quickSends       int
 }
 
 const slowRounds = 20
@@ -32,7 +33,7 @@ const slowRounds = 20
 func (j stragglingJob) run(t *testing.T, delay time.Duration) (dir, stopwatch string) {
 	dir = t.TempDir()
 	p := runScenario(t, "straggle", j.ranks, "--profile", dir, "--transport", j.transport)
-	p.Args = append(p.Args, strings.Fields(fmt.Sprintln(j.step, j.straggler, delay, slowRounds, j.quickRounds))...)
+	p.Args = append(p.Args, strings.Fields(fmt.Sprintln(j.step, j.straggler, delay, slowRounds, j.quickSends))...)
 	return dir, p.requireExit(t, 0).stdout.String()
 }
 
@@ -116,11 +117,14 @@ func TestReportNamesTheStragglerAndTheLineThatWaited(t *testing.T) {
 }
 
 func TestReportNamesAStragglerOfWhichNoEventWasKept(t *testing.T) {
-	j := stragglingJob{step: "chain", transport: "shm", ranks: 4, straggler: 1, quickRounds: 20_000}
+	j := stragglingJob{step: "chain", transport: "shm", ranks: 2, straggler: 0, quickSends: 33_000}
 	j.requireWithSomeDelay(t, func(dir, _ string) error {
+		for rank := range j.ranks { // The events are all of quick sends, and would take long to draw.
+			require.NoError(t, os.Remove(filepath.Join(dir, format.EventsFile(rank))))
+		}
 		text := reportText(t, dir)
-		require.Contains(t, text, "The trace lacks the later calls of ranks 0-3, which dropped")
-		return unlessContains(text, "The others waited for rank 1,")
+		require.Contains(t, text, "The trace lacks the later calls of ranks 0-1, which dropped")
+		return unlessContains(text, "The others waited for rank 0,")
 	})
 }
 

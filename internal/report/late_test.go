@@ -77,11 +77,38 @@ func TestStragglerIsFoundThroughOtherRanks(t *testing.T) {
 func TestBalancedJobAccusesNobody(t *testing.T) {
 	for _, size := range []int{2, 4, 16, 500} {
 		r := newJob(size).addNoise().report(t)
-		assert.Contains(t, r.summary(), "No rank stands out as late.")
+		assert.Contains(t, r.summary()[2], "No rank stands out as late.")
 		assert.InEpsilon(t, 2, r.Data().Late[0].Seconds, 0.5, "each is waited for about as long as it waits")
 	}
 	assert.Empty(t, accused(newJob(2).report(t)))
 	assert.Empty(t, accused(newJob(2).wait(0, 1, 0.4).report(t)), "4% of the time")
+}
+
+func TestRanksThatAreSlowInTurnAreToldWhereTheyWaited(t *testing.T) {
+	assert.Equal(t, "No rank stands out as late. The ranks waited most in Recv at heat/main.go:20, because they were slow in turn or messages were on their way.",
+		newJob(2).wait(0, 1, 5).wait(1, 0, 5).report(t).summary()[2])
+	assert.Equal(t, "No rank stands out as late.", newJob(2).wait(0, 1, 0.5).wait(1, 0, 0.5).report(t).summary()[2])
+}
+
+// allreduce makes a rank wait in a third site.
+func (j *job) allreduce(rank int, comm string, took time.Duration) {
+	r := &j.ranks[rank]
+	r.Calls = append(r.Calls, format.Call{Name: "Allreduce", File: "main.go", Line: 30, Comm: comm, Count: 1, Time: took, Waiting: took})
+}
+
+func TestLineAtWhichAllWaitAlikeIsNotWhereTheyWaitedForTheStraggler(t *testing.T) {
+	j := newJob(2).wait(0, 1, 3)
+	j.allreduce(0, "world", 4*time.Second)
+	j.allreduce(1, "world", 4*time.Second)
+	assert.Regexp(t, `^The others waited for rank 1, .* They waited in Recv at heat/main.go:20\.$`, j.report(t).summary()[2])
+}
+
+func TestFirstLinesSumALineOverItsCommunicators(t *testing.T) {
+	j := newJob(4).wait(0, 1, 3)
+	for rank := range 4 {
+		j.allreduce(rank, fmt.Sprint("row ", rank), 2*time.Second)
+	}
+	assert.Equal(t, "Allreduce at main.go:30 took 20% of the job's time, and Recv at heat/main.go:20 took 7.5%.", j.report(t).summary()[1])
 }
 
 func TestEquallyLateRanksShareTheCost(t *testing.T) {

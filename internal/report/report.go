@@ -24,6 +24,7 @@ type Report struct {
 	longest float64 // the seconds for which the longest-running rank ran
 	total   times   // summed over the ranks
 	sites   []*site // the costliest first
+	lines   []*site // the same, summed over the communicators
 	late    []*lateness
 }
 
@@ -67,6 +68,15 @@ type siteKey struct {
 
 func keyOf(c *format.Call) siteKey { return siteKey{c.Name, c.File, c.Line, c.Comm} }
 
+// lineOf is keyOf for sentences, which name no communicator. Close stays apart from its namesakes.
+func lineOf(c *format.Call) siteKey {
+	key := keyOf(c)
+	if !key.isClose() {
+		key.comm = "any"
+	}
+	return key
+}
+
 // isClose reports whether this is the job's Close, in which all ranks wait for the last.
 func (k siteKey) isClose() bool { return k.call == "Close" && k.comm == "" }
 
@@ -108,7 +118,7 @@ func Read(files fs.FS) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{folder: f, size: f.ranks[0].Size, sites: sumSites(f.ranks)}
+	r := &Report{folder: f, size: f.ranks[0].Size, sites: sumSites(f.ranks, keyOf), lines: sumSites(f.ranks, lineOf)}
 	for _, one := range f.ranks {
 		r.longest = max(r.longest, one.elapsed)
 		r.total.elapsed += one.elapsed
@@ -119,7 +129,7 @@ func Read(files fs.FS) (*Report, error) {
 	return r, nil
 }
 
-func sumSites(ranks []*rank) []*site {
+func sumSites(ranks []*rank, keyOf func(*format.Call) siteKey) []*site {
 	sites := map[siteKey]*site{}
 	for _, r := range ranks {
 		for _, c := range r.Calls {

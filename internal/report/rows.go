@@ -62,7 +62,7 @@ func (r *Report) siteWaitingFor(peer int) string {
 		for _, c := range one.Calls {
 			for _, w := range c.WaitedFor {
 				if w.Peer == peer {
-					seconds[keyOf(&c)] += w.Time.Seconds()
+					seconds[lineOf(&c)] += w.Time.Seconds()
 				}
 			}
 		}

@@ -24,12 +24,12 @@ func (r *Report) summary() []string {
 	return lines
 }
 
-// aboutSites names the costliest site, and the next if it took at least a fifth as long.
+// aboutSites names the costliest line, and the next if it took at least a fifth as long.
 func (r *Report) aboutSites() string {
-	first := r.sites[0]
+	first := r.lines[0]
 	text := fmt.Sprintf("%s took %s of the job's time", first, formatShare(first.seconds, r.total.elapsed))
-	if len(r.sites) > 1 && r.sites[1].seconds >= first.seconds/5 {
-		text += fmt.Sprintf(", and %s took %s", r.sites[1], formatShare(r.sites[1].seconds, r.total.elapsed))
+	if len(r.lines) > 1 && r.lines[1].seconds >= first.seconds/5 {
+		text += fmt.Sprintf(", and %s took %s", r.lines[1], formatShare(r.lines[1].seconds, r.total.elapsed))
 	}
 	return text + "."
 }
@@ -40,30 +40,56 @@ func (r *Report) aboutStragglers() string {
 		if top := r.late[0]; !top.known && top.cost > r.noise() {
 			return fmt.Sprintf("Too little is known of rank %d, for which the others waited most, to tell whether it was late or waiting too.", top.rank)
 		}
-		return "No rank stands out as late."
+		return "No rank stands out as late." + r.aboutMutualWaiting()
 	}
 	var who rankSet
 	for _, l := range slices.SortedFunc(slices.Values(stragglers), func(a, b *lateness) int { return a.rank - b.rank }) {
 		who.add(l.rank, l.rank)
 	}
-	delay := slices.MaxFunc(stragglers, func(a, b *lateness) int { return cmp.Compare(a.delay, b.delay) }).delay
+	latest := slices.MaxFunc(stragglers, func(a, b *lateness) int { return cmp.Compare(a.delay, b.delay) })
 	howLate := "which was late by "
 	if len(stragglers) > 1 {
 		howLate = "which were late by up to "
 	}
-	return fmt.Sprintf("The others waited for %s, %s%s. They waited in %s.", who, howLate, formatSeconds(delay), r.siteWaitingOut(delay))
+	return fmt.Sprintf("The others waited for %s, %s%s. They waited in %s.", who, howLate, formatSeconds(latest.delay), r.lineWaitingOut(latest))
 }
 
-// siteWaitingOut returns the site with the most waiting. Close tells little, so it comes after
-// any other that waited for half of the delay.
-func (r *Report) siteWaitingOut(delay float64) *site {
+// minMutualWaiting is the least share of the job's time that needs a cause when no rank is late.
+const minMutualWaiting = 0.1
+
+// aboutMutualWaiting explains waiting that cancels out in the totals of the whole run.
+func (r *Report) aboutMutualWaiting() string {
+	if fraction(r.total.waiting, r.total.elapsed) < minMutualWaiting {
+		return ""
+	}
+	line := slices.MaxFunc(r.lines, func(a, b *site) int { return cmp.Compare(a.waiting, b.waiting) })
+	return fmt.Sprintf(" The ranks waited most in %s, because they were slow in turn or messages were on their way.", line)
+}
+
+// lineWaitingOut returns the line at which the others waited longer than a straggler did, by the
+// most. Close tells little, so it comes after any other that accounts for half of the delay.
+func (r *Report) lineWaitingOut(straggler *lateness) *site {
+	own, longer := r.rank(straggler.rank).waitingByLine(), map[siteKey]float64{}
+	for _, one := range r.ranks {
+		for key, waiting := range one.waitingByLine() {
+			longer[key] += max(0, waiting-own[key])
+		}
+	}
 	weight := func(s *site) float64 {
 		if s.isClose() {
-			return min(s.waiting, delay/2)
+			return min(longer[s.siteKey], straggler.delay/2)
 		}
-		return s.waiting
+		return longer[s.siteKey]
 	}
-	return slices.MaxFunc(r.sites, func(a, b *site) int { return cmp.Compare(weight(a), weight(b)) })
+	return slices.MaxFunc(r.lines, func(a, b *site) int { return cmp.Compare(weight(a), weight(b)) })
+}
+
+func (r *rank) waitingByLine() map[siteKey]float64 {
+	seconds := map[siteKey]float64{}
+	for _, c := range r.Calls {
+		seconds[lineOf(&c)] += c.Waiting.Seconds()
+	}
+	return seconds
 }
 
 // Notes returns sentences that say what the report lacks, and why. They are safe to print.

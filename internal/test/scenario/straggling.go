@@ -17,14 +17,11 @@ type step func(ctx context.Context, world *mpi.Comm, timed stopwatch) error
 
 var steps = map[string]step{"allreduce": allreduceStep, "tree": treeStep, "halo": haloStep, "chain": chainStep}
 
-// A stopwatch sums the time of calls by the line that makes them. A nil one does nothing.
+// A stopwatch sums the time of calls by the line that makes them.
 type stopwatch map[string]time.Duration
 
 // stop takes the time at which a call began and its error. Go evaluates arguments in order.
 func (s stopwatch) stop(began time.Time, err error) error {
-	if s == nil {
-		return err
-	}
 	took := time.Since(began)
 	_, file, line, _ := runtime.Caller(1)
 	s[file+":"+strconv.Itoa(line)] += took
@@ -33,8 +30,8 @@ func (s stopwatch) stop(began time.Time, err error) error {
 
 func errorOf(_ mpi.Status, err error) error { return err }
 
-// straggle takes the arguments STEP STRAGGLER DELAY ROUNDS QUICK. After QUICK untimed rounds with no
-// delay, the rank STRAGGLER sleeps for DELAY in each of ROUNDS more; if it is -1, all do. At the
+// straggle takes the arguments STEP STRAGGLER DELAY ROUNDS QUICK. After QUICK untimed sends to
+// ProcNull, the rank STRAGGLER sleeps for DELAY in each of ROUNDS steps; if it is -1, all do. At the
 // end each rank prints "RANK SECONDS FILE:LINE" for each of its call sites.
 func straggle(ctx context.Context, world *mpi.Comm) error {
 	args := os.Args[3:]
@@ -43,7 +40,7 @@ func straggle(ctx context.Context, world *mpi.Comm) error {
 	rounds, _ := strconv.Atoi(args[3])
 	quick, _ := strconv.Atoi(args[4])
 	for range quick {
-		if err := steps[args[0]](ctx, world, nil); err != nil {
+		if err := world.Send(ctx, mpi.Buffer{}, mpi.ProcNull, 0); err != nil {
 			return err
 		}
 	}
