@@ -370,14 +370,17 @@ func TestProfileStaysBoundedAndStillCountsEveryCall(t *testing.T) {
 	assert.EqualValues(t, sends, p.Peers[len(p.Peers)-1].Messages)
 }
 
-func TestProfileGivesNoEventToAPollThatFindsNothing(t *testing.T) {
+func TestProfileCountsAPollThatFindsNothingAsWaitingAndGivesItNoEvent(t *testing.T) {
 	p := profiled(t, 1, func(_ context.Context, world *mpi.Comm) (err error) {
 		for i := 0; i < 100 && err == nil; i++ {
 			_, _, err = world.Iprobe(0, 0)
 		}
 		return err
 	})[0]
-	assert.EqualValues(t, 100, p.call(t, "Iprobe").Count)
+	polls := p.call(t, "Iprobe")
+	assert.EqualValues(t, 100, polls.Count)
+	assert.Positive(t, polls.Waiting)
+	assert.Equal(t, polls.Time, polls.Waiting)
 	assert.Len(t, p.events, 1)
 }
 
@@ -392,12 +395,10 @@ func TestProfiledCallsAllocateNothing(t *testing.T) {
 	})
 }
 
-// Each rank is on a host of its own, and rank 0 takes no profile.
-func TestClocksAreComparedAtInitAndCloseWhateverThePeersSetting(t *testing.T) {
-	dir, launcher := t.TempDir(), local.NewJob(4)
-	launcher.Host = func(rank int) int { return rank }
+// initAndClose runs a job that does nothing, with a value of WEFT_PROFILE for each rank.
+func initAndClose(t *testing.T, launcher *local.Job, settings ...string) {
 	var all sync.WaitGroup
-	for rank, setting := range []string{"none", dir, dir, dir} {
+	for rank, setting := range settings {
 		all.Go(func() {
 			job, err := mpi.Init(t.Context(), mpi.Option(launcher.Option(rank)), mpi.WithTransport("auto"), profileTo(setting))
 			if assert.NoError(t, err) {
@@ -406,6 +407,13 @@ func TestClocksAreComparedAtInitAndCloseWhateverThePeersSetting(t *testing.T) {
 		})
 	}
 	all.Wait()
+}
+
+// Each rank is on a host of its own, and rank 0 takes no profile.
+func TestClocksAreComparedAtInitAndCloseWhateverThePeersSetting(t *testing.T) {
+	dir, launcher := t.TempDir(), local.NewJob(4)
+	launcher.Host = func(rank int) int { return rank }
+	initAndClose(t, launcher, "none", dir, dir, dir)
 	for rank, parent := range map[int]int{1: 0, 2: 0, 3: 2} {
 		samples := readProfile(t, dir, rank).Clock
 		require.Len(t, samples, 2)
@@ -416,17 +424,32 @@ func TestClocksAreComparedAtInitAndCloseWhateverThePeersSetting(t *testing.T) {
 	}
 }
 
+func TestRankThatSharesItsParentsClockIsAlignedAsThatIs(t *testing.T) {
+	dir, launcher := t.TempDir(), local.NewJob(4)
+	launcher.Host = func(rank int) int { return rank / 2 }
+	initAndClose(t, launcher, dir, dir, dir, dir)
+	const offset = time.Hour
+	parent, child := readProfile(t, dir, 2).Rank, readProfile(t, dir, 3).Rank
+	parent.Clock = []format.ClockSample{{Peer: 0, Offset: offset}}
+	aligned := child.Aligned(0, func(rank int) *format.Rank { return map[int]*format.Rank{2: &parent}[rank] })
+	assert.Equal(t, offset, time.Duration(aligned-child.Start))
+}
+
 func TestInitRefusesAFolderThatItCannotUse(t *testing.T) {
-	file, finished, ownerless := filepath.Join(t.TempDir(), "file"), t.TempDir(), t.TempDir()
-	kept := []string{file, filepath.Join(finished, format.OwnerFile), filepath.Join(ownerless, format.TablesFile(0))}
+	file, finished, ownerless, onlyEvents := filepath.Join(t.TempDir(), "file"), t.TempDir(), t.TempDir(), t.TempDir()
+	kept := []string{
+		file, filepath.Join(finished, format.OwnerFile),
+		filepath.Join(ownerless, format.TablesFile(0)), filepath.Join(onlyEvents, format.EventsFile(0)),
+	}
 	for _, path := range kept {
 		require.NoError(t, os.WriteFile(path, []byte("theirs\n"), 0o600))
 	}
 	for dir, want := range map[string]string{
-		file:      "not a directory; name a folder that every rank can make or write to",
-		finished:  "it holds the profile of another job; remove that, or name another folder",
-		ownerless: "it holds the profile of another job",
-		" 1":      "this takes a folder",
+		file:       "not a directory; name a folder that every rank can make or write to",
+		finished:   "it holds the profile of another job; remove that, or name another folder",
+		ownerless:  "it holds the profile of another job",
+		onlyEvents: "it holds the profile of another job",
+		" 1":       "this takes a folder",
 	} {
 		_, err := mpi.Init(t.Context(), mpi.Option(local.NewJob(1).Option(0)), profileTo(dir))
 		assert.ErrorContains(t, err, want)

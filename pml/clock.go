@@ -30,7 +30,10 @@ type clockState struct {
 func (e *Engine) SampleClock(ctx context.Context) {
 	parent := e.cfg.Rank & (e.cfg.Rank - 1)
 	if e.cfg.Host(parent) == e.cfg.Host(e.cfg.Rank) {
-		return // They have one clock.
+		if e.cfg.Rank > 0 { // They have one clock, but that need not be rank 0's.
+			e.profile.AddClockSample(parent, 0, 0)
+		}
+		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, clockTimeout)
 	defer cancel()

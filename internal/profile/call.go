@@ -73,9 +73,8 @@ func (c *Call) Contribute(bytes int) {
 	c.contribution += int64(bytes)
 }
 
-// SetFruitless says that the call has only looked, and found nothing. It gets no event, or a
-// loop of such calls would soon leave room for no other.
-// A nil Call ignores it.
+// SetFruitless says that the call has only looked, and found nothing. All its time is then
+// waiting. It gets no event, or a loop of such calls would soon leave room for no other. A nil Call ignores it.
 func (c *Call) SetFruitless() {
 	if c != nil {
 		c.fruitless = true
@@ -157,8 +156,11 @@ func (c *Call) End() {
 	c.event.Time = r.now() - c.event.Start
 	r.active.Remove(&c.node)
 	r.calls--
-	r.totals.addCall(c, r.shared-c.sharedAtStart)
-	if !c.fruitless {
+	share := r.shared - c.sharedAtStart
+	r.totals.addCall(c, share)
+	if c.fruitless {
+		r.totals.addWait(c.event.Call, format.OtherPeer, share)
+	} else {
 		r.addEvent(&c.event)
 	}
 	if !c.kept && max(cap(c.event.Messages), cap(c.sent)) <= max(maxSpareMessages, 2*r.totals.size) {

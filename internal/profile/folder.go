@@ -38,8 +38,10 @@ func claim(dir, job string, rank int) error {
 	if err == nil && owner != "" && owner != job {
 		return whyNotOurs(f)
 	}
-	if _, missing := os.Lstat(filepath.Join(dir, format.TablesFile(rank))); missing == nil {
-		return errTaken // Somebody has removed only the owner's file.
+	for _, name := range []string{format.TablesFile(rank), format.EventsFile(rank), format.CPUFile(rank)} {
+		if _, missing := os.Lstat(filepath.Join(dir, name)); missing == nil {
+			return errTaken // Somebody has removed only some of the files.
+		}
 	}
 	if err == nil && owner == "" {
 		if _, err = f.WriteString(job + "\n"); err == nil {

@@ -72,7 +72,8 @@ type Rank struct {
 
 // Call is the sum of the calls of one function, from one line, on the communicators of one name.
 // While n calls are in progress each is charged 1/n of the time, so the sum of all Times is at
-// most [Rank.Elapsed].
+// most [Rank.Elapsed]. Comm is empty only for the job's Close, and for the row "other", which has
+// no File either and sums what did not fit.
 type Call struct {
 	Name    string        `json:"call"`
 	File    string        `json:"file"`
