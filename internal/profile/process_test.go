@@ -105,7 +105,8 @@ func run(t *testing.T, program string, ranks int, dir string) (status int, stder
 	var out bytes.Buffer
 	status, _ = launch.Run(t.Context(), launch.Options{
 		Ranks: ranks, Argv: []string{self}, Bind: "none", Stdout: io.Discard, Stderr: &out, Timeout: 2 * time.Minute,
-		Env: []string{programEnv + "=" + program, "WEFT_PROFILE=" + dir, "GORACE=atexit_sleep_ms=0"},
+		Grace: new(time.Minute), // A busy machine may need more than the default to save a profile.
+		Env:   []string{programEnv + "=" + program, "WEFT_PROFILE=" + dir, "GORACE=atexit_sleep_ms=0"},
 	})
 	return status, out.String()
 }
