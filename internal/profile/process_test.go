@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -36,7 +37,11 @@ var programs = map[string]func(context.Context, *mpi.Comm) error{
 		world.Job().Abort(7, errors.New("diverged"))
 		return nil
 	},
-	"terminated": func(context.Context, *mpi.Comm) error { return dieOf(unix.SIGTERM) },
+	"terminated": func(context.Context, *mpi.Comm) error {
+		fmt.Println(terminateJob)
+		time.Sleep(time.Minute)
+		return errors.New("no signal has come")
+	},
 	"killed": func(context.Context, *mpi.Comm) error {
 		for len(tablesOrNone(os.Getenv("WEFT_PROFILE"), 0).Calls) == 0 {
 			time.Sleep(10 * time.Millisecond)
@@ -45,9 +50,10 @@ var programs = map[string]func(context.Context, *mpi.Comm) error{
 	},
 	"catches SIGTERM": func(ctx context.Context, _ *mpi.Comm) error {
 		ctx, stop := signal.NotifyContext(ctx, unix.SIGTERM)
-		_ = stop // It catches the signal until it exits.
 		err := unix.Kill(os.Getpid(), unix.SIGTERM)
 		<-ctx.Done()
+		stop()
+		time.Sleep(100 * time.Millisecond) // A second signal would kill it now.
 		return err
 	},
 	"changes directory": func(context.Context, *mpi.Comm) error { return os.Chdir("/") },
@@ -99,14 +105,26 @@ func TestMain(m *testing.M) {
 	os.Exit(0)
 }
 
+// terminateJob is what a rank prints to have its launcher get SIGTERM.
+const terminateJob = "terminate"
+
+type terminator chan<- os.Signal
+
+func (signals terminator) Write(p []byte) (int, error) {
+	if bytes.Contains(p, []byte(terminateJob)) {
+		signals <- unix.SIGTERM
+	}
+	return len(p), nil
+}
+
 func run(t *testing.T, program string, ranks int, dir string) (status int, stderr string) {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	var out bytes.Buffer
+	signals := make(chan os.Signal, 1)
 	status, _ = launch.Run(t.Context(), launch.Options{
-		Ranks: ranks, Argv: []string{self}, Bind: "none", Stdout: io.Discard, Stderr: &out, Timeout: 2 * time.Minute,
-		Grace: new(time.Minute), // A busy machine may need more than the default to save a profile.
-		Env:   []string{programEnv + "=" + program, "WEFT_PROFILE=" + dir, "GORACE=atexit_sleep_ms=0"},
+		Ranks: ranks, Argv: []string{self}, Bind: "none", Stdout: terminator(signals), Stderr: &out, Signals: signals, Timeout: 2 * time.Minute,
+		Env: []string{programEnv + "=" + program, "WEFT_PROFILE=" + dir, "GORACE=atexit_sleep_ms=0"},
 	})
 	return status, out.String()
 }
@@ -136,7 +154,7 @@ func TestARankLeavesItsProfileHoweverItEnds(t *testing.T) {
 		"error":           {1, format.Failed, "The rank failed: no input"},
 		"panic":           {2, format.Failed, "The rank failed: panic: out of range"},
 		"abort":           {7, format.Failed, "The rank failed: diverged"},
-		"terminated":      {128 + int(unix.SIGTERM), format.Failed, "The rank failed: it got SIGTERM"},
+		"terminated":      {128 + int(unix.SIGTERM), format.Failed, "The rank failed: its launcher ended the job with a signal"},
 		"killed":          {128 + int(unix.SIGKILL), format.Running, "The CPU profile is missing, since it is written only when the rank ends."},
 		"catches SIGTERM": {0, format.Closed, ""},
 		"profiles itself": {0, format.Closed, "There is no CPU profile, since the program was taking its own."},

@@ -4,14 +4,10 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/weft-hpc/weft/internal/profile/format"
 	"github.com/weft-hpc/weft/internal/sys/cpu"
@@ -29,8 +25,7 @@ type Output struct {
 	Dir string
 	// Spawned says that Dir is the folder of the job that has spawned this one.
 	Spawned bool
-	// OwnsProcess says that the process is this rank alone. Only then does the recorder take a
-	// CPU profile, and catch SIGTERM.
+	// OwnsProcess says that the process is this rank alone. Only then does the recorder take a CPU profile.
 	OwnsProcess bool
 	Log         *slog.Logger
 }
@@ -68,19 +63,13 @@ func (r *Recorder) Start(out Output) error {
 	if err := r.save(); err != nil {
 		return folderError(out.Dir, err)
 	}
-	terminated := make(chan os.Signal, 1)
-	if out.OwnsProcess && !signal.Ignored(unix.SIGTERM) {
-		signal.Notify(terminated, unix.SIGTERM)
-	}
 	r.stop, r.done = make(chan struct{}), make(chan struct{})
 	r.start = cpu.Now()
-	go r.keepSaving(terminated)
+	go r.keepSaving()
 	return nil
 }
 
-var errTerminated = errors.New("it got SIGTERM")
-
-func (r *Recorder) keepSaving(terminated chan os.Signal) {
+func (r *Recorder) keepSaving() {
 	defer close(r.done)
 	save, startCPU, stopCPU := time.After(minSavePeriod), time.After(cpuDelay), time.After(cpuLimit)
 	for {
@@ -94,25 +83,22 @@ func (r *Recorder) keepSaving(terminated chan os.Signal) {
 		case <-save:
 			r.update(func() error { return nil })
 			save = time.After(min(max((cpu.Now()-r.start)/20, minSavePeriod), maxSavePeriod))
-		case <-terminated:
-			r.update(func() error {
-				r.failure = errTerminated
-				return r.stopCPU("")
-			})
-			signal.Stop(terminated)
-			terminate()
 		case <-r.stop:
-			if signal.Stop(terminated); len(terminated) > 0 {
-				terminate()
-			}
 			return
 		}
 	}
 }
 
-// terminate repeats a SIGTERM that the recorder has caught, and no longer does. Package signal does
-// not tell whether the program catches it too, so this is the only way to end one that does not.
-func terminate() { _ = unix.Kill(os.Getpid(), unix.SIGTERM) }
+var errSignaled = errors.New("its launcher ended the job with a signal")
+
+// SaveBeforeSignal saves the profile, and ends the CPU profile. Recording goes on, since the
+// program may catch the signal.
+func (r *Recorder) SaveBeforeSignal() {
+	r.update(func() error {
+		r.failure = errSignaled
+		return r.stopCPU("")
+	})
+}
 
 // Finish saves the profile for the last time. If failure is nil, the rank has ended well. Later
 // calls do nothing but wait for the first, and a nil Recorder has nothing to do.

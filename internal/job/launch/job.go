@@ -192,6 +192,7 @@ func (j *job) stop(status int, err error) {
 // terminate sends SIGTERM and sets the time for SIGKILL, unless that has been set.
 func (j *job) terminate() {
 	if j.kill == nil {
+		j.letRanksSave(j.spared)
 		j.kill = time.After(*cmp.Or(j.Grace, new(defaultGrace)))
 		for _, r := range j.ranks {
 			r.terminated = r.terminated || r != j.spared && !r.exited && !readProcessState(r.pid).dying

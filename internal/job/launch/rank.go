@@ -25,6 +25,7 @@ type rank struct {
 	monitor *os.File
 	reports chan hang.Report // from the goroutine that reads monitor
 	lost    int              // the first peer that it lost, or monitor.NoRank; only that goroutine may use it until it ends
+	saving  saving
 
 	debugged   bool
 	stopSignal unix.Signal // SIGTTIN or SIGTTOU, while it waits for the terminal

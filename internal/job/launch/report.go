@@ -104,7 +104,8 @@ func (j *job) listenToMonitor(r *rank) {
 		if peer >= 0 {
 			r.lost = peer
 		}
-	})
+	}, r.saving.note)
+	r.saving.note(false)
 }
 
 func (r *rank) awaitReport(ctx context.Context) hang.Report {

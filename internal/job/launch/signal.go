@@ -81,6 +81,7 @@ func (j *job) interrupt(sig unix.Signal, except *rank) {
 	}
 	j.interrupted = sig
 	j.stopSparing()
+	j.letRanksSave(except)
 	if j.Grace != nil && j.kill == nil {
 		j.kill = time.After(*j.Grace)
 	}

@@ -1,6 +1,6 @@
 // Package monitor is the connection over which "weft run" observes a rank, beside
-// PMI. The launcher sends one byte to ask for a [hang.Report]. The rank sends its
-// reports, and the first peer that it loses, each as a line of JSON.
+// PMI. The launcher sends one byte to ask for a [hang.Report], or to have the rank save its
+// profile. The rank sends its answers, and the first peer that it loses, each as a line of JSON.
 //
 // A process has at most one such connection. Under any other launcher it has none,
 // and nothing is sent. The package also holds the rule for which failure is to blame.
@@ -24,10 +24,14 @@ import (
 // EnvFD is the variable in which "weft run" gives a rank the descriptor of the socket.
 const EnvFD = "_WEFT_REPORT_FD"
 
+// These are the launcher's requests.
+const askReport, askSave = '?', '!'
+
 // A message has one of its fields set.
 type message struct {
-	Report *hang.Report `json:",omitempty"`
-	Lost   *int         `json:",omitempty"`
+	Report  *hang.Report `json:",omitempty"`
+	Lost    *int         `json:",omitempty"`
+	Unsaved *bool        `json:",omitempty"`
 }
 
 // A conn is the rank's end of the connection.
@@ -36,6 +40,7 @@ type conn struct {
 	sending                       sync.Mutex
 	socket                        *os.File // nil under any other launcher
 	lost                          atomic.Pointer[int]
+	save                          atomic.Pointer[func()]
 }
 
 var launcher = new(conn)
@@ -71,7 +76,21 @@ func (c *conn) answer(report func() hang.Report) {
 		if _, err := c.socket.Read(request); err != nil {
 			return
 		}
-		c.send(message{Report: new(report())})
+		if request[0] == askReport {
+			c.send(message{Report: new(report())})
+		} else if save := c.save.Load(); save != nil {
+			(*save)()
+			c.send(message{Unsaved: new(false)})
+		}
+	}
+}
+
+// BeforeSignal has "weft run" let this rank save something before it sends a signal that ends the
+// job. To catch that signal instead would change what it does to the program. It follows [Serve].
+func BeforeSignal(save func()) {
+	if c := launcher; c.connected() {
+		c.save.Store(&save)
+		c.send(message{Unsaved: new(true)})
 	}
 }
 
@@ -114,13 +133,19 @@ func (c *conn) trySend(m message) (sent bool) {
 
 // Ask asks the rank at the other end of socket for a report.
 func Ask(socket io.Writer) error {
-	_, err := socket.Write([]byte{'?'})
+	_, err := socket.Write([]byte{askReport})
 	return err
 }
 
-// Listen calls report or lost for each message from the rank at the other end of
+// AskToSave asks a rank that has something unsaved to save it, and to say when it has.
+func AskToSave(socket io.Writer) error {
+	_, err := socket.Write([]byte{askSave})
+	return err
+}
+
+// Listen calls one of the functions for each message from the rank at the other end of
 // socket. It returns when the socket ends.
-func Listen(socket io.Reader, report func(hang.Report), lost func(peer int)) {
+func Listen(socket io.Reader, report func(hang.Report), lost func(peer int), unsaved func(bool)) {
 	const maxMessage = 4 << 20 // more than hang.MaxEntries allows, even with the longest names
 	lines := bufio.NewScanner(socket)
 	for lines.Buffer(nil, maxMessage); lines.Scan(); {
@@ -131,6 +156,8 @@ func Listen(socket io.Reader, report func(hang.Report), lost func(peer int)) {
 			report(*m.Report)
 		case m.Lost != nil:
 			lost(*m.Lost)
+		case m.Unsaved != nil:
+			unsaved(*m.Unsaved)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func TestTheLauncherHearsReportsAndTheFirstLoss(t *testing.T) {
 	heard := make(chan any, 8)
 	go func() {
 		defer close(heard)
-		Listen(socket, func(r hang.Report) { heard <- r }, func(peer int) { heard <- peer })
+		Listen(socket, func(r hang.Report) { heard <- r }, func(peer int) { heard <- peer }, nil)
 	}()
 
 	NoteLost(0)

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/weft-hpc/weft/internal/job/monitor"
 	"github.com/weft-hpc/weft/internal/job/wireup"
 	"github.com/weft-hpc/weft/internal/profile"
 	"github.com/weft-hpc/weft/internal/profile/format"
@@ -31,5 +32,9 @@ func (r *Rank) startProfile(ctx context.Context, o Option, log *slog.Logger) err
 		return nil
 	}
 	r.Engine.SampleClock(ctx)
-	return r.profile.Start(profile.Output{Dir: r.Settings.Profile, Spawned: r.launch.Parent != "", OwnsProcess: o.launch == nil, Log: log})
+	err := r.profile.Start(profile.Output{Dir: r.Settings.Profile, Spawned: r.launch.Parent != "", OwnsProcess: o.launch == nil, Log: log})
+	if err == nil && o.launch == nil {
+		monitor.BeforeSignal(r.profile.SaveBeforeSignal)
+	}
+	return err
 }
