@@ -37,7 +37,7 @@ func (g *group) worldRank(rank int) int {
 
 func (g *group) rankOf(worldRank int) (rank int, member bool) {
 	if g.members == nil {
-		return worldRank, true
+		return worldRank, worldRank < g.size // Foreign peers are numbered from there up.
 	}
 	r, member := g.ranks[int32(worldRank)]
 	return int(r), member

@@ -32,6 +32,9 @@ func (u *upcalls) Matched(id mtl.ID, from mtl.Peer, env matching.Envelope, paylo
 // receive, and reports false, if that rank is not in the communicator.
 func (o *op) bindSource(from int) (member bool) {
 	o.peer = o.engine.peer(from)
+	if o.role == sweeping { // It takes the messages of all communicators, even from other jobs.
+		return true
+	}
 	if o.status.Source, member = o.comm.rankOf(from); !member {
 		o.peer.reject(o, errors.New("it sent on a communicator that it is not in"))
 	}

@@ -86,3 +86,36 @@ func TestBadCommandsAreRefusedOnEveryRank(t *testing.T) {
 		return world.Barrier(ctx)
 	})
 }
+
+// Ranks of other jobs are numbered from the world's size up, and 8 is past the first byte of a set of ranks.
+func TestASpawnedRankIsNoMemberOfItsParentsWorld(t *testing.T) {
+	const parents = 8
+	Run(t, parents, func(ctx context.Context, world *mpi.Comm) error {
+		if all := world.Job().Parent(); all != nil {
+			defer Kill(world)
+			_, err := all.Agree(ctx, true) // All parents have returned from Spawn.
+			return err
+		}
+		window, err := mpi.NewWindow[int](ctx, world, 1)
+		if err != nil {
+			return err
+		}
+		all, err := world.Spawn(ctx, 0, mpi.Command{Path: "child", Ranks: 1})
+		if err != nil {
+			return err
+		}
+		_, member := all.RankIn(world, parents)
+		assert.False(t, member)
+		_, err = all.Agree(ctx, true)
+		assert.NoError(t, err)
+		_, err = all.Recv(ctx, mpi.Buffer{}, parents, 0)
+		assert.ErrorIs(t, err, mpi.ErrPeerLost)
+
+		assert.Empty(t, world.Lost())
+		_, err = world.Sendrecv(ctx, mpi.Buffer{}, (world.Rank()+1)%parents, 0, mpi.Buffer{}, mpi.AnySource, 0)
+		assert.NoError(t, err)
+		ok, err := world.Agree(ctx, true)
+		assert.True(t, ok)
+		return errors.Join(err, window.Close(ctx))
+	}, mpi.WithSetting("KEEP_GOING", "1"))
+}
