@@ -141,7 +141,7 @@ func TestAWordThatNoCommandKnowsIsAUsageError(t *testing.T) {
 	}
 }
 
-func TestAFlagFromAnotherToolNamesItsCure(t *testing.T) {
+func TestAMistakenFlagNamesItsCure(t *testing.T) {
 	for args, want := range map[string]string{
 		"run -n 2 -timeout 5s true":     "-timeout needs two dashes: --timeout",
 		"run -n 2 -transport=tcp true":  "-transport needs two dashes: --transport",
@@ -149,6 +149,7 @@ func TestAFlagFromAnotherToolNamesItsCure(t *testing.T) {
 		"run -n 2 -host a true":         "weft run has no -host: it starts ranks only on this host",
 		"run -n 2 --oops true -timeout": "unknown flag: --oops",
 		"run -n 2 --hostfile h true":    "weft run has no --hostfile: it starts ranks only on this host",
+		"run -n 2 --profile ./solver":   `--profile took "./solver" for its folder`,
 		"run -n 2 -x A=b true":          "the ranks inherit its environment",
 	} {
 		require.Contains(t, weft(t, strings.Fields(args)...).requireExit(t, 2).stderr.String(), want, args)

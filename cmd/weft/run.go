@@ -54,6 +54,9 @@ func runCommand() *cobra.Command {
 		Example:               runExamples,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) == 0 && profile != "" {
+				return usageError(cmd, fmt.Errorf("no program to run, as --profile took %q for its folder: write --profile DIR PROGRAM", profile))
+			}
 			if o.Argv = args; len(args) == 0 {
 				return usageError(cmd, errors.New("no program to run"))
 			}
