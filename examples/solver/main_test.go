@@ -210,6 +210,7 @@ func runAndKill(t *testing.T, transport string, seed uint64) (kills, starts int)
 	ended()
 	killer.Wait()
 	require.NoError(t, err, "%s, seed %d:\n%s", transport, seed, &out.text)
+	require.NotContains(t, out.text.String(), "panic: ", "a job that keeps going outlives a panic, so its status does not show one")
 	out.requireResult(t, p.serialResult())
 	return ps.killed, out.starts
 }
