@@ -144,6 +144,8 @@ func closeEndsWithItsContext(ctx context.Context, t *T, world *mpi.Comm) {
 	t.barrier()
 	if t.closed = true; world.Rank() == 0 {
 		defer close(t.sideChannel)
+		// Rank 1 must be out of the barrier: once Close has given up, a lost packet is not sent again.
+		t.ok(errOf(world.Recv(ctx, mpi.Join(), 1, 0)))
 		// On a busy machine the deadline may pass before the call, which then does nothing.
 		closeBriefly := func() error { return withShortDeadline(ctx, world.Job().Close) }
 		t.is(closeBriefly(), context.DeadlineExceeded)
@@ -152,6 +154,7 @@ func closeEndsWithItsContext(ctx context.Context, t *T, world *mpi.Comm) {
 		}
 		return
 	}
+	t.ok(world.Send(ctx, mpi.Join(), 0, 0))
 	<-t.sideChannel
 	_ = t.close() // it must return, with or without an error about the peer
 }
