@@ -98,6 +98,7 @@ func TestCausesHoldWhenRanksDifferInTheirNames(t *testing.T) {
 		rows, columns := comms[world.Rank()], comms[1-world.Rank()]
 		rows.SetName("rows")
 		columns.SetName("columns")
+		defer runtime.KeepAlive(columns) // A rank forgets the name of a communicator that has been collected.
 		if world.Rank() == 0 {
 			return rows.Ssend(ctx, mpi.Buffer{}, 1, 5)
 		}
